@@ -1,0 +1,24 @@
+/* Helpers around jansson. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+DEFINE_CLEANUP(json_t, json_decref)
+
+/* A number, or null for NaN and the infinities, which jansson would silently drop. */
+json_t *json_number_or_null(double value);
+
+/* A string from untrusted bytes: whatever is not UTF-8 becomes '?'. NULL gives null. */
+json_t *json_text(const char *text);
+
+/* The string member `key`, or "" if there is none. */
+const char *json_get_string(const json_t *object, const char *key);
+
+/* The numeric member `key`, or `fallback` if there is none. */
+double json_get_number(const json_t *object, const char *key, double fallback);
+
+/* Appends {"code","detail"} to an array of warnings, unless the same one is there. */
+PRINTF_LIKE(3) void warning_add(json_t *warnings, const char *code, const char *format, ...);

@@ -1,0 +1,51 @@
+/* OpenCL devices. Only a worker or a short-lived child may call this: never the supervisor. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct Device Device;
+
+/* Finds the devices behind the ICD loader, Mali's own library names and `libraries` (an array of
+ * paths, or NULL): GPUs first, in a stable order. Returns
+ *   {"devices": [{"id": "cl0", "name", "type": "gpu" or "cpu", "driver", "fingerprint", ...}],
+ *    "warnings": [{"code", "detail"}]}
+ * where the warnings say what to install, or why a Mali under `sysfs_root` is unusable. */
+json_t *devices_list(const json_t *libraries, const char *sysfs_root);
+
+typedef struct {
+    const char *id;
+    const json_t *libraries;
+    const char *program_cache; /* a folder for program binaries, or NULL */
+    uint64_t program_cache_bytes;
+    uint64_t memory_budget; /* the most that one plan may take; 0 leaves it to the device */
+
+    /* The tuner's choices for this device's fingerprint, {key: record}. The device adds to it, and
+     * reports each new record so that it can be stored. */
+    json_t *tuning;
+    void (*on_tuning)(void *context, const char *key, const json_t *record);
+    void *context;
+} DeviceOptions;
+
+bool device_open(const DeviceOptions *options, Device **ret, Error *error);
+void device_free(Device *device);
+DEFINE_CLEANUP(Device, device_free)
+
+/* Its entry in devices_list; borrowed. */
+json_t *device_description(const Device *device);
+
+/* Whether the driver failed in a way that only a new process recovers from. */
+bool device_is_lost(const Device *device);
+
+typedef struct {
+    double bandwidth_gbs; /* read plus written */
+    double f32_gflops;
+    double int8_gops;
+    double launch_ms;     /* what one more empty kernel adds to a run */
+    double round_trip_ms; /* a run of one empty kernel */
+} Peaks;
+
+/* Measured once, then kept with the tuning records. */
+bool device_peaks(Device *device, Peaks *ret, Error *error);
+
+/* A hash of every kernel's source. */
+const char *kernel_source_hash(void);

@@ -1,0 +1,80 @@
+/* A graph made ready to run on one device: stored, compiled, tuned, its arguments bound.
+ * Step i carries out node i, in any number of launches. */
+#pragma once
+
+#include "kernels/device.h"
+#include "ops/job/options.h"
+#include "ops/reference.h"
+#include "ops/verify.h"
+
+typedef struct Plan Plan;
+
+typedef struct {
+    TuneMode tune;
+    ConvMethod conv_method;
+    bool method_required; /* a convolution that the method cannot run is an error, not a note */
+    Cancellation cancellation;
+    void (*on_progress)(void *context, const char *phase, int done, int total); /* may be NULL */
+    void *context;
+} PlanOptions;
+
+typedef struct {
+    double compile_ms, tune_ms, upload_ms; /* exactly 0 where there was none */
+} SetupTimes;
+
+/* Refuses a graph that cannot fit, with the bytes that it needs. It needs no data, so a job can be
+ * refused before any is generated. */
+bool plan_check_fit(const Device *device, const Graph *graph, Error *error);
+
+/* Takes over the graph, even on failure. A NULL device runs the C reference. */
+bool plan_create(Device *device, Graph *graph, const PlanOptions *options, Plan **ret,
+                 SetupTimes *ret_times, Error *error);
+void plan_free(Plan *plan);
+DEFINE_CLEANUP(Plan, plan_free)
+
+const Graph *plan_graph(const Plan *plan); /* its inputs and constants keep their data */
+uint64_t plan_bytes(const Plan *plan);     /* on the host and the device together */
+json_t *plan_warnings(const Plan *plan);   /* borrowed */
+
+/* False once the tuner has changed its mind about one of the steps since the plan was made. */
+bool plan_is_current(const Plan *plan);
+
+/* A step's "kernel", "variant" and, where they apply, "method", "work_group", "launches",
+ * "arithmetic", "tuned" and "note". */
+json_t *plan_describe_step(const Plan *plan, int step);
+
+/* Where a run converts its inputs and outputs (NCHW on the reference), the conversion's name. */
+const char *plan_edge_kernel(const Plan *plan, int tensor);
+
+typedef struct {
+    double wall_ms;
+    double device_ms; /* NAN where the event clock is missing or implausible */
+} RunTime;
+
+/* Runs the graph `repeats` times with one wait at the end, and gives the total. With `transfers`
+ * each repeat also uploads the inputs and reads the outputs back. */
+bool plan_run(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
+
+/* From the start of the run's first kernel; equal for a step that launches nothing. */
+typedef struct {
+    double start_ms, end_ms;
+} StepTime;
+
+/* One run, with each step timed. Without an event clock (`device_ms` is NAN) the steps are waited
+ * for one by one, and timed by the wall clock. */
+bool plan_profile(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *error);
+
+/* Overwrites every computed tensor with `byte`; 0xff makes floats NaN. */
+bool plan_poison(Plan *plan, uint8_t byte, Error *error);
+
+/* Runs one step and waits. Tensors share buffers, so steps must go in order, and a computed tensor
+ * can be read only from its own step to its last reader's. */
+bool plan_run_step(Plan *plan, int step, Error *error);
+
+/* Copies out a tensor's elements, in logical order. */
+bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error);
+
+/* Evaluates a step's node with the reference, on the inputs that the device holds now.
+ * The caller frees `*ret_expected`. */
+bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_tolerance,
+                      Error *error);

@@ -1,0 +1,83 @@
+/* The one form that every job takes: tensors, and nodes in the order in which they run.
+ * A graph knows logical shapes only; a plan decides how each tensor is stored. */
+#pragma once
+
+#include "ops/params.h"
+#include "ops/tensor.h"
+
+#define MAX_NODES 4096
+#define MAX_NODE_INPUTS 32
+#define NO_TENSOR (-1)
+
+typedef struct Operator Operator;
+
+/* The inputs of convolutions and fully_connected. gemm has A, B and C in the same places. */
+enum { INPUT_DATA, INPUT_WEIGHTS, INPUT_BIAS, INPUT_RESIDUAL };
+
+/* An `add` that was fused into the conv2d before it, whose other operand is INPUT_RESIDUAL.
+ * 8-bit arithmetic is that of the two separate nodes. */
+typedef struct {
+    Quant before_add; /* of the convolution's own result */
+    Activation activation;
+} Residual;
+
+/* A node has one output: a split is several slices. */
+typedef struct {
+    char *name;
+    const Operator *op;
+    Params params;
+    int inputs[MAX_NODE_INPUTS]; /* NO_TENSOR where an optional one is left out */
+    int input_count;
+    int output;
+    Residual residual;
+} Node;
+
+typedef struct {
+    int64_t macs, params, bytes;
+} Work;
+
+typedef struct {
+    Layout layout; /* of its rank-4 activations, on the device and towards the user */
+    Tensor *tensors;
+    int tensor_count;
+    Node *nodes;
+    int node_count;
+    int *inputs;
+    int input_count;
+    int *outputs;
+    int output_count;
+} Graph;
+
+Graph *graph_new(Layout layout);
+void graph_free(Graph *graph);
+DEFINE_CLEANUP(Graph, graph_free)
+
+/* Adds an input or a constant, with a copy of its name, and takes over its data and scales even on
+ * failure. An input joins `inputs`. Pointers into `tensors` go stale. */
+bool graph_add_tensor(Graph *graph, const Tensor *tensor, int *ret_index, Error *error);
+
+/* Checks a node and adds it, with a new output tensor of the same name, shaped and typed by the
+ * operator. `node->output` is ignored. Where the operator does not fix the output's quantization
+ * the caller sets it afterwards. */
+bool graph_add_node(Graph *graph, const Node *node, int *ret_output, Error *error);
+
+void graph_add_output(Graph *graph, int tensor);
+bool graph_is_output(const Graph *graph, int tensor);
+int graph_find_tensor(const Graph *graph, const char *name); /* or NO_TENSOR */
+int graph_producer(const Graph *graph, int tensor);          /* a node's index, or -1 */
+int graph_reader_count(const Graph *graph, int tensor);      /* among the nodes' inputs */
+int graph_last_reader(const Graph *graph, int tensor);       /* a node's index, or -1 */
+
+/* NULL where the node has no such input. */
+const Tensor *node_input(const Graph *graph, const Node *node, int slot);
+const Tensor *node_output(const Graph *graph, const Node *node);
+
+/* The graph's layout for a rank-4 activation; LAYOUT_NHWC, meaning as it is, for the rest. */
+Layout tensor_layout(const Graph *graph, const Tensor *tensor);
+
+/* Checks every node's quantization, once all of it has been chosen. */
+bool graph_check_quantization(const Graph *graph, Error *error);
+
+/* `bytes` counts each input and the output once. */
+Work node_work(const Graph *graph, const Node *node);
+Work graph_work(const Graph *graph);

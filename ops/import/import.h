@@ -1,0 +1,15 @@
+/* Reads an uploaded model file into a graph. The file is untrusted. */
+#pragma once
+
+#include "ops/graph.h"
+
+typedef struct {
+    int32_t batch; /* 0 keeps the model's own, or 1 where that is symbolic */
+    Shape input;   /* of the first input, in the model's order of axes; rank 0 keeps its own */
+} ImportOptions;
+
+/* Tells TFLite from ONNX by content. The graph's layout is LAYOUT_NHWC, its inputs and outputs
+ * have the model's own names and order of axes, and its inputs have no data. It keeps no pointer
+ * into `bytes`. One error lists every unsupported operator with its layer. */
+bool import_model(const void *bytes, size_t size, const ImportOptions *options, Graph **ret,
+                  Error *error);

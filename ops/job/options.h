@@ -1,0 +1,20 @@
+/* The parts of a job that say how to run it, not what to compute. */
+#pragma once
+
+#include "base/fields.h"
+
+typedef enum { TUNE_QUICK, TUNE_OFF, TUNE_FULL, TUNE_PLAIN } TuneMode;
+typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD } ConvMethod;
+
+extern const Choice TUNE_CHOICES[];
+extern const Choice CONV_METHOD_CHOICES[];
+
+typedef struct {
+    int32_t runs;   /* 0: stop at `precision` or `max_seconds` */
+    int32_t warmup; /* -1: until the times settle */
+    double precision, max_seconds;
+    bool transfers;
+    double duration_s;   /* above 0: the sustained mode */
+    double wait_below_c; /* above 0: first wait until the board is this cool */
+    bool pin_governor;
+} MeasureOptions;

@@ -1,0 +1,20 @@
+/* Runs graphs on the host, with the operators' reference arithmetic. */
+#pragma once
+
+#include "ops/operator.h"
+
+/* Asked between pieces of slow work; a true answer ends the work with ERROR_CANCELLED. */
+typedef struct {
+    bool (*is_cancelled)(void *context); /* may be NULL */
+    void *context;
+} Cancellation;
+
+bool cancellation_check(const Cancellation *cancellation, Error *error);
+
+/* Evaluates one node, with whatever was fused into it. */
+bool reference_run_node(const Evaluation *evaluation, Error *error);
+
+/* Runs the graph on its inputs' data, freeing each intermediate tensor after its last use.
+ * `ret_outputs` has a place for each of the graph's outputs; the caller frees them. */
+bool reference_run_graph(const Graph *graph, int threads, const Cancellation *cancellation,
+                         void **ret_outputs, Error *error);

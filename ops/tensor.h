@@ -1,0 +1,95 @@
+/* Tensors: element types, logical shapes and quantization.
+ *
+ * Host data is always row-major in the logical shape, and a rank-4 activation's logical shape is
+ * N,H,W,C. A job's layout says only how a device stores it and how users write and read it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/fields.h"
+
+typedef enum {
+    DTYPE_F32,
+    DTYPE_F16,
+    DTYPE_QASYMM8,
+    DTYPE_QASYMM8_SIGNED,
+    DTYPE_I32,
+    DTYPE_I64,
+} DType;
+
+typedef enum { LAYOUT_NHWC, LAYOUT_NCHW } Layout;
+
+extern const Choice DTYPE_CHOICES[]; /* the four types that a job can ask for */
+extern const Choice LAYOUT_CHOICES[];
+
+const char *dtype_name(DType dtype);
+size_t dtype_size(DType dtype);
+bool dtype_is_float(DType dtype);
+bool dtype_is_quantized(DType dtype);
+int32_t dtype_min_code(DType dtype); /* of an 8-bit type */
+int32_t dtype_max_code(DType dtype);
+
+float half_to_float(uint16_t half);
+uint16_t float_to_half(float value); /* ties to even */
+
+#define MAX_RANK 6
+/* Kernels index with 32-bit integers, and need room to round a size up. */
+#define MAX_ELEMENTS (INT64_C(2047) << 20)
+
+typedef struct {
+    int rank;
+    int32_t dims[MAX_RANK];
+} Shape;
+
+enum { AXIS_N, AXIS_H, AXIS_W, AXIS_C };
+
+typedef struct {
+    char text[MAX_RANK * 12 + 3];
+} ShapeText;
+
+/* Refuses a dimension below 1, and more than MAX_ELEMENTS elements. */
+bool shape_check(const Shape *shape, Error *error);
+int64_t shape_elements(const Shape *shape);
+bool shape_equal(const Shape *a, const Shape *b);
+ShapeText shape_text(const Shape *shape); /* "[1,8,8,4]" */
+json_t *shape_json(const Shape *shape);
+Shape shape_in_layout(const Shape *logical, Layout layout); /* only rank 4 is reordered */
+Shape shape_from_layout(const Shape *stored, Layout layout);
+extern const FieldType field_shape; /* Shape; rank 0 counts as not given */
+
+/* A stored code x means scale * (x - zero_point). A scale of 0 is one not chosen yet. */
+typedef struct {
+    float scale;
+    int32_t zero_point;
+} Quant;
+
+typedef enum { TENSOR_COMPUTED, TENSOR_INPUT, TENSOR_CONSTANT } TensorKind;
+
+/* Weights and biases keep their own order of axes in every layout, and count as parameters. */
+typedef enum { ROLE_ACTIVATION, ROLE_WEIGHTS, ROLE_BIAS } TensorRole;
+
+typedef struct {
+    char *name;
+    TensorKind kind;
+    TensorRole role;
+    DType dtype;
+    Shape shape;
+    Quant quant;
+    float *channel_scales; /* of per-channel weights, one per output channel; else NULL */
+    int32_t channel_count;
+    void *data;         /* of inputs and constants; NULL in a graph built for its shapes alone */
+    bool data_borrowed; /* someone else frees `data` */
+} Tensor;
+
+uint64_t tensor_bytes(const Tensor *tensor);
+bool tensor_allocate(Tensor *tensor, Error *error); /* gives it zeroed data */
+void tensor_done(Tensor *tensor);
+float tensor_scale(const Tensor *tensor, int32_t channel);
+
+/* One stored element (a code, for the 8-bit types). Setting rounds and saturates. */
+double element_get(DType dtype, const void *data, int64_t index);
+void element_set(DType dtype, void *data, int64_t index, double value);
+
+/* Copy all of a tensor's elements between logical order and `layout`'s. */
+void tensor_to_layout(const Tensor *tensor, Layout layout, const void *logical, void *stored);
+void tensor_from_layout(const Tensor *tensor, Layout layout, const void *stored, void *logical);
