@@ -1,0 +1,46 @@
+"""Fixtures for the tests that use the real binary."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+from support import Daemon
+
+
+@pytest.fixture(scope="session")
+def session_daemon(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Daemon]:
+    """For fixtures of a wider scope than one test; tests take `daemon`."""
+    with Daemon(tmp_path_factory.mktemp("daemon")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def daemon(session_daemon: Daemon) -> Iterator[Daemon]:
+    """A daemon with every device, shared between tests: leave it with an empty queue."""
+    yield session_daemon
+    session_daemon.check_sanitizers()
+
+
+@pytest.fixture
+def make_daemon(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Daemon]]:
+    """Starts private daemons, and stops them after the test. Takes Daemon's keywords."""
+    with ExitStack() as stack:
+
+        def make(start: bool = True, **options: Any) -> Daemon:
+            private = Daemon(tmp_path_factory.mktemp("daemon"), **options)
+            stack.callback(private.close)
+            return private.start() if start else private
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def testdata() -> Path:
+    """The folder of published models and test vectors."""
+    folder = os.environ.get("NNBENCH_TESTDATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("NNBENCH_TESTDATA does not name a folder of test data")
+    return Path(folder)
