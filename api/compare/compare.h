@@ -1,0 +1,22 @@
+/* Says whether a difference between results is real. JSON in, JSON out: every `job` is as the API
+ * serves it, and every array of jobs is oldest first. docs/results.md shows the answers. */
+#pragma once
+
+#include "base/json.h"
+
+/* How many of a workload's latest jobs on a device are worth passing as its history. */
+#define COMPARE_HISTORY_JOBS 30
+
+/* Gives {"ratio", "ci95", "verdict", "outputs_match", "layers", ...}. Each history holds the latest
+ * done jobs with that job's `result.workload` and `device`, with or without the job itself, and may
+ * be NULL. Fails with ERROR_CONFLICT if a job has no valid timing. */
+bool compare_jobs(const json_t *a, const json_t *b, const json_t *history_a,
+                  const json_t *history_b, json_t **ret, Error *error);
+
+/* Pairs the jobs of two suites, and gives the same four members for the whole, with "pairs". Fails
+ * with ERROR_CONFLICT if no pair has timings. */
+bool compare_suites(const json_t *jobs_a, const json_t *jobs_b, json_t **ret, Error *error);
+
+/* Takes the finished jobs of one workload (`layers` may be left out), on any devices. Gives an
+ * array of {"device", "points", "flags"}, with a flag for each step in time and changed output. */
+json_t *history_series(const json_t *jobs);
