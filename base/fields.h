@@ -68,3 +68,12 @@ const char *choice_name(const Choice *choices, int value);
 
 /* The nearest to `name` of `count` names, for "did you mean"; NULL if there are none. */
 const char *nearest_name(const char *name, const char *const *names, size_t count);
+
+/* A short form of a value, for "got ..." in an error. */
+typedef struct {
+    char text[72];
+} ValueText;
+ValueText value_text(const json_t *value);
+
+/* Like error_nest, for a key that a user chose and that may need escaping. */
+void error_nest_key(Error *error, const char *key);
