@@ -11,6 +11,11 @@ DEFINE_CLEANUP(json_t, json_decref)
 /* A number, or null for NaN and the infinities, which jansson would silently drop. */
 json_t *json_number_or_null(double value);
 
+static inline void json_set_number(json_t *object, const char *key, double value)
+{
+    json_object_set_new(object, key, json_number_or_null(value));
+}
+
 /* A string from untrusted bytes: whatever is not UTF-8 becomes '?'. NULL gives null. */
 json_t *json_text(const char *text);
 

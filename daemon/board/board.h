@@ -3,6 +3,9 @@
 
 #include "base/json.h"
 
+/* {"host", "board", "cpu", "architecture", "kernel"}, with null for what is unknown. */
+json_t *board_identity(const char *sysfs_root);
+
 /* Reads the sensors once: {"gpu_mhz", "gpu_governor", "gpu_load", "cpu_mhz", "cpu_governor",
  * "temperature_c", "power_w", ...}, each null where the board does not say. */
 json_t *board_snapshot(const char *sysfs_root);
