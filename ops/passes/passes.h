@@ -1,7 +1,18 @@
-/* Rewrites of a graph that keep its results: exactly for 8-bit types, to rounding for floats. */
+/* Rewrites of a graph that keep its results: exactly for 8-bit types, to rounding for floats.
+ * Inputs and outputs keep their names and order, but indexes of nodes and tensors change. */
 #pragma once
 
 #include "ops/graph.h"
 
 /* Runs every pass. The node of a one-node graph always stays, since it is what a job measures. */
 bool graph_optimize(Graph *graph, Error *error);
+
+/* The passes, in the order in which they run. They leave what they disconnect to remove_dead. */
+bool fold_constants(Graph *graph, Error *error);
+bool simplify_permutes(Graph *graph); /* these two say whether they changed anything */
+bool simplify_reshapes(Graph *graph);
+void fold_pads(Graph *graph);
+void fuse_activations(Graph *graph);
+void fuse_residuals(Graph *graph);
+bool permute_depthwise_weights(Graph *graph, Error *error);
+void remove_dead(Graph *graph);

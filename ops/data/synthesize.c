@@ -1,0 +1,222 @@
+/* Which range each kind of tensor is drawn from. Every constant here is part of the generator, as
+ * docs/data.md describes it: changing one changes stored checksums. */
+#include "ops/data/synthesize.h"
+
+#include <math.h>
+
+#include "ops/data/fit/fit.h"
+#include "ops/data/generator.h"
+#include "ops/passes/rewrite.h"
+
+#define FLOAT_BIAS_BOUND 0.125
+#define BIAS_CODES_PER_ROOT_OF_FAN_IN 512
+#define LARGEST_GENERATED_INDEX 9
+#define MIN_WEIGHT_RADIUS 32
+
+enum { POSITION_ZERO_POINT = -1, POSITION_SCALE = -2, POSITION_CHANNEL_SCALES = -3 };
+
+typedef struct {
+    Graph *graph;
+    uint64_t seed;
+    QuantGroups groups;
+    FitSource *sources;
+} Synthesis;
+
+static bool is_weights_slot(const Node *node, int slot)
+{
+    if (node->op == &op_lstm)
+        return slot != INPUT_DATA && slot != INPUT_BIAS;
+    return slot == INPUT_WEIGHTS && (node_has_weights(node) || node->op == &op_gemm);
+}
+
+static bool is_bias_slot(const Node *node, int slot)
+{
+    return slot == INPUT_BIAS && (node_has_weights(node) || node->op == &op_lstm);
+}
+
+static int32_t last_dimension(const Tensor *tensor)
+{
+    return tensor->shape.dims[tensor->shape.rank - 1];
+}
+
+/* The number of weights in `slot` that go into one output. */
+static double fan_in(const Graph *graph, const Node *node, int slot)
+{
+    const Tensor *weights = node_input(graph, node, slot);
+    if (node->op == &op_lstm)
+        return last_dimension(weights);
+    return (double)shape_elements(&weights->shape) / last_dimension(node_output(graph, node));
+}
+
+/* By how much a layer's weights multiply the mean square of its input. */
+static double gain(const Graph *graph, const Node *node)
+{
+    Activation activation = activation_of_result(graph, node);
+    /* More than it loses, as its bound holds the growth: narrow networks would otherwise fade. */
+    if (activation == ACTIVATION_RELU6)
+        return 3;
+    const Node *reader = sole_reader(graph, node->output);
+    const Operator *next = reader ? reader->op : NULL;
+    if (activation == ACTIVATION_RELU || next == &op_leaky_relu || next == &op_prelu ||
+        next == &op_hard_swish)
+        return 2;
+    /* Residual sums would double the mean square in every block. */
+    return next == &op_add ? 0.5 : 1;
+}
+
+static double weight_bound(const Graph *graph, const Node *node, int slot)
+{
+    return sqrt(3 * gain(graph, node) / fan_in(graph, node, slot));
+}
+
+/* Weights are symmetric about their zero point: any offset would grow with the fan-in. */
+static int32_t weight_radius(const Tensor *weights)
+{
+    return MIN(weights->quant.zero_point - dtype_min_code(weights->dtype),
+               dtype_max_code(weights->dtype) - weights->quant.zero_point);
+}
+
+static void quantize_weights(Synthesis *synthesis, const Node *node)
+{
+    int index = node->inputs[INPUT_WEIGHTS];
+    Tensor *weights = &synthesis->graph->tensors[index];
+    const QuantGroup *group = quant_group_of(&synthesis->groups, index);
+    if (!dtype_is_quantized(weights->dtype) || group->settled)
+        return;
+
+    Stream stream = stream_named(synthesis->seed, weights->name);
+    Quant quant = {bounded_scale(weight_bound(synthesis->graph, node, INPUT_WEIGHTS) / 127),
+                   group->quant.zero_point};
+    if (!group->zero_point_given)
+        quant.zero_point = 112 + (int32_t)stream_below(stream, POSITION_ZERO_POINT, 16);
+    quant_group_settle(&synthesis->groups, index, quant);
+    synthesis->sources[index].free_scale = true;
+
+    if (weights->dtype != DTYPE_QASYMM8_SIGNED || node->op == &op_fully_connected)
+        return;
+    weights->channel_count = last_dimension(node_output(synthesis->graph, node));
+    weights->channel_scales = must_calloc(weights->channel_count, sizeof(float));
+    for (int32_t i = 0; i < weights->channel_count; i++) {
+        int64_t steps = 96 + stream_below(stream, POSITION_CHANNEL_SCALES - (int64_t)i, 64);
+        weights->channel_scales[i] = (float)(quant.scale * (double)steps / 128);
+    }
+}
+
+/* Uniform logits in [-1, 1] would make a softmax over many classes round to nothing. Returns 0
+ * if no softmax reads the group. */
+static double logit_scale(const Synthesis *synthesis, const QuantGroup *group)
+{
+    const Graph *graph = synthesis->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        if (node->op != &op_softmax || quant_group_of(&synthesis->groups, node->inputs[0]) != group)
+            continue;
+        double classes = last_dimension(node_input(graph, node, 0));
+        return CLAMP(classes / 8192, 1.0 / 32, 1) / (node->params.beta > 0 ? node->params.beta : 1);
+    }
+    return 0;
+}
+
+/* About [-1, 1], but no two tensors alike, and a zero point that is not the middle code: mistakes
+ * in a kernel hide behind equal scales and a zero point of 0. */
+static void quantize_activation(Synthesis *synthesis, int index)
+{
+    const Tensor *tensor = &synthesis->graph->tensors[index];
+    const QuantGroup *group = quant_group_of(&synthesis->groups, index);
+    if (tensor->kind == TENSOR_COMPUTED || !dtype_is_quantized(tensor->dtype) || group->settled)
+        return;
+
+    Stream stream = stream_named(synthesis->seed, tensor->name);
+    double scale = logit_scale(synthesis, group);
+    if (scale == 0)
+        scale = (double)(96 + stream_below(stream, POSITION_SCALE, 64)) / 16384;
+    Quant quant = {bounded_scale(scale), group->quant.zero_point};
+    if (!group->zero_point_given)
+        quant.zero_point = dtype_min_code(tensor->dtype) + 120 +
+                           (int32_t)stream_below(stream, POSITION_ZERO_POINT, 8);
+    quant_group_settle(&synthesis->groups, index, quant);
+}
+
+typedef struct {
+    double low, high;
+} Span;
+
+static Span plain_span(DType dtype)
+{
+    if (dtype_is_quantized(dtype))
+        return (Span){dtype_min_code(dtype), dtype_max_code(dtype)};
+    return dtype_is_float(dtype) ? (Span){-1, 1} : (Span){0, LARGEST_GENERATED_INDEX};
+}
+
+static Span span_for_reader(const Graph *graph, const Node *node, int slot)
+{
+    const Tensor *tensor = node_input(graph, node, slot);
+    bool floats = dtype_is_float(tensor->dtype);
+    if (is_bias_slot(node, slot)) {
+        double bound = floats ? FLOAT_BIAS_BOUND
+                              : BIAS_CODES_PER_ROOT_OF_FAN_IN *
+                                    floor(sqrt(fan_in(graph, node, INPUT_WEIGHTS)));
+        return (Span){-bound, bound};
+    }
+    if (is_weights_slot(node, slot) && floats) {
+        double bound = weight_bound(graph, node, slot);
+        return (Span){-bound, bound};
+    }
+    if (is_weights_slot(node, slot) && weight_radius(tensor) >= MIN_WEIGHT_RADIUS)
+        return (Span){tensor->quant.zero_point - weight_radius(tensor),
+                      tensor->quant.zero_point + weight_radius(tensor)};
+    if (node->op == &op_div && slot == 1 && floats)
+        return (Span){0.5, 1.5};
+    return plain_span(tensor->dtype);
+}
+
+static bool lacks_data(const Tensor *tensor)
+{
+    return tensor && tensor->kind != TENSOR_COMPUTED && !tensor->data;
+}
+
+static bool generate(const Synthesis *synthesis, int index, Span span,
+                     const Cancellation *cancellation, Error *error)
+{
+    Tensor *tensor = &synthesis->graph->tensors[index];
+    if (!cancellation_check(cancellation, error))
+        return false;
+    return tensor_generate_range(tensor, synthesis->seed, span.low, span.high, error) ||
+           fail_within(error, "tensor \"%s\"", tensor->name);
+}
+
+/* A tensor's first reader decides its range. */
+static bool generate_all(const Synthesis *synthesis, const Cancellation *cancellation, Error *error)
+{
+    const Graph *graph = synthesis->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        for (int slot = 0; slot < node->input_count; slot++)
+            if (lacks_data(node_input(graph, node, slot)) &&
+                !generate(synthesis, node->inputs[slot], span_for_reader(graph, node, slot),
+                          cancellation, error))
+                return false;
+    }
+    for (int i = 0; i < graph->tensor_count; i++)
+        if (lacks_data(&graph->tensors[i]) &&
+            !generate(synthesis, i, plain_span(graph->tensors[i].dtype), cancellation, error))
+            return false;
+    return true;
+}
+
+bool graph_synthesize(Graph *graph, uint64_t seed, const Cancellation *cancellation, Error *error)
+{
+    CLEANUP(free) FitSource *sources = must_calloc(graph->tensor_count, sizeof *sources);
+    Synthesis synthesis = {.graph = graph, .seed = seed, .sources = sources};
+    quant_groups_find(&synthesis.groups, graph);
+    for (int i = 0; i < graph->node_count; i++)
+        if (node_owns_weights(graph, &graph->nodes[i]))
+            quantize_weights(&synthesis, &graph->nodes[i]);
+    for (int i = 0; i < graph->tensor_count; i++)
+        quantize_activation(&synthesis, i);
+
+    bool done = generate_all(&synthesis, cancellation, error) &&
+                graph_fit(&synthesis.groups, sources, cancellation, error);
+    quant_groups_done(&synthesis.groups);
+    return done;
+}
