@@ -30,8 +30,8 @@ typedef struct {
 /* Allocates an input's data and fills every image of its batch with the resized photo.
  *
  * The shape is [N,H,W,C] or [H,W,C] with C of 1 (grey) or 3; failing that [N,C,H,W] or [C,H,W],
- * as in ONNX; failing that [H,W]. Floats get the preprocessed values. An 8-bit tensor gets the
- * pixels as they are, less 128 for int8, and only `bgr` applies; if its scale is still 0 it gets
- * the quantization under which those codes come nearest to the preprocessed values. */
+ * as in ONNX; failing that [N,H,W] or [H,W]. Floats get the preprocessed values. An 8-bit tensor
+ * gets the pixels as they are, less 128 for int8, and only `bgr` applies; if its scale is still 0
+ * it gets the quantization under which those codes come nearest to the preprocessed values. */
 bool tensor_fill_from_image(Tensor *tensor, const Image *image, const Preprocess *preprocess,
                             Error *error);

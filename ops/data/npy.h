@@ -19,6 +19,8 @@ bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error);
 /* The element at a row-major index, whatever order the file has. */
 double npy_element(const NpyArray *array, int64_t index);
 
+char npy_kind(DType dtype); /* the kind of array that holds a type's stored values */
+
 /* What goes before a tensor's little-endian, row-major bytes to make an .npy file of them. */
 typedef struct {
     char bytes[192];
