@@ -34,11 +34,15 @@ struct Operator {
                     Error *error);
 
     /* Checks the node, completes its parameters, and sets the output's type, shape and, where the
-     * operator fixes it, quantization. Error pointers are relative to a job: "/params/kernel". */
+     * operator fixes it, quantization. The output starts with the first input's type and shape.
+     * Error pointers are relative to a job: "/params/kernel". */
     bool (*infer)(const Graph *graph, Node *node, Tensor *output, Error *error);
 
     /* Whether an 8-bit output has the quantization of the first input. */
     bool keeps_quantization;
+
+    /* Whether its 8-bit weights may have a scale for each output channel. */
+    bool channel_scales;
 
     /* Optional: refuses quantization that the arithmetic cannot honour. */
     bool (*check_quantization)(const Graph *graph, const Node *node, Error *error);

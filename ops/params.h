@@ -13,7 +13,7 @@
  *                   as conv2d, and size. Input row i and tap k add to output row
  *                   i*stride + k*dilation - pad.top; `size` cuts or extends the bottom and right
  * fully_connected   x [n,...], weights [units,k], [bias] -> [n,units]; units, activation
- * gemm              x [m,k], weights [k,n], [input2 [m,n]]; units, alpha, beta. Float only
+ * gemm              x [m,k], weights [k,n], [input2 [m,n]]; units, alpha, beta
  * matmul            x [...,m,k], input2 [...,k,n], with the leading axes broadcast
  * lstm              x [T,B,in], weights [4H,in], [bias [4H]], recurrent_weights [4H,H] -> [T,B,H]
  *                   units. Gates i,f,g,o; the state starts at zero. Float only
@@ -26,7 +26,7 @@
  * resize_bilinear   size, zoom, sampling, border, border_value (as stored)
  * resize_nearest    size, zoom, sampling, rounding
  * add, sub, mul, div, maximum, minimum   x, input2, broadcast as in NumPy; activation
- * prelu             x, slope, broadcast likewise
+ * prelu             x, weights (the slopes), broadcast likewise. div is float only
  * relu, relu6, logistic, tanh, hard_swish
  * leaky_relu        alpha
  * hard_sigmoid      clip(alpha*x + beta, 0, 1)

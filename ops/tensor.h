@@ -90,6 +90,9 @@ float tensor_scale(const Tensor *tensor, int32_t channel);
 double element_get(DType dtype, const void *data, int64_t index);
 void element_set(DType dtype, void *data, int64_t index, double value);
 
+/* Packs `count` elements that lie `stride` elements apart. */
+void elements_copy(DType dtype, const void *from, ptrdiff_t stride, size_t count, void *to);
+
 /* Copy all of a tensor's elements between logical order and `layout`'s. */
 void tensor_to_layout(const Tensor *tensor, Layout layout, const void *logical, void *stored);
 void tensor_from_layout(const Tensor *tensor, Layout layout, const void *stored, void *logical);

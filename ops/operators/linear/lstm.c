@@ -1,0 +1,161 @@
+/* One LSTM layer. Its state stays in float, also where the tensors are f16. */
+#include <math.h>
+
+#include "ops/operators/support/product.h"
+#include "ops/operators/support/weighted.h"
+
+enum { INPUT_RECURRENT = 3 };
+enum { GATE_INPUT, GATE_FORGET, GATE_CANDIDATE, GATE_OUTPUT, GATE_COUNT };
+
+static const Field FIELDS[] = {
+    {PARAM(units, int), "The width H of the state and of the output.", .min = 1, .max = MAX_EXTENT},
+    BIAS_FIELD,
+    {NULL},
+};
+
+static bool expect_sequence(const Tensor *input, Error *error)
+{
+    return expect_rank(input, 3, "steps, batch and features", error) && expect_float(input, error);
+}
+
+static bool operand(const Params *params, const Tensor *first, int slot, Operand *ret, Error *error)
+{
+    if (!expect_sequence(first, error) || !require_param(params->units, "units", error))
+        return false;
+    int32_t gates = GATE_COUNT * params->units;
+    if (slot == INPUT_RECURRENT) {
+        *ret = weights_operand(first, (Shape){2, {gates, params->units}});
+        ret->name = "recurrent_weights";
+    } else {
+        *ret =
+            weighted_operand(params, first, slot, (Shape){2, {gates, first->shape.dims[2]}}, gates);
+    }
+    return true;
+}
+
+static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    const Tensor *input = node_input(graph, node, INPUT_DATA);
+    if (!expect_sequence(input, error))
+        return false;
+    const Tensor *weights = require_weights(graph, node, 2, "[4*units,features]", error);
+    if (!weights)
+        return false;
+    int32_t gates = weights->shape.dims[0], units = gates / GATE_COUNT;
+    if (gates % GATE_COUNT != 0 || weights->shape.dims[1] != input->shape.dims[2])
+        return fail(error, ERROR_INVALID, "the weights must have shape [4*units,%d], not %s",
+                    input->shape.dims[2], shape_text(&weights->shape).text);
+
+    const char *what = "the recurrent weights";
+    Shape all_gates = {3, {input->shape.dims[0], input->shape.dims[1], gates}};
+    output->shape.dims[2] = units;
+    return settle_param(&node->params.units, units, "units", weights, error) &&
+           settle_bias(graph, node, gates, error) &&
+           require_input(graph, node, INPUT_RECURRENT, what, input->dtype, error) &&
+           expect_optional_input(graph, node, INPUT_RECURRENT, what, input->dtype,
+                                 &(Shape){2, {gates, units}}, error) &&
+           (shape_check(&all_gates, error) || fail_within(error, "the gates of all steps"));
+}
+
+static int64_t macs(const Graph *graph, const Node *node)
+{
+    const int32_t *dims = node_input(graph, node, INPUT_DATA)->shape.dims;
+    int64_t units = node->params.units;
+    return GATE_COUNT * units * dims[0] * dims[1] * (dims[2] + units);
+}
+
+/* Adds rows times weights to the gates. */
+typedef struct {
+    Source rows, weights;
+    int32_t depth, gate_count;
+    float *gates;
+} Projection;
+
+static void load_row(const void *context, Run run, float *ret)
+{
+    const Projection *projection = context;
+    span_load(&projection->rows, run.index * projection->depth + run.begin, 1, run.count, ret);
+}
+
+static void load_gate(const void *context, Run run, float *ret)
+{
+    const Projection *projection = context;
+    span_load(&projection->weights, run.index * projection->depth + run.begin, 1, run.count, ret);
+}
+
+static void add_to_gates(const void *context, Run run, const double *sums)
+{
+    const Projection *projection = context;
+    float *gates = &projection->gates[run.index * projection->gate_count + run.begin];
+    for (int32_t i = 0; i < run.count; i++)
+        gates[i] = (float)(gates[i] + sums[i]);
+}
+
+static void project(const Projection *projection, int32_t rows, int threads)
+{
+    product_run(&(Product){1, rows, projection->gate_count, projection->depth, load_row, load_gate,
+                           add_to_gates, projection},
+                threads);
+}
+
+static double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+static void advance(const float *gates, int32_t units, float *cell, float *hidden)
+{
+    for (int32_t i = 0; i < units; i++) {
+        double candidate = gates[GATE_CANDIDATE * units + i];
+        double state = sigmoid(gates[GATE_FORGET * units + i]) * cell[i] +
+                       sigmoid(gates[GATE_INPUT * units + i]) * tanh(candidate);
+        cell[i] = (float)state;
+        hidden[i] = (float)(sigmoid(gates[GATE_OUTPUT * units + i]) * tanh(state));
+    }
+}
+
+static bool reference(const Evaluation *evaluation, Error *error)
+{
+    const int32_t *dims = evaluated_input(evaluation, INPUT_DATA)->shape.dims;
+    int32_t steps = dims[0], batch = dims[1], units = evaluation->node->params.units;
+    int32_t gate_count = GATE_COUNT * units, state_size = batch * units;
+    CLEANUP(free)
+    float *gates = checked_alloc((uint64_t)steps * batch * gate_count * sizeof(float), error);
+    CLEANUP(free) float *cell = checked_alloc((uint64_t)state_size * sizeof(float), error);
+    CLEANUP(free) float *hidden = checked_alloc((uint64_t)state_size * sizeof(float), error);
+    if (!gates || !cell || !hidden)
+        return false;
+
+    Source bias = input_source(evaluation, INPUT_BIAS);
+    for (int32_t row = 0; bias.data && row < steps * batch; row++)
+        span_load(&bias, 0, 1, gate_count, &gates[row * gate_count]);
+    project(&(Projection){input_source(evaluation, INPUT_DATA),
+                          input_source(evaluation, INPUT_WEIGHTS), dims[2], gate_count, gates},
+            steps * batch, evaluation->threads);
+
+    Projection recurrence = {
+        {DTYPE_F32, hidden}, input_source(evaluation, INPUT_RECURRENT), units, gate_count};
+    for (int32_t step = 0; step < steps; step++) {
+        recurrence.gates = &gates[step * batch * gate_count];
+        project(&recurrence, batch, evaluation->threads);
+        for (int32_t item = 0; item < batch; item++)
+            advance(&recurrence.gates[item * gate_count], units, &cell[item * units],
+                    &hidden[item * units]);
+        span_store(evaluation, step * state_size, state_size, hidden);
+    }
+    return true;
+}
+
+const Operator op_lstm = {
+    .name = "lstm",
+    .summary = "One LSTM layer over [steps,batch,features], from a zero state, with gates in the "
+               "order i,f,g,o. Float only.",
+    .example = "{\"op\":\"lstm\",\"input\":[16,1,64],\"params\":{\"units\":128}}",
+    .fields = FIELDS,
+    .min_inputs = 4,
+    .max_inputs = 4,
+    .operand = operand,
+    .infer = infer,
+    .macs = macs,
+    .reference = reference,
+};

@@ -1,0 +1,189 @@
+/* reshape, permute and slice: the output is the input, read with other strides. */
+#include <string.h>
+
+#include "ops/operators/support/checks.h"
+#include "ops/operators/support/span.h"
+
+static const Field RESHAPE_FIELDS[] = {
+    {PARAM(shape, shape), "The new shape; by default [batch, everything else]."},
+    {NULL},
+};
+
+static const Field PERMUTE_FIELDS[] = {
+    {PARAM(perm, axis_list), "The input axis of each output axis; by default they are reversed.",
+     AXIS_RANGE},
+    {NULL},
+};
+
+static const Field SLICE_FIELDS[] = {
+    {PARAM(begin, axis_list),
+     "The first index along each axis; a negative one counts from the end. By default 0.",
+     .min = -MAX_ELEMENTS, .max = MAX_ELEMENTS},
+    {PARAM(step, axis_list), "The step along each axis, which may be negative. By default 1.",
+     .min = -MAX_ELEMENTS, .max = MAX_ELEMENTS},
+    {PARAM(shape, shape), "The output's shape; by default as much as there is."},
+    {NULL},
+};
+
+static bool infer_reshape(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    const Shape *input = &node_input(graph, node, 0)->shape;
+    Shape *shape = &node->params.shape;
+    int32_t count = (int32_t)shape_elements(input);
+    if (shape->rank == 0)
+        *shape = (Shape){2, {input->dims[0], count / input->dims[0]}};
+    if (!shape_check(shape, error))
+        return fail_under(error, "/params/shape");
+    if (shape_elements(shape) != count)
+        return fail_param(error, "shape", "shape %s has %d elements, but the input %s has %d",
+                          shape_text(shape).text, (int32_t)shape_elements(shape),
+                          shape_text(input).text, count);
+    output->shape = *shape;
+    return true;
+}
+
+static bool infer_permute(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    const Shape *input = &node_input(graph, node, 0)->shape;
+    AxisList *perm = &node->params.perm;
+    if (perm->count == 0)
+        for (int axis = input->rank - 1; axis >= 0; axis--)
+            perm->values[perm->count++] = axis;
+    if (!settle_list(perm, input->rank, 0, "perm", error))
+        return false;
+
+    bool used[MAX_RANK] = {0};
+    for (int axis = 0; axis < input->rank; axis++) {
+        int32_t *from = &perm->values[axis];
+        if (!settle_axis(from, input->rank, "perm", error))
+            return false;
+        if (used[*from])
+            return fail_param(error, "perm", "perm names axis %d twice", *from);
+        used[*from] = true;
+        output->shape.dims[axis] = input->dims[*from];
+    }
+    return true;
+}
+
+/* Makes `begin` non-negative, and says how many elements can be taken from there on. */
+static bool settle_slice_axis(Params *params, int axis, int32_t size, int32_t *ret_available,
+                              Error *error)
+{
+    int32_t *begin = &params->begin.values[axis], step = params->step.values[axis];
+    if (*begin < -size || *begin >= size)
+        return fail_param(error, "begin", "begin is %d along axis %d, whose size is only %d",
+                          *begin, axis, size);
+    if (step == 0)
+        return fail_param(error, "step", "the step along axis %d must not be 0", axis);
+    if (*begin < 0)
+        *begin += size;
+    *ret_available = 1 + (step > 0 ? (size - 1 - *begin) / step : -(*begin / step));
+    return true;
+}
+
+static bool infer_slice(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    const Shape *input = &node_input(graph, node, 0)->shape;
+    Params *params = &node->params;
+    Shape available = {.rank = input->rank};
+    if (!settle_list(&params->begin, input->rank, 0, "begin", error) ||
+        !settle_list(&params->step, input->rank, 1, "step", error))
+        return false;
+    for (int axis = 0; axis < input->rank; axis++)
+        if (!settle_slice_axis(params, axis, input->dims[axis], &available.dims[axis], error))
+            return false;
+
+    if (params->shape.rank == 0)
+        params->shape = available;
+    for (int axis = 0; axis < input->rank; axis++) {
+        if (params->shape.rank != input->rank || params->shape.dims[axis] > available.dims[axis])
+            return fail_param(error, "shape",
+                              "shape %s is not within the %s that begin and step leave",
+                              shape_text(&params->shape).text, shape_text(&available).text);
+        /* A step that is never taken may be large enough to overflow an offset. */
+        if (params->shape.dims[axis] == 1)
+            params->step.values[axis] = 1;
+    }
+    output->shape = params->shape;
+    return true;
+}
+
+static bool copy_all(const Evaluation *evaluation, Error *error)
+{
+    (void)error;
+    memmove(evaluation->output, evaluation->inputs[0], tensor_bytes(evaluated_output(evaluation)));
+    return true;
+}
+
+typedef struct {
+    const Evaluation *evaluation;
+    int32_t origin;
+    Strides strides;
+} View;
+
+static void copy_span(const void *context, Span span)
+{
+    const View *view = context;
+    const Tensor *output = evaluated_output(view->evaluation);
+    size_t size = dtype_size(output->dtype);
+    int32_t from = view->origin + strided_offset(&output->shape, &view->strides, span.offset);
+    elements_copy(output->dtype, (const char *)view->evaluation->inputs[0] + from * size,
+                  view->strides.steps[output->shape.rank - 1], span.count,
+                  (char *)view->evaluation->output + span.offset * size);
+}
+
+static bool copy_view(const Evaluation *evaluation, Error *error)
+{
+    (void)error;
+    const Params *params = &evaluation->node->params;
+    const Shape *input = &evaluated_input(evaluation, 0)->shape;
+    Strides dense = broadcast_strides(input, input->rank);
+    View view = {.evaluation = evaluation};
+    for (int axis = 0; axis < input->rank; axis++) {
+        if (evaluation->node->op == &op_permute) {
+            view.strides.steps[axis] = dense.steps[params->perm.values[axis]];
+        } else {
+            view.origin += dense.steps[axis] * params->begin.values[axis];
+            view.strides.steps[axis] = dense.steps[axis] * params->step.values[axis];
+        }
+    }
+    for_each_span(evaluation->threads, &evaluated_output(evaluation)->shape, copy_span, &view);
+    return true;
+}
+
+const Operator op_reshape = {
+    .name = "reshape",
+    .summary = "Gives the elements a new shape, keeping their N,H,W,C order.",
+    .example = "{\"op\":\"reshape\",\"input\":[1,14,14,64],\"params\":{\"shape\":[1,196,64]}}",
+    .fields = RESHAPE_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .infer = infer_reshape,
+    .keeps_quantization = true,
+    .reference = copy_all,
+};
+
+const Operator op_permute = {
+    .name = "permute",
+    .summary = "Reorders the axes, as NumPy's transpose does.",
+    .example = "{\"op\":\"permute\",\"input\":[1,28,28,32],\"params\":{\"perm\":[0,3,1,2]}}",
+    .fields = PERMUTE_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .infer = infer_permute,
+    .keeps_quantization = true,
+    .reference = copy_view,
+};
+
+const Operator op_slice = {
+    .name = "slice",
+    .summary = "Takes element begin + i*step along each axis.",
+    .example = "{\"op\":\"slice\",\"input\":[1,28,28,32],"
+               "\"params\":{\"begin\":[0,0,0,16],\"step\":[1,2,2,1]}}",
+    .fields = SLICE_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .infer = infer_slice,
+    .keeps_quantization = true,
+    .reference = copy_view,
+};

@@ -1,0 +1,277 @@
+#include "ops/operators/resize.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "ops/operators/support/span.h"
+#include "ops/operators/support/window.h"
+
+static const Choice SAMPLING_CHOICES[] = {
+    {"half_pixel", SAMPLING_HALF_PIXEL},
+    {"align_corners", SAMPLING_ALIGN_CORNERS},
+    {"asymmetric", SAMPLING_ASYMMETRIC},
+    {NULL},
+};
+
+static const Choice BORDER_CHOICES[] = {
+    {"replicate", BORDER_REPLICATE},
+    {"constant", BORDER_CONSTANT},
+    {"undefined", BORDER_UNDEFINED},
+    {NULL},
+};
+
+static const Choice ROUNDING_CHOICES[] = {
+    {"auto", ROUNDING_AUTO},           {"floor", ROUNDING_FLOOR},     {"ceil", ROUNDING_CEIL},
+    {"half_down", ROUNDING_HALF_DOWN}, {"half_up", ROUNDING_HALF_UP}, {NULL},
+};
+
+#define MIN_ZOOM 1e-7
+
+/* clang-format off */
+#define RESIZE_FIELDS \
+    {PARAM(size, size2), "The output's size: a number or [h,w]."}, \
+    {PARAM(sampling, choice), "Where output pixels lie in the input.", "\"half_pixel\"", \
+     .choices = SAMPLING_CHOICES}, \
+    {PARAM(zoom_h, float), "Output rows for each input row, if not the ratio of the sizes.", \
+     .min = MIN_ZOOM, .max = MAX_EXTENT}, \
+    {PARAM(zoom_w, float), "The same for columns.", .min = MIN_ZOOM, .max = MAX_EXTENT}
+/* clang-format on */
+
+static const Field BILINEAR_FIELDS[] = {
+    RESIZE_FIELDS,
+    {PARAM(border, choice), "What lies outside the image; \"undefined\" acts as \"replicate\".",
+     "\"replicate\"", .choices = BORDER_CHOICES},
+    {PARAM(border_value, float), "The constant border, as stored: a code for 8-bit types.", "0"},
+    {NULL},
+};
+
+static const Field NEAREST_FIELDS[] = {
+    RESIZE_FIELDS,
+    {PARAM(rounding, choice), "How a position becomes an index; \"auto\" follows TensorFlow Lite.",
+     "\"auto\"", .choices = ROUNDING_CHOICES},
+    {NULL},
+};
+
+static bool infer_axis(Params *params, int axis, Tensor *output, Error *error)
+{
+    int32_t *size = axis == AXIS_H ? &params->size.h : &params->size.w;
+    float zoom = axis == AXIS_H ? params->zoom_h : params->zoom_w;
+    if (zoom != 0 && !(zoom >= MIN_ZOOM && zoom <= MAX_EXTENT))
+        return fail_param(error, axis == AXIS_H ? "zoom_h" : "zoom_w",
+                          "the zoom is %g, and must be from %g to %d", zoom, MIN_ZOOM, MAX_EXTENT);
+    if (zoom == 0 && !require_param(*size, "size", error))
+        return false;
+
+    int32_t input_size = output->shape.dims[axis];
+    int64_t wanted = *size ? *size : (int64_t)(zoom * (float)input_size);
+    if (MAX(wanted, input_size) > MAX_EXTENT)
+        return fail_at(error, ERROR_TOO_LARGE, "/params/size",
+                       "the input and the output may be at most %d pixels across", MAX_EXTENT);
+    *size = (int32_t)wanted;
+    return set_dimension(output, axis, wanted, error);
+}
+
+static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    Params *params = &node->params;
+    if (!expect_image(node_input(graph, node, 0), error) ||
+        !infer_axis(params, AXIS_H, output, error) || !infer_axis(params, AXIS_W, output, error))
+        return false;
+
+    float border = params->border_value;
+    float low = (float)dtype_min_code(output->dtype), high = (float)dtype_max_code(output->dtype);
+    if (dtype_is_quantized(output->dtype) && border != CLAMP(roundf(border), low, high))
+        return fail_param(error, "border_value",
+                          "border_value is %g, and for %s must be a whole number from %g to %g",
+                          border, dtype_name(output->dtype), low, high);
+    return expect_finite(border, "border_value", error);
+}
+
+/* Output index j lies at j * inputs / outputs; half_pixel shifts both by a half. */
+typedef struct {
+    int64_t inputs, outputs;
+    bool half_pixel;
+    double zoom; /* replaces outputs / inputs, unless 0 */
+} Ratio;
+
+static Ratio ratio_of(const Params *params, int axis, int32_t input_size)
+{
+    int32_t size = axis == AXIS_H ? params->size.h : params->size.w;
+    double zoom = axis == AXIS_H ? params->zoom_h : params->zoom_w;
+    if (params->sampling != SAMPLING_ALIGN_CORNERS || size == 1)
+        return (Ratio){input_size, size, params->sampling == SAMPLING_HALF_PIXEL, zoom};
+    if (zoom != 0)
+        zoom = input_size > 1 && zoom * input_size > 1 ? (zoom * input_size - 1) / (input_size - 1)
+                                                       : 0;
+    return (Ratio){input_size - 1, size - 1, false, zoom};
+}
+
+static double exact_position(Ratio ratio, int32_t index)
+{
+    double shift = ratio.half_pixel ? 0.5 : 0;
+    if (ratio.zoom != 0)
+        return (index + shift) / ratio.zoom - shift;
+    return (index + shift) * (double)ratio.inputs / (double)ratio.outputs - shift;
+}
+
+/* Without half_pixel's shift back, and rounded as TensorFlow Lite rounds it. */
+static float float_position(Ratio ratio, int32_t index)
+{
+    return ((float)index + (ratio.half_pixel ? 0.5F : 0)) *
+           ((float)ratio.inputs / (float)ratio.outputs);
+}
+
+int resize_weight_bits(DType dtype)
+{
+    return dtype == DTYPE_QASYMM8_SIGNED ? 10 : 11;
+}
+
+/* For the 8-bit types, a whole number of their weights' steps. */
+static double bilinear_position(Ratio ratio, DType dtype, int32_t index)
+{
+    int64_t one = INT64_C(1) << resize_weight_bits(dtype);
+    if (dtype_is_float(dtype))
+        return ratio.zoom != 0 ? exact_position(ratio, index)
+                               : float_position(ratio, index) - (ratio.half_pixel ? 0.5F : 0);
+    if (dtype == DTYPE_QASYMM8 || ratio.zoom != 0)
+        return floor(exact_position(ratio, index) * (double)one + 0.5) / (double)one;
+
+    /* TensorFlow Lite's int8 kernel rounds the step, not each position. */
+    int64_t step = (one * ratio.inputs + ratio.outputs / 2) / ratio.outputs;
+    int64_t position = index * step + (ratio.half_pixel ? step / 2 - one / 2 : 0);
+    return (double)position / (double)one;
+}
+
+static int32_t tap_at(double position, int32_t input_size, Border border)
+{
+    if (border == BORDER_CONSTANT && (position < 0 || position >= input_size))
+        return BORDER_TAP;
+    return (int32_t)CLAMP(position, 0, input_size - 1);
+}
+
+ResizeTaps resize_taps(const Params *params, DType dtype, int axis, int32_t input_size,
+                       int32_t output_index)
+{
+    double position = bilinear_position(ratio_of(params, axis, input_size), dtype, output_index);
+    ResizeTaps taps = {tap_at(floor(position), input_size, params->border),
+                       tap_at(ceil(position), input_size, params->border)};
+    if (taps.low != taps.high) {
+        taps.weight = (float)(position - floor(position));
+        taps.fixed_weight = (int32_t)ldexpf(taps.weight, resize_weight_bits(dtype));
+    }
+    return taps;
+}
+
+int32_t resize_nearest_index(const Params *params, int axis, int32_t input_size,
+                             int32_t output_index)
+{
+    Ratio ratio = ratio_of(params, axis, input_size);
+    double position = exact_position(ratio, output_index);
+    switch (params->rounding) {
+    case ROUNDING_AUTO:
+        position = ratio.zoom != 0 ? position + (ratio.half_pixel ? 0.5 : 0)
+                                   : float_position(ratio, output_index);
+        position = params->sampling == SAMPLING_ALIGN_CORNERS ? round(position) : floor(position);
+        break;
+    case ROUNDING_FLOOR:
+        position = floor(position);
+        break;
+    case ROUNDING_CEIL:
+        position = ceil(position);
+        break;
+    case ROUNDING_HALF_DOWN:
+        position = ceil(position - 0.5);
+        break;
+    case ROUNDING_HALF_UP:
+        position = floor(position + 0.5);
+        break;
+    }
+    return tap_at(position, input_size, BORDER_REPLICATE);
+}
+
+static void load_corner(const Evaluation *evaluation, Pixel corner, Span span, float *ret)
+{
+    const Tensor *input = evaluated_input(evaluation, 0);
+    if (corner.y == BORDER_TAP || corner.x == BORDER_TAP) {
+        for (int32_t i = 0; i < span.count; i++)
+            ret[i] = evaluation->node->params.border_value;
+        return;
+    }
+    span_load(&(Source){input->dtype, evaluation->inputs[0]},
+              pixel_offset(&input->shape, corner.n, corner.y, corner.x) + span.begin, 1, span.count,
+              ret);
+}
+
+/* Doubles hold the 8-bit types' fixed-point sums exactly. */
+static void blend(const void *context, Span span)
+{
+    const Evaluation *evaluation = context;
+    const Params *params = &evaluation->node->params;
+    const Tensor *input = evaluated_input(evaluation, 0);
+    const int32_t *dims = input->shape.dims;
+    Pixel pixel = pixel_at(&evaluated_output(evaluation)->shape, span.row);
+    ResizeTaps down = resize_taps(params, input->dtype, AXIS_H, dims[AXIS_H], pixel.y);
+    ResizeTaps across = resize_taps(params, input->dtype, AXIS_W, dims[AXIS_W], pixel.x);
+
+    float values[SPAN];
+    double sums[SPAN];
+    memset(sums, 0, span.count * sizeof *sums);
+    for (int corner = 0; corner < 4; corner++) {
+        bool below = corner >= 2, right = corner % 2;
+        double weight = (below ? down.weight : 1.0 - down.weight) *
+                        (right ? across.weight : 1.0 - across.weight);
+        Pixel from = {pixel.n, below ? down.high : down.low, right ? across.high : across.low};
+        load_corner(evaluation, from, span, values);
+        for (int32_t i = 0; i < span.count; i++)
+            sums[i] += weight * values[i];
+    }
+    bool quantized = dtype_is_quantized(input->dtype);
+    for (int32_t i = 0; i < span.count; i++)
+        values[i] = (float)(quantized ? round(sums[i]) : sums[i]);
+    span_store(evaluation, span.offset, span.count, values);
+}
+
+static void copy_nearest(const void *context, Span span)
+{
+    const Evaluation *evaluation = context;
+    const Params *params = &evaluation->node->params;
+    const int32_t *dims = evaluated_input(evaluation, 0)->shape.dims;
+    Pixel pixel = pixel_at(&evaluated_output(evaluation)->shape, span.row);
+    pixel.y = resize_nearest_index(params, AXIS_H, dims[AXIS_H], pixel.y);
+    pixel.x = resize_nearest_index(params, AXIS_W, dims[AXIS_W], pixel.x);
+    float values[SPAN];
+    load_corner(evaluation, pixel, span, values);
+    span_store(evaluation, span.offset, span.count, values);
+}
+
+static bool reference(const Evaluation *evaluation, Error *error)
+{
+    (void)error;
+    for_each_span(evaluation->threads, &evaluated_output(evaluation)->shape,
+                  evaluation->node->op == &op_resize_bilinear ? blend : copy_nearest, evaluation);
+    return true;
+}
+
+const Operator op_resize_bilinear = {
+    .name = "resize_bilinear",
+    .summary = "Resizes an image by blending the four nearest pixels.",
+    .example = "{\"op\":\"resize_bilinear\",\"input\":[1,32,32,16],\"params\":{\"size\":64}}",
+    .fields = BILINEAR_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .infer = infer,
+    .keeps_quantization = true,
+    .reference = reference,
+};
+
+const Operator op_resize_nearest = {
+    .name = "resize_nearest",
+    .summary = "Resizes an image by copying the nearest pixel.",
+    .example = "{\"op\":\"resize_nearest\",\"input\":[1,32,32,16],\"params\":{\"size\":64}}",
+    .fields = NEAREST_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .infer = infer,
+    .keeps_quantization = true,
+    .reference = reference,
+};

@@ -1,0 +1,38 @@
+/* The matrix product behind the convolutions, fully_connected, gemm, matmul and lstm.
+ *
+ * It gathers small blocks of both operands as it goes, so nothing large is ever copied. Each span
+ * of terms is summed in float and the spans in double. That keeps long float sums accurate, and
+ * 8-bit sums exact: 256 products of two codes stay below 2^24. The order of the terms is fixed,
+ * whatever the number of threads. */
+#pragma once
+
+#include "ops/operators/support/span.h"
+
+/* A run along one row or column of one matrix in a batch. */
+typedef struct {
+    int32_t batch, index, begin, count;
+} Run;
+
+typedef void RunLoader(const void *context, Run run, float *ret);
+
+typedef struct {
+    int32_t batches, rows, columns, depth;
+    RunLoader *load_row, *load_column;                               /* along the depth */
+    void (*store)(const void *context, Run run, const double *sums); /* along a result's row */
+    const void *context;
+} Product;
+
+void product_run(const Product *product, int threads);
+
+#define BLOCK_SIDE 64
+#define MICRO_ROWS 4
+#define MICRO_COLUMNS 2
+#define LANES 4
+
+typedef struct {
+    float rows[BLOCK_SIDE][SPAN], columns[BLOCK_SIDE][SPAN];
+    double sums[BLOCK_SIDE][BLOCK_SIDE];
+} Block;
+
+/* Adds to `sums`. It rounds the three counts up to MICRO_ROWS, MICRO_COLUMNS and LANES. */
+void block_product(Block *block, int rows, int columns, int depth);

@@ -1,0 +1,143 @@
+#include "ops/operators/support/weighted.h"
+
+static DType bias_type(const Tensor *first)
+{
+    return dtype_is_quantized(first->dtype) ? DTYPE_I32 : first->dtype;
+}
+
+Operand weighted_operand(const Params *params, const Tensor *first, int slot, Shape weights,
+                         int32_t channels)
+{
+    if (slot == INPUT_WEIGHTS)
+        return weights_operand(first, weights);
+    if (slot == INPUT_BIAS && params->bias)
+        return (Operand){"bias", TENSOR_CONSTANT, ROLE_BIAS, bias_type(first), {1, {channels}}};
+    return (Operand){NULL};
+}
+
+const Tensor *require_weights(const Graph *graph, const Node *node, int rank, const char *axes,
+                              Error *error)
+{
+    DType dtype = node_input(graph, node, INPUT_DATA)->dtype;
+    const Tensor *weights = require_input(graph, node, INPUT_WEIGHTS, "the weights", dtype, error);
+    if (weights && weights->shape.rank != rank) {
+        error_set(error, ERROR_INVALID, "", "the weights (\"%s\") must have shape %s, not %s",
+                  weights->name, axes, shape_text(&weights->shape).text);
+        return NULL;
+    }
+    return weights;
+}
+
+bool settle_kernel(Params *params, Size2 implied, const Tensor *weights, Error *error)
+{
+    return settle_param(&params->kernel.h, implied.h, "kernel", weights, error) &&
+           settle_param(&params->kernel.w, implied.w, "kernel", weights, error);
+}
+
+bool settle_bias(const Graph *graph, Node *node, int32_t channels, Error *error)
+{
+    node->params.bias = node_input(graph, node, INPUT_BIAS) != NULL;
+    return expect_optional_input(graph, node, INPUT_BIAS, "the bias",
+                                 bias_type(node_input(graph, node, INPUT_DATA)),
+                                 &(Shape){1, {channels}}, error);
+}
+
+bool weighted_check_quantization(const Graph *graph, const Node *node, Error *error)
+{
+    const Tensor *weights = node_input(graph, node, INPUT_WEIGHTS);
+    int32_t channels = last_dimension(&node_output(graph, node)->shape);
+    if (weights->channel_scales && weights->channel_count != channels)
+        return fail(error, ERROR_INVALID,
+                    "\"%s\" has %d scales, and needs one, or one for each of %d output channels",
+                    weights->name, weights->channel_count, channels);
+    if (!(accumulator_target(graph, node).scale > 0))
+        return fail(error, ERROR_INVALID, "the result has no scale before its fused add");
+    return true;
+}
+
+int64_t weighted_macs(const Graph *graph, const Node *node)
+{
+    const Shape *output = &node_output(graph, node)->shape;
+    return shape_elements(output) / last_dimension(output) *
+           shape_elements(&node_input(graph, node, INPUT_WEIGHTS)->shape);
+}
+
+bool epilogue_init(Epilogue *epilogue, const Evaluation *evaluation, Error *error)
+{
+    const Graph *graph = evaluation->graph;
+    const Node *node = evaluation->node;
+    const Tensor *output = node_output(graph, node);
+    const Tensor *residual = node_input(graph, node, INPUT_RESIDUAL);
+    *epilogue = (Epilogue){
+        .evaluation = evaluation,
+        .residual = input_source(evaluation, INPUT_RESIDUAL),
+        .quantized = dtype_is_quantized(output->dtype),
+        .bounds = activation_bounds(node->params.activation),
+        .bounds_after_add = activation_bounds(node->residual.activation),
+        .target = accumulator_target(graph, node),
+    };
+    if (!epilogue->quantized)
+        return true;
+
+    epilogue->codes = activation_codes(node->params.activation, output->dtype, epilogue->target);
+    if (residual) {
+        epilogue->add = add_scaling(epilogue->target, residual->quant, output->quant);
+        epilogue->codes_after_add =
+            activation_codes(node->residual.activation, output->dtype, output->quant);
+    }
+    int32_t channels = last_dimension(&output->shape);
+    epilogue->multipliers = checked_alloc((uint64_t)channels * sizeof(Multiplier), error);
+    for (int32_t channel = 0; epilogue->multipliers && channel < channels; channel++)
+        epilogue->multipliers[channel] = accumulator_multiplier(graph, node, channel);
+    return epilogue->multipliers != NULL;
+}
+
+void epilogue_done(Epilogue *epilogue)
+{
+    free(TAKE(epilogue->multipliers));
+}
+
+static void finish_reals(const Epilogue *epilogue, int32_t channel, int32_t count,
+                         const double *sums, const float *residuals, float *restrict ret)
+{
+    Source bias = input_source(epilogue->evaluation, INPUT_BIAS);
+    if (bias.data)
+        span_load(&bias, channel, 1, count, ret);
+    for (int32_t i = 0; i < count; i++)
+        ret[i] = clamp_real((float)(bias.data ? sums[i] + ret[i] : sums[i]), epilogue->bounds);
+    for (int32_t i = 0; residuals && i < count; i++)
+        ret[i] = clamp_real(ret[i] + residuals[i], epilogue->bounds_after_add);
+}
+
+static void finish_codes(const Epilogue *epilogue, int32_t channel, int32_t count,
+                         const double *sums, const float *residuals, float *restrict ret)
+{
+    const int32_t *bias = epilogue->evaluation->inputs[INPUT_BIAS];
+    int64_t zero_point = epilogue->target.zero_point;
+    int64_t zero_after_add = evaluated_output(epilogue->evaluation)->quant.zero_point;
+    for (int32_t i = 0; i < count; i++) {
+        int32_t accumulator = wrapped_accumulator(sums[i] + (bias ? bias[channel + i] : 0));
+        int32_t code = clamp_code(
+            zero_point + rescale(accumulator, epilogue->multipliers[channel + i]), epilogue->codes);
+        if (residuals) {
+            int32_t sum = add_rescaled(code - zero_point, (int32_t)residuals[i], &epilogue->add);
+            code = clamp_code(zero_after_add + sum, epilogue->codes_after_add);
+        }
+        ret[i] = (float)code;
+    }
+}
+
+void epilogue_store(const Epilogue *epilogue, int32_t row, int32_t channel, int32_t count,
+                    const double *sums)
+{
+    int32_t offset = row * last_dimension(&evaluated_output(epilogue->evaluation)->shape) + channel;
+    float loaded[SPAN], results[SPAN];
+    const float *residuals = epilogue->residual.data ? loaded : NULL;
+    if (residuals)
+        span_load(&epilogue->residual, offset, 1, count, loaded);
+    if (epilogue->quantized)
+        finish_codes(epilogue, channel, count, sums, residuals, results);
+    else
+        finish_reals(epilogue, channel, count, sums, residuals, results);
+    span_store(epilogue->evaluation, offset, count, results);
+}

@@ -1,0 +1,324 @@
+#include "ops/tensor.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "ops/half.h"
+
+const Choice DTYPE_CHOICES[] = {
+    {"f32", DTYPE_F32},
+    {"f16", DTYPE_F16},
+    {"qasymm8", DTYPE_QASYMM8},
+    {"qasymm8_signed", DTYPE_QASYMM8_SIGNED},
+    {"float32", DTYPE_F32},
+    {"fp32", DTYPE_F32},
+    {"float16", DTYPE_F16},
+    {"fp16", DTYPE_F16},
+    {"uint8", DTYPE_QASYMM8},
+    {"int8", DTYPE_QASYMM8_SIGNED},
+    {NULL},
+};
+
+const Choice LAYOUT_CHOICES[] = {{"nhwc", LAYOUT_NHWC}, {"nchw", LAYOUT_NCHW}, {NULL}};
+
+static const struct {
+    const char *name;
+    size_t size;
+} DTYPES[] = {
+    [DTYPE_F32] = {"f32", 4},         [DTYPE_F16] = {"f16", 2},
+    [DTYPE_QASYMM8] = {"qasymm8", 1}, [DTYPE_QASYMM8_SIGNED] = {"qasymm8_signed", 1},
+    [DTYPE_I32] = {"i32", 4},         [DTYPE_I64] = {"i64", 8},
+};
+
+const char *dtype_name(DType dtype)
+{
+    return DTYPES[dtype].name;
+}
+
+size_t dtype_size(DType dtype)
+{
+    return DTYPES[dtype].size;
+}
+
+bool dtype_is_float(DType dtype)
+{
+    return dtype == DTYPE_F32 || dtype == DTYPE_F16;
+}
+
+bool dtype_is_quantized(DType dtype)
+{
+    return dtype == DTYPE_QASYMM8 || dtype == DTYPE_QASYMM8_SIGNED;
+}
+
+int32_t dtype_min_code(DType dtype)
+{
+    return dtype == DTYPE_QASYMM8_SIGNED ? INT8_MIN : 0;
+}
+
+int32_t dtype_max_code(DType dtype)
+{
+    return dtype == DTYPE_QASYMM8_SIGNED ? INT8_MAX : UINT8_MAX;
+}
+
+float half_to_float(uint16_t half)
+{
+    return half_widen(half);
+}
+
+uint16_t float_to_half(float value)
+{
+    return half_narrow(value);
+}
+
+bool shape_check(const Shape *shape, Error *error)
+{
+    if (shape->rank < 0 || shape->rank > MAX_RANK)
+        return fail(error, ERROR_INVALID, "a shape has at most %d dimensions, not %d", MAX_RANK,
+                    shape->rank);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] < 1)
+            return fail(error, ERROR_INVALID,
+                        "shape %s has a dimension of %d; each must be at least 1",
+                        shape_text(shape).text, shape->dims[axis]);
+    if (shape_elements(shape) > MAX_ELEMENTS)
+        return fail(error, ERROR_TOO_LARGE,
+                    "shape %s is too large: a tensor has at most %" PRId64 " elements",
+                    shape_text(shape).text, MAX_ELEMENTS);
+    return true;
+}
+
+int64_t shape_elements(const Shape *shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (__builtin_mul_overflow(count, shape->dims[axis], &count))
+            return INT64_MAX;
+    return count;
+}
+
+bool shape_equal(const Shape *a, const Shape *b)
+{
+    return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof a->dims[0]) == 0;
+}
+
+ShapeText shape_text(const Shape *shape)
+{
+    ShapeText result = {"["};
+    size_t length = 1;
+    for (int axis = 0; axis < MIN(shape->rank, MAX_RANK); axis++)
+        length += snprintf(result.text + length, sizeof result.text - length, "%s%d",
+                           axis ? "," : "", shape->dims[axis]);
+    result.text[length] = ']';
+    return result;
+}
+
+json_t *shape_json(const Shape *shape)
+{
+    json_t *array = json_array();
+    for (int axis = 0; axis < shape->rank; axis++)
+        json_array_append_new(array, json_integer(shape->dims[axis]));
+    return array;
+}
+
+Shape shape_in_layout(const Shape *logical, Layout layout)
+{
+    const int32_t *dims = logical->dims;
+    if (layout == LAYOUT_NHWC || logical->rank != 4)
+        return *logical;
+    return (Shape){4, {dims[AXIS_N], dims[AXIS_C], dims[AXIS_H], dims[AXIS_W]}};
+}
+
+Shape shape_from_layout(const Shape *stored, Layout layout)
+{
+    const int32_t *dims = stored->dims;
+    if (layout == LAYOUT_NHWC || stored->rank != 4)
+        return *stored;
+    return (Shape){4, {dims[0], dims[2], dims[3], dims[1]}};
+}
+
+static bool read_shape(const Field *field, const json_t *value, void *target, Error *error)
+{
+    (void)field;
+    size_t rank = json_array_size(value);
+    if (rank < 1 || rank > MAX_RANK)
+        return fail(error, ERROR_INVALID,
+                    "a shape is a list of 1 to %d dimensions, such as [1,224,224,3]", MAX_RANK);
+
+    Shape shape = {.rank = (int)rank};
+    for (size_t axis = 0; axis < rank; axis++) {
+        int64_t size;
+        if (!read_integer(json_array_get(value, axis), 1, MAX_ELEMENTS, &size, error)) {
+            error_prefix(error, "dimension %zu of the shape", axis);
+            return fail_under(error, "/%zu", axis);
+        }
+        shape.dims[axis] = (int32_t)size;
+    }
+    if (!shape_check(&shape, error))
+        return false;
+    *(Shape *)target = shape;
+    return true;
+}
+
+static json_t *write_shape(const Field *field, const void *source)
+{
+    (void)field;
+    const Shape *shape = source;
+    return shape->rank ? shape_json(shape) : NULL;
+}
+
+static json_t *shape_schema(const Field *field)
+{
+    (void)field;
+    return json_pack("{s:s, s:i, s:i, s:{s:s, s:i, s:I}}", "type", "array", "minItems", 1,
+                     "maxItems", MAX_RANK, "items", "type", "integer", "minimum", 1, "maximum",
+                     (json_int_t)MAX_ELEMENTS);
+}
+
+const FieldType field_shape = {read_shape, write_shape, shape_schema};
+
+uint64_t tensor_bytes(const Tensor *tensor)
+{
+    return (uint64_t)shape_elements(&tensor->shape) * dtype_size(tensor->dtype);
+}
+
+static void release_data(Tensor *tensor)
+{
+    if (!tensor->data_borrowed)
+        free(tensor->data);
+    tensor->data = NULL;
+    tensor->data_borrowed = false;
+}
+
+bool tensor_allocate(Tensor *tensor, Error *error)
+{
+    void *data = checked_alloc(tensor_bytes(tensor), error);
+    if (!data)
+        return false;
+    release_data(tensor);
+    tensor->data = data;
+    return true;
+}
+
+void tensor_done(Tensor *tensor)
+{
+    release_data(tensor);
+    free(TAKE(tensor->name));
+    free(TAKE(tensor->channel_scales));
+    tensor->channel_count = 0;
+}
+
+float tensor_scale(const Tensor *tensor, int32_t channel)
+{
+    return tensor->channel_scales ? tensor->channel_scales[channel] : tensor->quant.scale;
+}
+
+double element_get(DType dtype, const void *data, int64_t index)
+{
+    switch (dtype) {
+    case DTYPE_F32:
+        return ((const float *)data)[index];
+    case DTYPE_F16:
+        return half_widen(((const uint16_t *)data)[index]);
+    case DTYPE_QASYMM8:
+        return ((const uint8_t *)data)[index];
+    case DTYPE_QASYMM8_SIGNED:
+        return ((const int8_t *)data)[index];
+    case DTYPE_I32:
+        return ((const int32_t *)data)[index];
+    case DTYPE_I64:
+        return (double)((const int64_t *)data)[index];
+    }
+    return NAN;
+}
+
+static int64_t round_into(double value, int64_t low, int64_t high)
+{
+    if (isnan(value))
+        return 0;
+    if (value <= (double)low)
+        return low;
+    return value >= (double)high ? high : llround(value);
+}
+
+void element_set(DType dtype, void *data, int64_t index, double value)
+{
+    switch (dtype) {
+    case DTYPE_F32:
+        ((float *)data)[index] = (float)value;
+        break;
+    case DTYPE_F16:
+        ((uint16_t *)data)[index] = half_narrow((float)value);
+        break;
+    case DTYPE_QASYMM8:
+        ((uint8_t *)data)[index] = (uint8_t)round_into(value, 0, UINT8_MAX);
+        break;
+    case DTYPE_QASYMM8_SIGNED:
+        ((int8_t *)data)[index] = (int8_t)round_into(value, INT8_MIN, INT8_MAX);
+        break;
+    case DTYPE_I32:
+        ((int32_t *)data)[index] = (int32_t)round_into(value, INT32_MIN, INT32_MAX);
+        break;
+    case DTYPE_I64:
+        ((int64_t *)data)[index] = round_into(value, INT64_MIN, INT64_MAX);
+        break;
+    }
+}
+
+void elements_copy(DType dtype, const void *from, ptrdiff_t stride, size_t count, void *to)
+{
+    ptrdiff_t size = (ptrdiff_t)dtype_size(dtype);
+    const char *source = from;
+    char *target = to;
+    if (stride == 1) {
+        memcpy(target, source, count * size);
+        return;
+    }
+    /* Copies of a constant size compile to plain moves. */
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+        if (size == 1)
+            target[i] = source[i * stride];
+        else if (size == 2)
+            memcpy(target + i * 2, source + i * stride * 2, 2);
+        else if (size == 4)
+            memcpy(target + i * 4, source + i * stride * 4, 4);
+        else
+            memcpy(target + i * 8, source + i * stride * 8, 8);
+    }
+}
+
+/* A few rows at a time, so that the strided reads stay in the cache. */
+static void transpose(DType dtype, const char *from, size_t rows, size_t columns, char *to)
+{
+    enum { ROWS_AT_ONCE = 64 };
+    size_t size = dtype_size(dtype);
+    for (size_t row = 0; row < rows; row += ROWS_AT_ONCE)
+        for (size_t column = 0; column < columns; column++)
+            elements_copy(dtype, from + (row * columns + column) * size, (ptrdiff_t)columns,
+                          MIN(rows - row, (size_t)ROWS_AT_ONCE), to + (column * rows + row) * size);
+}
+
+static void reorder(const Tensor *tensor, Layout layout, bool to_planes, const char *from, char *to)
+{
+    const int32_t *dims = tensor->shape.dims;
+    if (layout == LAYOUT_NHWC || tensor->shape.rank != 4) {
+        memcpy(to, from, tensor_bytes(tensor));
+        return;
+    }
+    size_t pixels = (size_t)dims[AXIS_H] * dims[AXIS_W], channels = dims[AXIS_C];
+    size_t image_bytes = pixels * channels * dtype_size(tensor->dtype);
+    for (size_t image = 0; image < (size_t)dims[AXIS_N]; image++)
+        transpose(tensor->dtype, from + image * image_bytes, to_planes ? pixels : channels,
+                  to_planes ? channels : pixels, to + image * image_bytes);
+}
+
+void tensor_to_layout(const Tensor *tensor, Layout layout, const void *logical, void *stored)
+{
+    reorder(tensor, layout, true, logical, stored);
+}
+
+void tensor_from_layout(const Tensor *tensor, Layout layout, const void *stored, void *logical)
+{
+    reorder(tensor, layout, false, stored, logical);
+}
