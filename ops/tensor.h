@@ -75,6 +75,7 @@ typedef struct {
     DType dtype;
     Shape shape;
     Quant quant;
+    bool zero_point_given; /* by the job, so it stays when a scale is chosen */
     float *channel_scales; /* of per-channel weights, one per output channel; else NULL */
     int32_t channel_count;
     void *data;         /* of inputs and constants; NULL in a graph built for its shapes alone */
