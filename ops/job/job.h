@@ -7,10 +7,16 @@
 #include "ops/job/options.h"
 #include "ops/reference.h"
 
+#define MAX_TAGS 64
+#define MAX_TAG_BYTES 256
+#define MAX_BATCH 65536
+
 typedef enum { JOB_OP, JOB_MODEL, JOB_GRAPH, JOB_CK } JobKind;
 
-/* Strings and JSON values are borrowed from `body`, and NULL where not given. */
-typedef struct {
+typedef struct Job Job;
+
+/* Strings and JSON values belong to the job, and are NULL where not given. */
+struct Job {
     json_t *body;
     JobKind kind;
     const char *op, *model;
@@ -29,7 +35,18 @@ typedef struct {
     const char *lease;
     json_t *versus;   /* an A/B job: the fields in which side B differs */
     json_t *warnings; /* owned; [{"code","detail"}] from parsing and building */
-} Job;
+
+    /* For the front ends. */
+    Shape input;   /* as written; rank 0 if not given */
+    int32_t batch; /* 0 keeps the input's own */
+    const char *image, *weights;
+    json_t *params, *tensors, *graph, *ck, *preprocess;
+    json_t *kept;        /* owns the completed forms of those */
+    bool keeps_own_axes; /* an ONNX model for which no layout was named */
+    bool converted;      /* built in f32, and then converted to `dtype` */
+    Layout byte_order;   /* see job_tensor_layout */
+    Job *native;         /* what a `ck` job became */
+};
 
 /* Checks all that can be checked without a graph or a file. */
 bool job_parse(const json_t *body, Job **ret, Error *error);
@@ -38,6 +55,9 @@ DEFINE_CLEANUP(Job, job_free)
 
 /* {name: JSON pointer} of the uploaded files that the job needs. */
 json_t *job_file_names(const Job *job);
+
+/* Says that one of those was not uploaded, and suggests a built-in model. Always false. */
+bool job_fail_missing_file(const char *name, const char *pointer, Error *error);
 
 typedef enum {
     BUILD_SHAPES, /* quick and small: finds the job's mistakes, but generates no data */
@@ -65,6 +85,10 @@ Digest job_workload(const Job *job, const json_t *files);
 /* The tensor that "input", "input2", "weights", "bias", "output" or a name of the graph's own
  * stands for, or NO_TENSOR. */
 int job_find_tensor(const Graph *graph, const char *name);
+
+/* The order of axes in which users write and read a tensor. It is tensor_layout's, except that a
+ * `ck` job keeps ck-nntest's order whatever the device uses. */
+Layout job_tensor_layout(const Job *job, const Graph *graph, const Tensor *tensor);
 
 /* What the job says that its first output must be, in logical order: `*ret_data` is NULL if it
  * says nothing, and is the caller's to free. */

@@ -3,6 +3,9 @@
 
 #include "base/fields.h"
 
+#define MAX_RUNS 1000000
+#define MAX_JOB_SECONDS (7 * 24 * 3600)
+
 typedef enum { TUNE_QUICK, TUNE_OFF, TUNE_FULL, TUNE_PLAIN } TuneMode;
 typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD } ConvMethod;
 
@@ -18,3 +21,8 @@ typedef struct {
     double wait_below_c; /* above 0: first wait until the board is this cool */
     bool pin_governor;
 } MeasureOptions;
+
+extern const Field MEASURE_FIELDS[];
+
+/* What the fields without a default hold when they are not given. */
+#define MEASURE_UNSET ((MeasureOptions){.warmup = -1})

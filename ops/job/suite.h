@@ -4,6 +4,8 @@
 #include "base/json.h"
 
 #define MAX_SUITE_JOBS 100000
+#define MAX_SUITE_BYTES (256 << 20) /* of its jobs, written out */
+#define MAX_SWEEP_PATHS 32
 
 /* {name: JSON pointer} of the uploaded files that expansion itself reads (`layers_of` a model). */
 json_t *suite_file_names(const json_t *suite);

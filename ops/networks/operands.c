@@ -1,0 +1,68 @@
+#include "ops/networks/operands.h"
+
+bool node_describe_operand(const Graph *graph, const Node *node, int slot, Operand *ret,
+                           Error *error)
+{
+    *ret = (Operand){0};
+    if (!node->op->operand || slot >= node->op->max_inputs)
+        return true;
+    return node->op->operand(&node->params, node_input(graph, node, 0), slot, ret, error);
+}
+
+bool node_add_operand(Graph *graph, Node *node, int slot, const Operand *operand, Error *error)
+{
+    if (!shape_check(&operand->shape, error)) {
+        error_nest(error, "/params");
+        return fail_within(error, "%s", operand->name);
+    }
+    Tensor tensor = {.name = (char *)operand->name,
+                     .kind = operand->kind,
+                     .role = operand->role,
+                     .dtype = operand->dtype,
+                     .shape = operand->shape};
+    while (node->input_count <= slot)
+        node->inputs[node->input_count++] = NO_TENSOR;
+    return graph_add_tensor(graph, &tensor, &node->inputs[slot], error);
+}
+
+/* Operators complete their parameters from the weights, and a bias's size follows from those. */
+static Node completed(const Graph *graph, const Node *node)
+{
+    Node trial = *node;
+    Tensor output = {0};
+    Error ignored;
+    for (int slot = 0; slot < node->op->min_inputs; slot++)
+        if (!node_input(graph, node, slot))
+            return *node;
+    return node->op->infer(graph, &trial, &output, &ignored) ? trial : *node;
+}
+
+bool node_add_missing_weights(Graph *graph, Node *node, Error *error)
+{
+    for (int slot = 1; slot < node->op->max_inputs; slot++) {
+        if (node_input(graph, node, slot))
+            continue;
+        Node described = completed(graph, node);
+        described.params.bias = node->params.bias;
+        Operand operand;
+        if (!node_describe_operand(graph, &described, slot, &operand, error))
+            return false;
+        if (!operand.name || operand.kind != TENSOR_CONSTANT)
+            continue;
+        CLEANUP(free) char *name = must_format("%s/%s", node->name, operand.name);
+        if (graph_find_tensor(graph, name) != NO_TENSOR)
+            return fail_at(error, ERROR_INVALID, "/inputs",
+                           "\"%s\" is declared, but not listed among the layer's inputs", name);
+        operand.name = name;
+        if (!node_add_operand(graph, node, slot, &operand, error))
+            return false;
+    }
+    return true;
+}
+
+void graph_finish_with_output(Graph *graph, int tensor)
+{
+    free(graph->tensors[tensor].name);
+    graph->tensors[tensor].name = must_strdup("output");
+    graph_add_output(graph, tensor);
+}
