@@ -3,7 +3,7 @@
 #include "ops/networks/builder.h"
 #include "ops/networks/operands.h"
 
-static const Field NO_FIELDS[] = {{NULL}};
+static const Field NO_PARAMS[] = {{NULL}};
 
 static const Field MOBILENET_FIELDS[] = {
     {"multiplier", &field_float, offsetof(NetworkParams, multiplier),
@@ -23,16 +23,16 @@ static const Preprocess TORCH = {{123.675F, 116.28F, 103.53F},
                                  {1 / 58.395F, 1 / 57.12F, 1 / 57.375F}};
 
 const Network NETWORKS[] = {
-    {"alexnet", "AlexNet, with grouped convolutions", 227, 3, NO_FIELDS, &CAFFE, define_alexnet},
-    {"googlenet", "GoogLeNet (Inception v1)", 224, 3, NO_FIELDS, &CAFFE, define_googlenet},
-    {"lenet", "LeNet, for 28x28 digits", 28, 1, NO_FIELDS, &RAW, define_lenet},
+    {"alexnet", "AlexNet, with grouped convolutions", 227, 3, NO_PARAMS, &CAFFE, define_alexnet},
+    {"googlenet", "GoogLeNet (Inception v1)", 224, 3, NO_PARAMS, &CAFFE, define_googlenet},
+    {"lenet", "LeNet, for 28x28 digits", 28, 1, NO_PARAMS, &RAW, define_lenet},
     {"mobilenet", "MobileNet v1", 224, 3, MOBILENET_FIELDS, &SLIM, define_mobilenet},
-    {"mobilenet_v2", "MobileNet v2 1.0", 224, 3, NO_FIELDS, &SLIM, define_mobilenet_v2},
-    {"resnet50", "ResNet-50 v1.5", 224, 3, NO_FIELDS, &TORCH, define_resnet50},
-    {"squeezenet", "SqueezeNet 1.0", 224, 3, NO_FIELDS, &CAFFE, define_squeezenet},
-    {"squeezenet11", "SqueezeNet 1.1", 224, 3, NO_FIELDS, &CAFFE, define_squeezenet11},
-    {"vgg16", "VGG-16", 224, 3, NO_FIELDS, &VGG, define_vgg16},
-    {"vgg19", "VGG-19", 224, 3, NO_FIELDS, &VGG, define_vgg19},
+    {"mobilenet_v2", "MobileNet v2 1.0", 224, 3, NO_PARAMS, &SLIM, define_mobilenet_v2},
+    {"resnet50", "ResNet-50 v1.5", 224, 3, NO_PARAMS, &TORCH, define_resnet50},
+    {"squeezenet", "SqueezeNet 1.0", 224, 3, NO_PARAMS, &CAFFE, define_squeezenet},
+    {"squeezenet11", "SqueezeNet 1.1", 224, 3, NO_PARAMS, &CAFFE, define_squeezenet11},
+    {"vgg16", "VGG-16", 224, 3, NO_PARAMS, &VGG, define_vgg16},
+    {"vgg19", "VGG-19", 224, 3, NO_PARAMS, &VGG, define_vgg19},
     {NULL},
 };
 
