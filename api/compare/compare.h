@@ -17,6 +17,10 @@ bool compare_jobs(const json_t *a, const json_t *b, const json_t *history_a,
  * with ERROR_CONFLICT if no pair has timings. */
 bool compare_suites(const json_t *jobs_a, const json_t *jobs_b, json_t **ret, Error *error);
 
+/* The same four members for the two results of an A/B job, from each pair of runs' ratio. */
+json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, const double *ratios,
+                            size_t count);
+
 /* Takes the finished jobs of one workload (`layers` may be left out), on any devices. Gives an
  * array of {"device", "points", "flags"}, with a flag for each step in time and changed output. */
 json_t *history_series(const json_t *jobs);

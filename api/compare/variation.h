@@ -1,0 +1,19 @@
+/* How much a job's median differs from its repeats'. That is more than its own samples suggest:
+ * memory lands elsewhere, the scheduler picks other cores, and the board is warmer or cooler. */
+#pragma once
+
+#include "base/json.h"
+
+/* No variation is believed to be smaller, as a standard deviation of the logarithm. */
+#define VARIATION_FLOOR 0.012
+
+/* What is assumed of a job whose workload has no history. */
+double variation_assumed(const json_t *job);
+
+/* Gives way from the assumed variation to an observed one as `observations` grow. */
+double variation_blend(const json_t *job, double observed, size_t observations);
+
+/* From the steps between neighbours in `history`, which a lasting change touches only once. Nothing
+ * between `job` and `other` counts as noise, since that is the change in question. */
+double variation_between_jobs(const json_t *job, const json_t *other, const json_t *history,
+                              size_t *ret_observations);

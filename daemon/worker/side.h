@@ -1,0 +1,68 @@
+/* One computation on its way to a result. An A/B job has two sides, and any other job one. */
+#pragma once
+
+#include "daemon/measure/profile.h"
+#include "daemon/worker/worker.h"
+#include "ops/data/labels.h"
+#include "ops/job/job.h"
+
+/* Every output of a graph in logical order, end to end in one block. */
+typedef struct {
+    char *bytes;
+    size_t size;
+} Outputs;
+
+typedef struct {
+    Job *job;
+    const json_t *files;
+    json_t *warnings;
+    Labels *labels;
+
+    Digest workload;
+    Prepared *prepared; /* the cache's */
+    bool warm;          /* it was there already */
+    SetupTimes setup;
+    double setup_ms;
+
+    Outputs cold_outputs, outputs; /* of the first and the last timed run */
+    Profile profile;               /* no steps unless the job is profiled */
+} Side;
+
+void side_done(Side *side);
+
+static inline const Graph *side_graph(const Side *side)
+{
+    return plan_graph(side->prepared->plan);
+}
+
+/* Finds the side's plan, or builds its graph and makes one. */
+bool side_prepare(Worker *worker, Side *side, Error *error);
+
+bool side_computes_floats(const Side *side);
+
+/* Overwrites every computed tensor, so that a kernel which writes nothing is caught. */
+bool side_poison(const Side *side, Error *error);
+
+/* Checks the timed runs' outputs. A wrong one gives ERROR_WRONG_OUTPUT, and still has a report. */
+bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error);
+
+/* Adds "outputs" and, with labels, "top". */
+bool side_describe_outputs(const Side *side, json_t *result, Error *error);
+
+/* Adds "layers", "profile" and "roofline"; `peaks` may be NULL. Gives the trace, or NULL. */
+json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks *peaks,
+                             json_t *result);
+
+/* Writes the tensors that the API serves into `folder`, and lists them as the protocol says. */
+bool side_keep_tensors(const Side *side, const char *folder, json_t **ret_kept, Error *error);
+
+bool outputs_allocate(const Graph *graph, Outputs *ret, Error *error);
+bool outputs_read(Plan *plan, Outputs *ret, Error *error);
+void *outputs_at(const Outputs *outputs, const Graph *graph, int index);
+void outputs_done(Outputs *outputs);
+
+/* A tensor's bytes in the order that the job's user sees. `*ret_copy` is theirs to free, and is
+ * NULL where `logical` is in that order already. */
+bool side_reorder(const Side *side, const Tensor *tensor, const void *logical, void **ret_copy,
+                  Error *error);
+Shape side_shape(const Side *side, const Tensor *tensor);

@@ -1,0 +1,35 @@
+/* A worker: one device, and what stays warm between its jobs. */
+#pragma once
+
+#include "daemon/board/cpus.h"
+#include "daemon/worker/channel.h"
+#include "daemon/worker/plan_cache.h"
+#include "daemon/worker/reference_cache.h"
+
+/* Its constant strings and `description` are borrowed from the start message. */
+typedef struct {
+    Channel *channel;
+    Cancellation cancellation;
+    const char *state_dir, *sysfs_root;
+    bool may_pin_governor;
+    uint64_t memory_budget;
+
+    Device *device; /* NULL for the reference */
+    char *program_cache;
+    json_t *description;
+    json_t *warnings; /* for every result */
+    json_t *tuning;
+    json_t *environment;
+
+    /* Whatever is timed runs on the pinned cores, and the rest on all. */
+    cpu_set_t all_cpus, pinned_cpus;
+
+    PlanCache plans;
+    ReferenceCache references;
+} Worker;
+
+/* Answers a "job" message with its "finished" message. */
+json_t *worker_run_job(Worker *worker, const json_t *message);
+
+/* {"title", "detail"}, with "pointer" if a field is at fault. */
+json_t *worker_error_json(const Error *error);
