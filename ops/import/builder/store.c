@@ -1,0 +1,128 @@
+/* Turns a view into a tensor, with as few permute and reshape nodes as it can. */
+#include <string.h>
+
+#include "ops/import/builder/builder.h"
+
+/* Adds a permute or a reshape, unless an earlier layer needed the same one. */
+static bool add_move(Builder *builder, const Value *value, const Operator *op, const Params *params,
+                     int *tensor)
+{
+    Graph *graph = builder->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        if (node->op != op || node->inputs[0] != *tensor ||
+            node_output(graph, node)->quant.scale != graph->tensors[*tensor].quant.scale ||
+            node_output(graph, node)->quant.zero_point != graph->tensors[*tensor].quant.zero_point)
+            continue;
+        if (op == &op_reshape ? shape_equal(&node->params.shape, &params->shape)
+                              : memcmp(&node->params.perm, &params->perm, sizeof(AxisList)) == 0) {
+            *tensor = node->output;
+            return true;
+        }
+    }
+    Node node = {.op = op, .params = *params, .inputs = {*tensor}, .input_count = 1};
+    bool name_is_free = graph_find_tensor(graph, value->name) == NO_TENSOR;
+    CLEANUP(free) char *longer = must_format("%s/%s", value->name, op->name);
+    return builder_add_node(builder, &node, name_is_free ? value->name : longer, tensor);
+}
+
+static bool add_reshape(Builder *builder, const Value *value, const Shape *shape, int *tensor)
+{
+    if (shape_equal(&builder->graph->tensors[*tensor].shape, shape))
+        return true;
+    Params params = operator_defaults(&op_reshape);
+    params.shape = *shape;
+    return add_move(builder, value, &op_reshape, &params, tensor);
+}
+
+/* The axes of `stored` that are longer than 1, in the order in which the value walks them. False
+ * if the value walks one of them in separate parts. */
+static bool find_walk(const Value *value, const Shape *stored, AxisList *ret)
+{
+    AxisList walk = {0};
+    Shape flat = {1, {(int32_t)shape_elements(stored)}};
+    Value joined;
+    if (!value_try_reshape(value, &flat, &joined))
+        return false;
+    for (int i = 0; i < joined.run_count; i++) {
+        Run run = joined.runs[i];
+        int64_t covered = 1;
+        for (int axis = 0; axis < stored->rank; axis++) {
+            int64_t stride = shape_span(stored, axis + 1, stored->rank);
+            if (stored->dims[axis] > 1 && stride >= run.stride && stride < run.stride * run.size) {
+                walk.values[walk.count++] = axis;
+                covered *= stored->dims[axis];
+            }
+        }
+        if (covered != run.size)
+            return false;
+    }
+    *ret = walk;
+    return true;
+}
+
+/* Adds the axes of size 1, where they spare a reshape to `wanted`. */
+static AxisList with_unit_axes(const AxisList *walk, const Shape *stored, const Shape *wanted)
+{
+    AxisList order = {0};
+    int next_long = 0, next_unit = 0;
+    while (order.count < stored->rank) {
+        while (next_unit < stored->rank && stored->dims[next_unit] != 1)
+            next_unit++;
+        bool unit_wanted = order.count < wanted->rank && wanted->dims[order.count] == 1;
+        bool unit = next_long == walk->count || (unit_wanted && next_unit < stored->rank);
+        order.values[order.count++] = unit ? next_unit++ : walk->values[next_long++];
+    }
+    return order;
+}
+
+/* The shape in which each of the value's runs is an axis, in the order of storage. */
+static Shape shape_of_runs(const Value *value, AxisList *ret_walk)
+{
+    Shape shape = {.rank = value->run_count};
+    *ret_walk = (AxisList){.count = value->run_count};
+    for (int run = 0; run < value->run_count; run++) {
+        int axis = 0;
+        for (int other = 0; other < value->run_count; other++)
+            axis += value->runs[other].stride > value->runs[run].stride;
+        shape.dims[axis] = value->runs[run].size;
+        ret_walk->values[run] = axis;
+    }
+    return shape;
+}
+
+static bool add_permute(Builder *builder, const Value *value, int *tensor)
+{
+    Shape stored = builder->graph->tensors[*tensor].shape;
+    AxisList walk;
+    if (!find_walk(value, &stored, &walk)) {
+        stored = shape_of_runs(value, &walk);
+        if (!add_reshape(builder, value, &stored, tensor))
+            return false;
+    }
+    Params params = operator_defaults(&op_permute);
+    params.perm = with_unit_axes(&walk, &stored, &value->shape);
+    return add_move(builder, value, &op_permute, &params, tensor);
+}
+
+bool builder_store(Builder *builder, const Value *value, int *ret_tensor)
+{
+    if (value_is_constant(value))
+        return builder_add_constant(builder, value, ret_tensor);
+
+    /* An 8-bit input that nothing has given a meaning holds plain numbers. */
+    Tensor *source = &builder->graph->tensors[value->tensor];
+    if (dtype_is_quantized(source->dtype) && source->quant.scale == 0)
+        source->quant.scale = 1;
+    if (source->kind == TENSOR_INPUT && value->role != ROLE_ACTIVATION)
+        source->role = value->role;
+
+    int tensor = value->tensor;
+    Shape shape = value_with_rank(value, 1).shape;
+    if (!value_is_dense(value) && !add_permute(builder, value, &tensor))
+        return false;
+    if (!add_reshape(builder, value, &shape, &tensor))
+        return false;
+    *ret_tensor = tensor;
+    return true;
+}

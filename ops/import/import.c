@@ -1,0 +1,40 @@
+#include "ops/import/import.h"
+
+#include "ops/import/tflite/tflite.h"
+
+static bool read_model(Builder *builder, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return fail(builder->error, ERROR_SYNTAX, "the model file is empty");
+    if (tflite_recognize(bytes, size))
+        return tflite_read(builder, bytes, size);
+    return fail(builder->error, ERROR_SYNTAX, "the file is not a TFLite model");
+}
+
+static bool finish(Graph *graph, Error *error)
+{
+    if (graph->input_count == 0 || graph->output_count == 0)
+        return fail(error, ERROR_UNSUPPORTED, "the model has no %s",
+                    graph->input_count == 0 ? "input" : "output");
+    /* An 8-bit input that no layer reads has not been given a scale. */
+    for (int i = 0; i < graph->input_count; i++) {
+        Tensor *input = &graph->tensors[graph->inputs[i]];
+        if (dtype_is_quantized(input->dtype) && input->quant.scale == 0)
+            input->quant.scale = 1;
+    }
+    if (graph_check_quantization(graph, error))
+        return true;
+    error->pointer[0] = '\0'; /* it names a field of an operator job */
+    return false;
+}
+
+bool import_model(const void *bytes, size_t size, const ImportOptions *options, Graph **ret,
+                  Error *error)
+{
+    Builder builder = {.graph = graph_new(LAYOUT_NHWC), .options = *options, .error = error};
+    bool imported = read_model(&builder, bytes, size) && finish(builder.graph, error);
+    if (imported)
+        *ret = TAKE(builder.graph);
+    builder_done(&builder);
+    return imported;
+}
