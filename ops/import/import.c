@@ -1,5 +1,6 @@
 #include "ops/import/import.h"
 
+#include "ops/import/onnx/onnx.h"
 #include "ops/import/tflite/tflite.h"
 
 static bool read_model(Builder *builder, const void *bytes, size_t size)
@@ -8,7 +9,7 @@ static bool read_model(Builder *builder, const void *bytes, size_t size)
         return fail(builder->error, ERROR_SYNTAX, "the model file is empty");
     if (tflite_recognize(bytes, size))
         return tflite_read(builder, bytes, size);
-    return fail(builder->error, ERROR_SYNTAX, "the file is not a TFLite model");
+    return onnx_read(builder, bytes, size);
 }
 
 static bool finish(Graph *graph, Error *error)

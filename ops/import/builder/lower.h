@@ -59,6 +59,10 @@ bool lower_unary(Builder *builder, const Operator *op, const Params *params, con
                  Value *ret);
 bool lower_binary(Builder *builder, const Operator *op, const Params *params, const Value *a,
                   const Value *b, Value *ret);
+/* The same on floats, but a constant for each channel goes into the weights or the bias of the
+ * layer that made the other operand, where nothing else reads that. */
+bool lower_binary_folding(Builder *builder, const Operator *op, const Value *a, const Value *b,
+                          Value *ret);
 /* An operator that works along the last axis, along another. */
 bool lower_along_axis(Builder *builder, const Operator *op, const Params *params, const Value *x,
                       int axis, Value *ret);

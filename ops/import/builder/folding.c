@@ -1,0 +1,100 @@
+/* Folds a scale or a shift for each channel into the layer before it. */
+#include "ops/import/builder/lower.h"
+
+static bool is_constant(const Tensor *tensor)
+{
+    return tensor->kind == TENSOR_CONSTANT;
+}
+
+/* The layer with constant weights whose result only `x` sees, or NULL. */
+static Node *foldable_producer(Graph *graph, const Value *x)
+{
+    int index = value_is_constant(x) || !x->exclusive ? -1 : graph_producer(graph, x->tensor);
+    if (index < 0)
+        return NULL;
+    Node *node = &graph->nodes[index];
+    if (node->op != &op_conv2d && node->op != &op_depthwise_conv2d &&
+        node->op != &op_transpose_conv2d && node->op != &op_fully_connected)
+        return NULL;
+    const Tensor *bias = node_input(graph, node, INPUT_BIAS);
+    bool foldable = is_constant(node_input(graph, node, INPUT_WEIGHTS)) &&
+                    (!bias || is_constant(bias)) && node->params.activation == ACTIVATION_NONE;
+    return foldable ? node : NULL;
+}
+
+/* Whether broadcasting gives each of x's stored channels one element of the constant. */
+static bool is_per_channel(const Value *x, const Value *constant, int32_t channels)
+{
+    if (constant->shape.rank > x->shape.rank || constant->dtype != x->dtype)
+        return false;
+    Shape shape = value_with_rank(constant, x->shape.rank).shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (shape.dims[axis] == 1)
+            continue;
+        if (shape.dims[axis] != channels || x->shape.dims[axis] != channels)
+            return false;
+        Run run = x->runs[value_first_run(x, axis)];
+        if (run.size != channels || run.stride != 1)
+            return false;
+    }
+    return true;
+}
+
+/* Each element of the tensor belongs to the channel (index / `inner`) % `channels`. */
+static void apply(Tensor *tensor, int64_t inner, int32_t channels, const Operator *op,
+                  const Value *constant)
+{
+    bool uniform = shape_elements(&constant->shape) == 1;
+    int64_t count = shape_elements(&tensor->shape);
+    for (int64_t first = 0; first < count; first += inner) {
+        double operand = value_real(constant, uniform ? 0 : first / inner % channels);
+        for (int64_t i = first; i < first + inner; i++) {
+            double element = element_get(tensor->dtype, tensor->data, i);
+            element_set(tensor->dtype, tensor->data, i,
+                        op == &op_mul ? element * operand : element + operand);
+        }
+    }
+}
+
+static bool add_zero_bias(Builder *builder, Node *node, DType dtype, int32_t channels)
+{
+    Value bias;
+    void *data;
+    if (!builder_constant(builder, dtype, &(Shape){1, {channels}}, &bias, &data))
+        return false;
+    CLEANUP(free) char *name = must_format("%s/bias", node->name);
+    bias.name = name;
+    bias.role = ROLE_BIAS;
+    if (!builder_add_constant(builder, &bias, &node->inputs[INPUT_BIAS]))
+        return false;
+    node->input_count = INPUT_BIAS + 1;
+    node->params.bias = true;
+    return true;
+}
+
+bool lower_binary_folding(Builder *builder, const Operator *op, const Value *a, const Value *b,
+                          Value *ret)
+{
+    Graph *graph = builder->graph;
+    const Value *x = value_is_constant(a) ? b : a, *constant = value_is_constant(a) ? a : b;
+    Node *node = foldable_producer(graph, x);
+    const Shape *stored = node ? &node_output(graph, node)->shape : NULL;
+    int32_t channels = stored ? stored->dims[stored->rank - 1] : 0;
+    if (!node || (op != &op_add && op != &op_mul) || !value_is_constant(constant) ||
+        !is_per_channel(x, constant, channels))
+        return lower_binary(builder, op, NULL, a, b, ret);
+
+    if (op == &op_mul) {
+        Tensor *weights = &graph->tensors[node->inputs[INPUT_WEIGHTS]];
+        bool channels_last = node->op == &op_depthwise_conv2d;
+        apply(weights, channels_last ? 1 : shape_elements(&weights->shape) / channels, channels, op,
+              constant);
+    } else if (!node_input(graph, node, INPUT_BIAS) &&
+               !add_zero_bias(builder, node, x->dtype, channels)) {
+        return false;
+    }
+    if (node_input(graph, node, INPUT_BIAS))
+        apply(&graph->tensors[node->inputs[INPUT_BIAS]], 1, channels, op, constant);
+    *ret = *x;
+    return true;
+}
