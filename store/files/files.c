@@ -1,0 +1,159 @@
+#include "store/files/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "store/sql.h"
+
+#define SELECT_FILES "SELECT name, sha256, size, created_at FROM files"
+
+char *store_file_path(const Store *store, const char *sha256)
+{
+    return must_format("%s/files/%s", store->folder, sha256);
+}
+
+static void release(Store *store, const char *sha256)
+{
+    json_object_set_new(store->released_files, sha256, json_true());
+}
+
+bool store_open_files(Store *store, Error *error)
+{
+    CLEANUP(free) char *path = store_file_path(store, "");
+    if (!folder_create(path, error))
+        return false;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return fail_errno(error, "cannot read %s", path);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (strlen(entry->d_name) == 2 * SHA256_DIGEST_SIZE)
+            release(store, entry->d_name);
+    closedir(folder);
+    return true;
+}
+
+/* The content is safely on disk before a row names it. */
+static bool move_into_place(Store *store, Upload *upload, const char *sha256, Error *error)
+{
+    CLEANUP(free) char *folder_path = store_file_path(store, "");
+    CLEANUP(close) int folder = open(folder_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || fsync(upload->descriptor) < 0 ||
+        renameat(AT_FDCWD, upload->path, folder, sha256) < 0 || fsync(folder) < 0)
+        return fail_errno(error, "cannot store the upload");
+    return true;
+}
+
+bool store_put_file(Store *store, const char *name, Upload *upload, Error *error)
+{
+    Digest digest = digest_finish(&upload->hash);
+    release(store, digest.hex);
+    CLEANUP(json_decref) json_t *replaced = NULL;
+    if (store_file(store, name, &replaced, error))
+        release(store, json_get_string(replaced, "sha256"));
+    if (!move_into_place(store, upload, digest.hex, error))
+        return false;
+    bool named = store_begin(store, error) &&
+                 sql_run(store, "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)",
+                         VALUES(SQL_TEXT(name), SQL_TEXT(digest.hex),
+                                SQL_INTEGER((int64_t)upload->size), SQL_INTEGER(calendar_ms())),
+                         error);
+    return store_end(store, named, error);
+}
+
+bool store_file(Store *store, const char *name, json_t **ret, Error *error)
+{
+    CLEANUP(rows_done)
+    Rows rows = sql_query(store, SELECT_FILES " WHERE name = ?", VALUES(SQL_TEXT(name)));
+    if (!rows_next(&rows))
+        return rows_check(&rows, error) &&
+               fail(error, ERROR_NOT_FOUND, "no file named \"%.300s\" has been uploaded", name);
+    *ret = row_object(&rows);
+    return true;
+}
+
+bool store_list_files(Store *store, json_t **ret, Error *error)
+{
+    return sql_objects(store, SELECT_FILES " ORDER BY name", NULL, ret, error);
+}
+
+bool store_file_hashes(Store *store, json_t **ret, Error *error)
+{
+    return sql_map(store, "SELECT name, '\"' || sha256 || '\"' FROM files", NULL, ret, error);
+}
+
+typedef struct {
+    int64_t names, pinned;
+} References;
+
+static bool count_references(Store *store, const char *sha256, References *ret, Error *error)
+{
+    return sql_integer(store, "SELECT count(*) FROM files WHERE sha256 = ?",
+                       VALUES(SQL_TEXT(sha256)), &ret->names, error) &&
+           sql_integer(store, "SELECT 1 FROM pins WHERE sha256 = ?", VALUES(SQL_TEXT(sha256)),
+                       &ret->pinned, error);
+}
+
+static void remove_content(Store *store, const char *sha256)
+{
+    CLEANUP(free) char *path = store_file_path(store, sha256);
+    unlink(path);
+}
+
+static bool remove_name(Store *store, const char *name, Error *error)
+{
+    bool removed = store_begin(store, error) && sql_run(store, "DELETE FROM files WHERE name = ?",
+                                                        VALUES(SQL_TEXT(name)), error);
+    return store_end(store, removed, error);
+}
+
+bool store_delete_file(Store *store, const char *name, Error *error)
+{
+    CLEANUP(json_decref) json_t *file = NULL;
+    if (!store_file(store, name, &file, error))
+        return false;
+    const char *sha256 = json_get_string(file, "sha256");
+    release(store, sha256);
+    if (remove_name(store, name, error))
+        return true;
+
+    /* Deleting is how people make room, so on a full disk the content goes first. */
+    References references;
+    if (error->kind != ERROR_NO_SPACE || !count_references(store, sha256, &references, error) ||
+        references.names > 1 || references.pinned)
+        return false;
+    remove_content(store, sha256);
+    return remove_name(store, name, error);
+}
+
+json_t *store_locate_files(const Store *store, const json_t *hashes)
+{
+    json_t *files = json_object();
+    const char *name;
+    json_t *sha256;
+    json_object_foreach ((json_t *)hashes, name, sha256) {
+        CLEANUP(free) char *path = store_file_path(store, json_string_value(sha256));
+        json_object_set_new(files, name, json_pack("{s:s,s:O}", "path", path, "sha256", sha256));
+    }
+    return files;
+}
+
+bool store_sweep_files(Store *store, Error *error)
+{
+    const char *sha256;
+    json_t *ignored;
+    void *next;
+    json_object_foreach_safe (store->released_files, next, sha256, ignored) {
+        References references;
+        if (!count_references(store, sha256, &references, error))
+            return false;
+        if (!references.names && !references.pinned)
+            remove_content(store, sha256);
+        if (references.names || !references.pinned)
+            json_object_del(store->released_files, sha256);
+    }
+    return true;
+}

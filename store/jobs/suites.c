@@ -1,0 +1,92 @@
+#include "store/jobs/suites.h"
+
+#include "base/clock.h"
+#include "store/jobs/queue.h"
+#include "store/sql.h"
+
+#define SELECT_SUITES                                                                              \
+    "SELECT id, uuid, CASE WHEN queued = total THEN 'queued'"                                      \
+    " WHEN queued + running > 0 THEN 'running' WHEN cancel_requested THEN 'cancelled'"             \
+    " WHEN failed > 0 THEN 'failed' WHEN cancelled > 0 THEN 'cancelled' ELSE 'done' END AS state," \
+    " total, first_job AS first_job_id, created_at,"                                               \
+    " iif(queued + running = 0, finished_at, NULL) AS finished_at,"                                \
+    " queued, running, done, failed, cancelled FROM suites"
+
+static json_t *suite_of_row(const Rows *rows)
+{
+    json_t *suite = row_object(rows);
+    json_t *counts = json_object();
+    for (JobState state = JOB_QUEUED; state <= JOB_CANCELLED; state++) {
+        const char *name = choice_name(JOB_STATE_CHOICES, state);
+        json_object_set(counts, name, json_object_get(suite, name));
+        json_object_del(suite, name);
+    }
+    json_object_set_new(suite, "counts", counts);
+    return suite;
+}
+
+bool store_add_suite(Store *store, const char *idempotency_key, int64_t *ret_id, Error *error)
+{
+    Uuid uuid = uuid_random();
+    if (!sql_run(store, "INSERT INTO suites (uuid, idempotency_key, created_at) VALUES (?, ?, ?)",
+                 VALUES(SQL_TEXT(uuid.text), SQL_TEXT(idempotency_key), SQL_INTEGER(calendar_ms())),
+                 error))
+        return false;
+    *ret_id = sqlite3_last_insert_rowid(store->database);
+    return true;
+}
+
+bool store_find_suite_by_key(Store *store, const char *idempotency_key, int64_t *ret_id,
+                             Error *error)
+{
+    return sql_integer(store, "SELECT id FROM suites WHERE idempotency_key = ?",
+                       VALUES(SQL_TEXT(idempotency_key)), ret_id, error);
+}
+
+bool store_suite(Store *store, int64_t id, json_t **ret, Error *error)
+{
+    CLEANUP(rows_done)
+    Rows rows = sql_query(store, SELECT_SUITES " WHERE id = ?", VALUES(SQL_INTEGER(id)));
+    if (!rows_require(&rows, "suite", id, error))
+        return false;
+    *ret = suite_of_row(&rows);
+    return true;
+}
+
+bool store_list_suites(Store *store, const char *state, int64_t before, int limit, json_t **ret,
+                       Error *error)
+{
+    CLEANUP(json_decref) json_t *suites = json_array();
+    CLEANUP(rows_done)
+    Rows rows = sql_query(
+        store,
+        SELECT_SUITES " WHERE id < ?1 AND (?2 IS NULL OR state = ?2) ORDER BY id DESC LIMIT ?3",
+        VALUES(SQL_INTEGER(before ? before : INT64_MAX), SQL_TEXT(state), SQL_INTEGER(limit)));
+    while (rows_next(&rows))
+        json_array_append_new(suites, suite_of_row(&rows));
+    if (!rows_check(&rows, error))
+        return false;
+    *ret = TAKE(suites);
+    return true;
+}
+
+bool store_suite_has_ended(Store *store, int64_t id, bool *ret, Error *error)
+{
+    CLEANUP(rows_done)
+    Rows rows = sql_query(store, "SELECT queued + running = 0 FROM suites WHERE id = ?",
+                          VALUES(SQL_INTEGER(id)));
+    if (!rows_require(&rows, "suite", id, error))
+        return false;
+    *ret = row_integer(&rows, 0);
+    return true;
+}
+
+bool store_cancel_suite(Store *store, int64_t id, Error *error)
+{
+    bool cancelled =
+        store_begin(store, error) &&
+        sql_run(store, "UPDATE suites SET cancel_requested = 1 WHERE id = ? AND queued + running",
+                VALUES(SQL_INTEGER(id)), error) &&
+        store_cancel_suite_jobs(store, id, error);
+    return store_end(store, cancelled, error);
+}

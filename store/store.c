@@ -1,0 +1,175 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "store/files/files.h"
+#include "store/jobs/retention.h"
+#include "store/schema.h"
+#include "store/sql.h"
+
+#define BUSY_TIMEOUT_MS 1000
+
+/* Reading every page of a bigger database would hold up a board's start for minutes. Damage in one
+ * shows when it is met, as an error. */
+#define MAX_CHECKED_BYTES (INT64_C(256) << 20)
+
+/* FULL, since NORMAL may lose the last commits when power fails. */
+static const char SETUP[] = "PRAGMA journal_mode = WAL;"
+                            "PRAGMA synchronous = FULL;"
+                            "PRAGMA foreign_keys = ON;"
+                            "PRAGMA temp_store = MEMORY;"
+                            "PRAGMA journal_size_limit = 8388608;";
+
+Uuid uuid_random(void)
+{
+    unsigned char bytes[16];
+    sqlite3_randomness(sizeof bytes, bytes);
+    bytes[6] = (bytes[6] & 0x0f) | 0x40; /* version 4 */
+    bytes[8] = (bytes[8] & 0x3f) | 0x80; /* RFC 4122's variant */
+    Uuid uuid = {0};
+    char *out = uuid.text;
+    for (int i = 0; i < 16; i++) {
+        if (i == 4 || i == 6 || i == 8 || i == 10)
+            *out++ = '-';
+        out += snprintf(out, 3, "%02x", bytes[i]);
+    }
+    return uuid;
+}
+
+static void next_seq(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count, (void)arguments;
+    Store *store = sqlite3_user_data(context);
+    sqlite3_result_int64(context, ++store->seq);
+}
+
+/* The folder itself carries the lock, so there is no file to go stale or to need room. */
+static bool lock_folder(Store *store, Error *error)
+{
+    store->lock = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->lock >= 0 && flock(store->lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        return fail(error, ERROR_CONFLICT,
+                    "the state folder %s is locked: it is already in use by another nnbenchd",
+                    store->folder);
+    return fail_errno(error, "cannot lock the state folder %s", store->folder);
+}
+
+static bool check_pages(Store *store, Error *error)
+{
+    if (store_database_bytes(store) > MAX_CHECKED_BYTES)
+        return true;
+    CLEANUP(rows_done) Rows rows = sql_query(store, "PRAGMA quick_check(1)", NULL);
+    if (rows_next(&rows) && strcmp(row_text(&rows, 0), "ok") != 0)
+        return fail(error, ERROR_IO, "the database is corrupt (%s)", row_text(&rows, 0));
+    return rows_check(&rows, error);
+}
+
+static bool load_identity(Store *store, Error *error)
+{
+    CLEANUP(json_decref) json_t *found = NULL;
+    if (!sql_integer(store,
+                     "SELECT max(coalesce((SELECT max(seq) FROM jobs), 0),"
+                     " coalesce((SELECT value FROM settings WHERE name = 'seq'), 0))",
+                     NULL, &store->seq, error) ||
+        !sql_objects(store, "SELECT value FROM settings WHERE name = 'uuid'", NULL, &found, error))
+        return false;
+    store->committed_seq = store->seq;
+    if (json_array_size(found)) {
+        snprintf(store->uuid.text, sizeof store->uuid.text, "%s",
+                 json_get_string(json_array_get(found, 0), "value"));
+        return true;
+    }
+    store->uuid = uuid_random();
+    return sql_run(store, "INSERT INTO settings VALUES ('uuid', ?)",
+                   VALUES(SQL_TEXT(store->uuid.text)), error);
+}
+
+static bool open_database(Store *store, const char *path, Error *error)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int status = sqlite3_open_v2(path, &store->database, flags, NULL);
+    if (status != SQLITE_OK)
+        return sql_fail(store->database, status, errno, error);
+    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
+    sqlite3_create_function(store->database, "next_seq", 0, SQLITE_UTF8, store, next_seq, NULL,
+                            NULL);
+
+    /* Until the file has passed, even closing it must not write to it. */
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (!schema_check(store, MIGRATIONS, error) || !check_pages(store, error))
+        return false;
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
+    /* It can be chosen only before the first table, and lets retention give room back. */
+    if (store_database_bytes(store) == 0 &&
+        !sql_script(store, "PRAGMA auto_vacuum = INCREMENTAL", error))
+        return false;
+    return sql_script(store, SETUP, error) && schema_upgrade(store, MIGRATIONS, error) &&
+           load_identity(store, error);
+}
+
+static bool empty_temporary_folder(Store *store, Error *error)
+{
+    CLEANUP(free) char *path = must_format("%s/tmp", store->folder);
+    return folder_remove(path, error) && folder_create(path, error);
+}
+
+bool store_open(const char *folder, Store **ret, Error *error)
+{
+    CLEANUP(store_free) Store *store = must_calloc(1, sizeof *store);
+    *store = (Store){.folder = must_strdup(folder), .lock = -1, .released_files = json_object()};
+    if (!folder_create(folder, error) || !lock_folder(store, error))
+        return false;
+    CLEANUP(free) char *path = must_format("%s/nnbenchd.db", folder);
+    if (!open_database(store, path, error))
+        return fail_within(error, "cannot use %s", path);
+    if (!empty_temporary_folder(store, error) || !store_open_files(store, error) ||
+        !store_open_kept_tensors(store, error))
+        return false;
+    *ret = TAKE(store);
+    return true;
+}
+
+void store_free(Store *store)
+{
+    if (!store)
+        return;
+    for (size_t i = 0; i < store->statement_count; i++)
+        sqlite3_finalize(store->statements[i]);
+    sqlite3_close(store->database);
+    close_at_exit(&store->lock);
+    json_decref(store->released_files);
+    free(store->statements);
+    free(store->folder);
+    free(store);
+}
+
+int64_t store_seq(const Store *store)
+{
+    return store->committed_seq;
+}
+
+const char *store_uuid(const Store *store)
+{
+    return store->uuid.text;
+}
+
+int64_t store_database_bytes(Store *store)
+{
+    int64_t bytes;
+    Error ignored;
+    sql_integer(store, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+                NULL, &bytes, &ignored);
+    return bytes;
+}
+
+char *store_temporary_path(Store *store)
+{
+    return must_format("%s/tmp/%" PRIu64, store->folder, ++store->temporary_count);
+}

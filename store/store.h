@@ -1,0 +1,41 @@
+/* The state folder: one SQLite connection, and the files beside it.
+ *
+ *   nnbenchd.db   everything but the below
+ *   files/        uploads, named by their SHA-256
+ *   tensors/ID/   what a job with "keep" kept
+ *   tmp/          emptied at each start
+ *
+ * A function that changes the store returns once the change would survive a power cut. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct Store Store;
+
+/* Locks the folder, and creates or upgrades the database. One that is damaged, newer or not ours is
+ * refused and left as it is. */
+bool store_open(const char *folder, Store **ret, Error *error);
+void store_free(Store *store);
+DEFINE_CLEANUP(Store, store_free)
+
+/* The `seq` of the latest change to any job. */
+int64_t store_seq(const Store *store);
+
+/* Names this database: a `seq` means nothing to another. */
+const char *store_uuid(const Store *store);
+
+int64_t store_database_bytes(Store *store);
+
+/* A new path under tmp/, for the caller to free. */
+char *store_temporary_path(Store *store);
+
+/* Makes several changes one: `store_end(store, store_begin(store, error) && ..., error)` commits if
+ * all went well, and otherwise rolls back. Pairs may nest. */
+bool store_begin(Store *store, Error *error);
+bool store_end(Store *store, bool succeeded, Error *error);
+
+typedef struct {
+    char text[37];
+} Uuid;
+
+Uuid uuid_random(void);
