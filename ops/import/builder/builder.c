@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define DEFAULT_MAX_CONSTANT_BYTES (UINT64_C(8) << 30)
 #define MAX_NAME_LENGTH 1024
 
@@ -47,15 +49,10 @@ const char *builder_name(Builder *builder, const char *text, size_t length)
     if (length == 0)
         return "unnamed";
     length = MIN(length, MAX_NAME_LENGTH);
-    json_t *valid = json_stringn(text, length);
-    unsigned char highest = valid ? 0xff : 0x7e;
-    json_decref(valid);
-
     char *name = keep(builder, must_calloc(length + 1, 1));
-    for (size_t i = 0; i < length; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        name[i] = byte < ' ' || byte > highest ? '?' : text[i];
-    }
+    for (size_t i = 0; i < length; i++)
+        name[i] = (unsigned char)text[i] < ' ' ? '?' : text[i];
+    text_make_utf8(name);
     return name;
 }
 

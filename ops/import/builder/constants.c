@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/import/builder/lower.h"
+#include "ops/operators/support/checks.h"
 
 /* Wraps around, as a cast between integer types does. */
 static void set_integer(DType dtype, void *data, int64_t index, int64_t number)
@@ -57,25 +58,23 @@ bool constant_map(Builder *builder, const Value *x, double (*function)(double), 
     return true;
 }
 
-bool broadcast_shapes(Builder *builder, const Shape *a, const Shape *b, Shape *ret)
+static bool common_shape(Builder *builder, const Shape *a, const Shape *b, Shape *ret)
 {
-    int rank = MAX(a->rank, b->rank);
+    if (shape_elements(a) == 0 || shape_elements(b) == 0)
+        return fail(builder->error, ERROR_UNSUPPORTED, "an operand is empty");
+    if (!broadcast_shapes(a, b, ret))
+        return fail(builder->error, ERROR_INVALID, "%s and %s cannot be broadcast together",
+                    shape_text(a).text, shape_text(b).text);
     int64_t dims[MAX_RANK];
-    for (int back = 1; back <= rank; back++) {
-        int32_t first = back <= a->rank ? a->dims[a->rank - back] : 1;
-        int32_t second = back <= b->rank ? b->dims[b->rank - back] : 1;
-        if (first != second && first != 1 && second != 1)
-            return fail(builder->error, ERROR_INVALID, "%s and %s cannot be broadcast together",
-                        shape_text(a).text, shape_text(b).text);
-        dims[rank - back] = first == 1 ? second : first;
-    }
-    return builder_shape(builder, dims, (size_t)rank, ret);
+    for (int axis = 0; axis < ret->rank; axis++)
+        dims[axis] = ret->dims[axis];
+    return builder_shape(builder, dims, (size_t)ret->rank, ret);
 }
 
 bool constant_broadcast(Builder *builder, const Value *x, const Shape *shape, Value *ret)
 {
     Shape wide;
-    if (!broadcast_shapes(builder, &x->shape, shape, &wide))
+    if (!common_shape(builder, &x->shape, shape, &wide))
         return false;
     Value source = value_with_rank(x, wide.rank);
     /* With one run for each axis, a repeated axis is a run that does not advance. */

@@ -90,5 +90,3 @@ bool constant_dequantize(Builder *builder, const Value *x, const Value *scales,
 /* Copies what lies at one index of an axis into a dense constant with the same other axes. */
 void constant_copy_plane(const Value *source, int axis, int32_t index, const Value *target,
                          void *target_data, int32_t target_index);
-
-bool broadcast_shapes(Builder *builder, const Shape *a, const Shape *b, Shape *ret);
