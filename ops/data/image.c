@@ -112,7 +112,7 @@ static void choose_quantization(Tensor *tensor, const Preprocess *preprocess)
         scale += fabsf(preprocess->scale[colour]);
     }
     tensor->quant.scale = (float)(scale / 3);
-    if (tensor->quant.zero_point == 0)
+    if (!tensor->zero_point_given)
         tensor->quant.zero_point =
             dtype_min_code(tensor->dtype) + (int32_t)CLAMP(mean / 3 + 0.5, 0, 255);
 }

@@ -6,6 +6,7 @@
 
 #include "ops/data/fit/fit.h"
 #include "ops/data/generator.h"
+#include "ops/operators/support/checks.h"
 #include "ops/passes/rewrite.h"
 
 #define FLOAT_BIAS_BOUND 0.125
@@ -34,18 +35,14 @@ static bool is_bias_slot(const Node *node, int slot)
     return slot == INPUT_BIAS && (node_has_weights(node) || node->op == &op_lstm);
 }
 
-static int32_t last_dimension(const Tensor *tensor)
-{
-    return tensor->shape.dims[tensor->shape.rank - 1];
-}
-
 /* The number of weights in `slot` that go into one output. */
 static double fan_in(const Graph *graph, const Node *node, int slot)
 {
     const Tensor *weights = node_input(graph, node, slot);
     if (node->op == &op_lstm)
-        return last_dimension(weights);
-    return (double)shape_elements(&weights->shape) / last_dimension(node_output(graph, node));
+        return last_dimension(&weights->shape);
+    return (double)shape_elements(&weights->shape) /
+           last_dimension(&node_output(graph, node)->shape);
 }
 
 /* By how much a layer's weights multiply the mean square of its input. */
@@ -94,7 +91,7 @@ static void quantize_weights(Synthesis *synthesis, const Node *node)
 
     if (weights->dtype != DTYPE_QASYMM8_SIGNED || node->op == &op_fully_connected)
         return;
-    weights->channel_count = last_dimension(node_output(synthesis->graph, node));
+    weights->channel_count = last_dimension(&node_output(synthesis->graph, node)->shape);
     weights->channel_scales = must_calloc(weights->channel_count, sizeof(float));
     for (int32_t i = 0; i < weights->channel_count; i++) {
         int64_t steps = 96 + stream_below(stream, POSITION_CHANNEL_SCALES - (int64_t)i, 64);
@@ -111,7 +108,7 @@ static double logit_scale(const Synthesis *synthesis, const QuantGroup *group)
         const Node *node = &graph->nodes[i];
         if (node->op != &op_softmax || quant_group_of(&synthesis->groups, node->inputs[0]) != group)
             continue;
-        double classes = last_dimension(node_input(graph, node, 0));
+        double classes = last_dimension(&node_input(graph, node, 0)->shape);
         return CLAMP(classes / 8192, 1.0 / 32, 1) / (node->params.beta > 0 ? node->params.beta : 1);
     }
     return 0;

@@ -4,6 +4,9 @@
 
 #include "ops/quant.h"
 
+/* Files and JSON write a bound that is not there as a number this large. */
+#define UNBOUNDED 1e38F
+
 Node *sole_reader(const Graph *graph, int tensor)
 {
     if (graph_is_output(graph, tensor) || graph_reader_count(graph, tensor) != 1)
@@ -29,7 +32,8 @@ Activation node_as_activation(const Node *node)
     static const Activation CANDIDATES[] = {ACTIVATION_RELU, ACTIVATION_RELU6, ACTIVATION_RELU1};
     for (size_t i = 0; i < COUNT_OF(CANDIDATES); i++) {
         RealRange bounds = activation_bounds(CANDIDATES[i]);
-        if (node->params.low == bounds.low && node->params.high == bounds.high)
+        if (node->params.low == bounds.low &&
+            MIN(node->params.high, UNBOUNDED) == MIN(bounds.high, UNBOUNDED))
             return CANDIDATES[i];
     }
     return ACTIVATION_NONE;
@@ -53,7 +57,8 @@ bool same_encoding(const Tensor *a, const Tensor *b)
 bool infer_again(const Graph *graph, const Node *node, Tensor *ret_output, Error *error)
 {
     Node copy = *node;
-    *ret_output = (Tensor){.name = node->name, .dtype = node_input(graph, node, 0)->dtype};
+    const Tensor *first = node_input(graph, node, 0);
+    *ret_output = (Tensor){.name = node->name, .dtype = first->dtype, .shape = first->shape};
     return node->op->infer(graph, &copy, ret_output, error);
 }
 

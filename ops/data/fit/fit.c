@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "ops/data/fit/first_image.h"
 #include "ops/data/fit/measure.h"
+#include "ops/operators/support/checks.h"
 #include "ops/passes/rewrite.h"
 
 /* Weights with a free scale bring their layer's results to this magnitude. It is relu6's bound,
@@ -229,10 +230,27 @@ static bool run_pass(const Fitting *fitting, const Cancellation *cancellation, E
     return true;
 }
 
+/* Fitting indexes the scales by output channel before any operator has checked them. */
+static bool check_channel_scales(const Graph *graph, Error *error)
+{
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        const Tensor *weights = node_input(graph, node, INPUT_WEIGHTS);
+        int32_t channels = last_dimension(&node_output(graph, node)->shape);
+        if (node_has_weights(node) && weights->channel_scales && weights->channel_count != channels)
+            return fail(error, ERROR_INVALID,
+                        "\"%s\" has %d scales, but layer \"%s\" has %d output channels",
+                        weights->name, weights->channel_count, node->name, channels);
+    }
+    return true;
+}
+
 bool graph_fit(const QuantGroups *groups, const FitSource *sources,
                const Cancellation *cancellation, Error *error)
 {
     Graph *graph = groups->graph;
+    if (!check_channel_scales(graph, error))
+        return false;
     CLEANUP(free) TensorState *states = must_calloc(graph->tensor_count, sizeof *states);
     Fitting fitting = {graph, groups, sources, states, usable_cores()};
     for (int i = 0; i < graph->tensor_count; i++) {

@@ -47,7 +47,7 @@ static void start_apart(QuantGroups *groups)
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = &graph->tensors[i];
         bool settled = tensor_scale(tensor, 0) != 0;
-        bool given = settled || tensor->quant.zero_point != 0;
+        bool given = settled || tensor->zero_point_given || tensor->quant.zero_point != 0;
         groups->leaders[i] = i;
         groups->groups[i] = (QuantGroup){settled, given, tensor->quant};
     }

@@ -43,7 +43,8 @@ static void assert_same_quant(Quant a, Quant b)
     assert_memory_equal(&a, &b, sizeof a);
 }
 
-/* Spans at least `width` codes, with under 2% on the highest or, unless that is 0, the lowest. */
+/* Spans at least `width` codes, with under 2% at the ends. A lowest code near 0 does not count: it
+ * is where relu and hard_swish put their negative inputs. */
 static void assert_fills_codes(const Tensor *tensor, int width)
 {
     int32_t least = dtype_min_code(tensor->dtype), most = dtype_max_code(tensor->dtype);
@@ -53,7 +54,7 @@ static void assert_fills_codes(const Tensor *tensor, int width)
         int32_t code = (int32_t)element_get(tensor->dtype, tensor->data, i);
         low = MIN(low, code);
         high = MAX(high, code);
-        saturated += code == most || (code == least && tensor->quant.zero_point != least);
+        saturated += code == most || (code == least && tensor->quant.zero_point > least + 32);
     }
     if (high - low < width || saturated * 50 > count)
         fail_msg("%s spans %d to %d, and %d of %d saturate", tensor->name, low, high,
@@ -137,7 +138,7 @@ static void test_what_is_given_is_kept_and_the_rest_adapts(void **state)
         Quant quant;
     } cases[] = {
         {"x", {3.0f, 100}},
-        {"b.weights", {0.25f, 140}},
+        {"b.weights", {0.002f, 140}},
         {"b", {0.001f, 90}},
         {"flat", {17.0f, 130}},
     };
@@ -202,11 +203,12 @@ static void test_cancelling_stops_it(void **state)
     assert_int_equal(error.kind, ERROR_CANCELLED);
 }
 
-/* The root mean square of the difference, as a share of the expected values'. */
+/* The root mean square of the difference, as a share of the expected values', on the first image:
+ * the one that conversion calibrates on. */
 static double relative_error(const Tensor *expected, const Tensor *actual)
 {
     double difference = 0, size = 0;
-    for (int64_t i = 0; i < shape_elements(&expected->shape); i++) {
+    for (int64_t i = 0; i < shape_elements(&expected->shape) / expected->shape.dims[0]; i++) {
         double wanted = element_get(DTYPE_F32, expected->data, i);
         double value = element_get(actual->dtype, actual->data, i);
         if (dtype_is_quantized(actual->dtype))
@@ -229,8 +231,12 @@ static void test_a_converted_network_stays_near_the_f32_one(void **state)
         assert_succeeds(graph_convert(graph, SKETCH_DTYPES[i], &NEVER_CANCELLED, &error));
         sketch_evaluate(graph);
         assert_int_equal(sketch_tensor(graph, "y")->dtype, SKETCH_DTYPES[i]);
+        /* The second image is converted too. */
+        Tensor *x = sketch_tensor(graph, "x"), *real_x = sketch_tensor(original, "x");
+        x->shape = real_x->shape = SHAPE(1, 16, 8, 6);
+        assert_true(relative_error(real_x, x) < 0.01);
         /* One rounding to 8 bits over 8 standard deviations costs about 1%, and there are ten. */
-        double limit = dtype_is_quantized(SKETCH_DTYPES[i]) ? 0.05 : 0.002;
+        double limit = dtype_is_quantized(SKETCH_DTYPES[i]) ? 0.03 : 0.002;
         assert_true(relative_error(sketch_tensor(original, "y"), sketch_tensor(graph, "y")) <
                     limit);
     }
@@ -274,14 +280,14 @@ static void test_an_operator_without_an_8_bit_form_is_named(void **state)
 {
     (void)state;
     CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
-    Params params = operator_defaults(&op_gemm);
+    Params params = operator_defaults(&op_lstm);
     params.units = 3;
-    sketch_layer(graph, "product", &op_gemm, params,
-                 sketch_input(graph, "x", DTYPE_F32, SHAPE(2, 5)));
+    sketch_layer(graph, "memory", &op_lstm, params,
+                 sketch_input(graph, "x", DTYPE_F32, SHAPE(2, 1, 5)));
     Error error;
     assert_false(graph_convert(graph, DTYPE_QASYMM8, &NEVER_CANCELLED, &error));
     assert_int_equal(error.kind, ERROR_UNSUPPORTED);
-    assert_non_null(strstr(error.detail, "layer \"product\" (gemm) has no qasymm8 form"));
+    assert_non_null(strstr(error.detail, "layer \"memory\" (lstm) has no qasymm8 form"));
 }
 
 static void test_a_value_beyond_f16_is_named(void **state)

@@ -81,7 +81,7 @@ int sketch_permute(Graph *graph, const char *name, int input, AxisList perm)
 int sketch_layer(Graph *graph, const char *name, const Operator *op, Params params, int input)
 {
     Node node = {(char *)name, op, params, {input}, 1};
-    for (int slot = INPUT_WEIGHTS; slot <= INPUT_BIAS; slot++) {
+    for (int slot = INPUT_WEIGHTS; slot < op->max_inputs; slot++) {
         Operand operand;
         assert_succeeds(op->operand(&params, &graph->tensors[input], slot, &operand, &error));
         if (!operand.name)

@@ -49,9 +49,8 @@ static void test_only_clips_that_equal_an_activation_fuse(void **state)
         float low, high;
         const char *nodes;
     } cases[] = {
-        {0, INFINITY, "y=conv2d+relu(x)"},
-        {0, 6, "y=conv2d+relu6(x)"},
-        {-1, 1, "y=conv2d+relu1(x)"},
+        {0, INFINITY, "y=conv2d+relu(x)"}, {0, 3.4e38F, "y=conv2d+relu(x)"},
+        {0, 6, "y=conv2d+relu6(x)"},       {-1, 1, "y=conv2d+relu1(x)"},
         {0, 5, "c=conv2d(x) y=clip(c)"},
     };
     for (size_t i = 0; i < COUNT_OF(SKETCH_DTYPES); i++) {
