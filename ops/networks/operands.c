@@ -25,16 +25,21 @@ bool node_add_operand(Graph *graph, Node *node, int slot, const Operand *operand
     return graph_add_tensor(graph, &tensor, &node->inputs[slot], error);
 }
 
-/* Operators complete their parameters from the weights, and a bias's size follows from those. */
-static Node completed(const Graph *graph, const Node *node)
+/* Given weights can stand in for parameters such as `filters`, which a bias's size needs. */
+static bool describe_missing(const Graph *graph, const Node *node, int slot, Operand *ret,
+                             Error *error)
 {
-    Node trial = *node;
-    Tensor output = {0};
-    Error ignored;
-    for (int slot = 0; slot < node->op->min_inputs; slot++)
-        if (!node_input(graph, node, slot))
-            return *node;
-    return node->op->infer(graph, &trial, &output, &ignored) ? trial : *node;
+    if (node_describe_operand(graph, node, slot, ret, error))
+        return true;
+    if (slot < node->op->min_inputs || !node_input(graph, node, INPUT_WEIGHTS))
+        return false;
+    Node completed = *node;
+    const Tensor *first = node_input(graph, node, 0);
+    Tensor output = {.dtype = first->dtype, .shape = first->shape};
+    if (!node->op->infer(graph, &completed, &output, error))
+        return false;
+    completed.params.bias = node->params.bias;
+    return node_describe_operand(graph, &completed, slot, ret, error);
 }
 
 bool node_add_missing_weights(Graph *graph, Node *node, Error *error)
@@ -42,10 +47,8 @@ bool node_add_missing_weights(Graph *graph, Node *node, Error *error)
     for (int slot = 1; slot < node->op->max_inputs; slot++) {
         if (node_input(graph, node, slot))
             continue;
-        Node described = completed(graph, node);
-        described.params.bias = node->params.bias;
         Operand operand;
-        if (!node_describe_operand(graph, &described, slot, &operand, error))
+        if (!describe_missing(graph, node, slot, &operand, error))
             return false;
         if (!operand.name || operand.kind != TENSOR_CONSTANT)
             continue;

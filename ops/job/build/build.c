@@ -16,6 +16,18 @@ bool apply_batch(const Job *job, const Operator *reader, Shape *shape, Error *er
     return shape_check(shape, error) || fail_instead_at(error, "/batch");
 }
 
+void follow_batch(const Job *job, const Graph *graph, Node *node)
+{
+    Shape *written = &node->params.shape, batched = *written;
+    if (!job->batch || node->op != &op_reshape || !written->rank)
+        return;
+    Error ignored;
+    batched.dims[0] = job->batch;
+    if (shape_check(&batched, &ignored) &&
+        shape_elements(&batched) == shape_elements(&node_input(graph, node, 0)->shape))
+        *written = batched;
+}
+
 static bool build_subject(Build *build, Graph **ret, Error *error)
 {
     if (job_is_upload(build->job))

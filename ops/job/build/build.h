@@ -21,6 +21,9 @@ bool build_json_graph(const Build *build, Graph **ret, Error *error);
 /* Gives a shape the job's batch size, if it has one. */
 bool apply_batch(const Job *job, const Operator *reader, Shape *shape, Error *error);
 
+/* Lets a reshape that was written for another batch size follow the job's. */
+void follow_batch(const Job *job, const Graph *graph, Node *node);
+
 /* Each gives tensors what the job's field of that name says. */
 bool apply_weights(const Build *build, Graph *graph, Error *error);
 bool apply_image(const Build *build, Graph *graph, Error *error);

@@ -118,6 +118,7 @@ static bool add_layer(GraphReader *reader, const json_t *layer, Error *error)
         if (!settle(reader, &node, (int)slot, error))
             return false;
     }
+    follow_batch(reader->build->job, graph, &node);
     int output;
     return node_add_missing_weights(graph, &node, error) &&
            graph_add_node(graph, &node, &output, error);

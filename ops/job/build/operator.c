@@ -73,6 +73,7 @@ bool build_operator(const Build *build, Graph **ret, Error *error)
                     .shape = shape_from_layout(&job->input, job->layout)};
     if (!graph_add_tensor(graph, &input, &node.inputs[0], error))
         return fail_instead_at(error, "/input");
+    follow_batch(job, graph, &node);
     int output;
     if (!add_operands(build, graph, &node, error) || !graph_add_node(graph, &node, &output, error))
         return error->pointer[0] ? false : fail_instead_at(error, "/input");
