@@ -1,6 +1,6 @@
 #include <strings.h>
 
-#include "ops/networks/builder.h"
+#include "ops/networks/definition.h"
 #include "ops/networks/operands.h"
 
 static const Field NO_PARAMS[] = {{NULL}};
@@ -64,9 +64,9 @@ bool network_build(const Network *network, const NetworkParams *params, int32_t 
     int input;
     if (!graph_add_tensor(graph, &image, &input, error))
         return false;
-    Builder builder = {.graph = graph, .error = error};
-    int output = layer_softmax(&builder, "softmax", network->define(&builder, input, params));
-    if (builder.failed)
+    Definition net = {.graph = graph, .error = error};
+    int output = layer_softmax(&net, "softmax", network->define(&net, input, params));
+    if (net.failed)
         return false;
     graph_finish_with_output(graph, output);
     *ret = TAKE(graph);

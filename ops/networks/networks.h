@@ -10,7 +10,7 @@ typedef struct {
     int32_t resolution; /* the input's height and width */
 } NetworkParams;
 
-typedef struct Builder Builder;
+typedef struct Definition Definition;
 
 typedef struct {
     const char *name;
@@ -18,7 +18,7 @@ typedef struct {
     int32_t resolution, channels; /* of the input */
     const Field *fields;          /* over NetworkParams */
     const Preprocess *preprocess; /* what its published weights expect */
-    int (*define)(Builder *builder, int input, const NetworkParams *params); /* gives the logits */
+    int (*define)(Definition *net, int input, const NetworkParams *params); /* gives the logits */
 } Network;
 
 extern const Network NETWORKS[]; /* ends with a NULL name */

@@ -1,4 +1,4 @@
-#include "ops/networks/builder.h"
+#include "ops/networks/definition.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -6,22 +6,22 @@
 
 #include "ops/networks/operands.h"
 
-void builder_enter(Builder *builder, const char *format, ...)
+void definition_enter(Definition *net, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(builder->scope, sizeof builder->scope, format, arguments);
+    vsnprintf(net->scope, sizeof net->scope, format, arguments);
     va_end(arguments);
 }
 
-void builder_leave(Builder *builder)
+void definition_leave(Definition *net)
 {
-    builder->scope[0] = '\0';
+    net->scope[0] = '\0';
 }
 
-Shape builder_shape(const Builder *builder, int tensor)
+Shape definition_shape(const Definition *net, int tensor)
 {
-    return builder->failed ? (Shape){0} : builder->graph->tensors[tensor].shape;
+    return net->failed ? (Shape){0} : net->graph->tensors[tensor].shape;
 }
 
 static Node node_on(const Operator *op, int input)
@@ -29,19 +29,19 @@ static Node node_on(const Operator *op, int input)
     return (Node){.op = op, .params = operator_defaults(op), .inputs = {input}, .input_count = 1};
 }
 
-static int add_layer(Builder *builder, const char *name, Node *node)
+static int add_layer(Definition *net, const char *name, Node *node)
 {
-    if (builder->failed)
+    if (net->failed)
         return NO_TENSOR;
     char scoped[64];
-    snprintf(scoped, sizeof scoped, "%s%s", builder->scope, name);
+    snprintf(scoped, sizeof scoped, "%s%s", net->scope, name);
     node->name = scoped;
     int output = NO_TENSOR;
-    builder->failed = !node_add_missing_weights(builder->graph, node, builder->error) ||
-                      !graph_add_node(builder->graph, node, &output, builder->error);
+    net->failed = !node_add_missing_weights(net->graph, node, net->error) ||
+                  !graph_add_node(net->graph, node, &output, net->error);
     node->name = NULL;
-    if (builder->failed)
-        error_prefix(builder->error, "layer %s", scoped);
+    if (net->failed)
+        error_prefix(net->error, "layer %s", scoped);
     return output;
 }
 
@@ -57,86 +57,86 @@ static Node windowed(const Operator *op, int input, Window window)
     return node;
 }
 
-int layer_conv(Builder *builder, const char *name, int input, Window window)
+int layer_conv(Definition *net, const char *name, int input, Window window)
 {
     Node node = windowed(&op_conv2d, input, window);
     node.params.filters = window.filters;
     node.params.groups = MAX(window.groups, 1);
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_conv_relu(Builder *builder, const char *name, int input, int32_t filters, int32_t kernel)
+int layer_conv_relu(Definition *net, const char *name, int input, int32_t filters, int32_t kernel)
 {
-    return layer_conv(builder, name, input,
+    return layer_conv(net, name, input,
                       (Window){filters, kernel, .pad = kernel / 2, .activation = ACTIVATION_RELU});
 }
 
-int layer_depthwise(Builder *builder, const char *name, int input, Window window)
+int layer_depthwise(Definition *net, const char *name, int input, Window window)
 {
     Node node = windowed(&op_depthwise_conv2d, input, window);
     node.params.multiplier = 1;
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_dense(Builder *builder, const char *name, int input, int32_t units, Activation activation)
+int layer_dense(Definition *net, const char *name, int input, int32_t units, Activation activation)
 {
     Node node = node_on(&op_fully_connected, input);
     node.params.units = units;
     node.params.activation = activation;
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_max_pool(Builder *builder, const char *name, int input, Window window)
+int layer_max_pool(Definition *net, const char *name, int input, Window window)
 {
     Node node = windowed(&op_max_pool2d, input, window);
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_global_pool(Builder *builder, const char *name, int input)
+int layer_global_pool(Definition *net, const char *name, int input)
 {
-    Window whole = {.kernel = builder_shape(builder, input).dims[AXIS_H]};
+    Window whole = {.kernel = definition_shape(net, input).dims[AXIS_H]};
     Node node = windowed(&op_avg_pool2d, input, whole);
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_lrn(Builder *builder, const char *name, int input)
+int layer_lrn(Definition *net, const char *name, int input)
 {
     Node node = node_on(&op_lrn, input);
     node.params.window = 5;
     node.params.alpha = 1e-4F;
     node.params.beta = 0.75F;
     node.params.kappa = 1;
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_add(Builder *builder, const char *name, int first, int second, Activation activation)
+int layer_add(Definition *net, const char *name, int first, int second, Activation activation)
 {
     Node node = node_on(&op_add, first);
     node.inputs[node.input_count++] = second;
     node.params.activation = activation;
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_concat(Builder *builder, const char *name, const int *inputs, int count)
+int layer_concat(Definition *net, const char *name, const int *inputs, int count)
 {
     Node node = node_on(&op_concat, inputs[0]);
     memcpy(node.inputs, inputs, (size_t)count * sizeof *inputs);
     node.input_count = count;
     node.params.axis = AXIS_C;
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_flatten(Builder *builder, const char *name, int input)
+int layer_flatten(Definition *net, const char *name, int input)
 {
-    Shape shape = builder_shape(builder, input);
+    Shape shape = definition_shape(net, input);
     Node node = node_on(&op_reshape, input);
     int32_t features = shape.dims[AXIS_H] * shape.dims[AXIS_W] * shape.dims[AXIS_C];
     node.params.shape = (Shape){2, {shape.dims[AXIS_N], features}};
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
 
-int layer_softmax(Builder *builder, const char *name, int input)
+int layer_softmax(Definition *net, const char *name, int input)
 {
     Node node = node_on(&op_softmax, input);
-    return add_layer(builder, name, &node);
+    return add_layer(net, name, &node);
 }
