@@ -138,7 +138,7 @@ static void store(const void *context, Run run, const double *sums)
     const Matrices *m = context;
     const Tensor *output = evaluated_output(m->evaluation);
     int32_t offset = (run.batch * m->rows + run.index) * m->columns + run.begin;
-    float values[BLOCK_SIDE] = {0};
+    float values[BLOCK_COLUMNS] = {0};
     if (m->beta != 0)
         span_load(&m->c, offset, 1, run.count, values);
 

@@ -2,35 +2,52 @@
 
 #include "ops/operators/support/product.h"
 
-typedef float Lanes __attribute__((vector_size(LANES * sizeof(float))));
+#define MICRO_ROWS 4
 
-static inline Lanes load_lanes(const float *values)
+/* Defines a product that holds MICRO_ROWS by two vectors of sums in registers. Each sum takes its
+ * terms in order, so the width of the vectors cannot change a result. */
+#define DEFINE_PRODUCT(name, lanes)                                                                \
+    static void name(Block *block, int rows, int columns, int depth)                               \
+    {                                                                                              \
+        typedef float Vector __attribute__((vector_size((lanes) * sizeof(float))));                \
+        for (int column = 0; column < columns; column += 2 * (lanes))                              \
+            for (int row = 0; row < rows; row += MICRO_ROWS) {                                     \
+                Vector sums[MICRO_ROWS][2] = {0};                                                  \
+                for (int k = 0; k < depth; k++) {                                                  \
+                    Vector left, right;                                                            \
+                    memcpy(&left, &block->panel[k][column], sizeof left);                          \
+                    memcpy(&right, &block->panel[k][column + (lanes)], sizeof right);              \
+                    for (int i = 0; i < MICRO_ROWS; i++) {                                         \
+                        sums[i][0] += block->rows[row + i][k] * left;                              \
+                        sums[i][1] += block->rows[row + i][k] * right;                             \
+                    }                                                                              \
+                }                                                                                  \
+                float results[MICRO_ROWS][2 * (lanes)];                                            \
+                memcpy(results, sums, sizeof results);                                             \
+                for (int i = 0; i < MICRO_ROWS; i++)                                               \
+                    for (int j = 0; j < 2 * (lanes); j++)                                          \
+                        block->sums[row + i][column + j] += results[i][j];                         \
+            }                                                                                      \
+    }
+
+DEFINE_PRODUCT(narrow_product, 4)
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) DEFINE_PRODUCT(wide_product, 8)
+#endif
+
+    void block_product(Block *block, int rows, int columns, int depth)
 {
-    Lanes lanes;
-    memcpy(&lanes, values, sizeof lanes);
-    return lanes;
-}
+    for (int column = 0; column < columns; column += 4)
+        for (int k = 0; k < depth; k++)
+            for (int j = 0; j < 4; j++)
+                block->panel[k][column + j] = block->columns[column + j][k];
 
-/* Few enough sums to stay in registers. */
-static inline void micro_product(Block *block, int row, int column, int depth)
-{
-    Lanes sums[MICRO_ROWS][MICRO_COLUMNS] = {0};
-    for (int k = 0; k < depth; k += LANES)
-        for (int i = 0; i < MICRO_ROWS; i++)
-            for (int j = 0; j < MICRO_COLUMNS; j++)
-                sums[i][j] += load_lanes(&block->rows[row + i][k]) *
-                              load_lanes(&block->columns[column + j][k]);
-
-    for (int i = 0; i < MICRO_ROWS; i++)
-        for (int j = 0; j < MICRO_COLUMNS; j++) {
-            Lanes sum = sums[i][j];
-            block->sums[row + i][column + j] += (sum[0] + sum[2]) + (sum[1] + sum[3]);
-        }
-}
-
-void block_product(Block *block, int rows, int columns, int depth)
-{
-    for (int row = 0; row < rows; row += MICRO_ROWS)
-        for (int column = 0; column < columns; column += MICRO_COLUMNS)
-            micro_product(block, row, column, depth);
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        wide_product(block, rows, columns, depth);
+        return;
+    }
+#endif
+    narrow_product(block, rows, columns, depth);
 }

@@ -24,15 +24,14 @@ typedef struct {
 
 void product_run(const Product *product, int threads);
 
-#define BLOCK_SIDE 64
-#define MICRO_ROWS 4
-#define MICRO_COLUMNS 2
-#define LANES 4
+#define BLOCK_ROWS 128
+#define BLOCK_COLUMNS 64
 
 typedef struct {
-    float rows[BLOCK_SIDE][SPAN], columns[BLOCK_SIDE][SPAN];
-    double sums[BLOCK_SIDE][BLOCK_SIDE];
+    float rows[BLOCK_ROWS][SPAN], columns[BLOCK_COLUMNS][SPAN];
+    float panel[SPAN][BLOCK_COLUMNS]; /* the columns, transposed */
+    double sums[BLOCK_ROWS][BLOCK_COLUMNS];
 } Block;
 
-/* Adds to `sums`. It rounds the three counts up to MICRO_ROWS, MICRO_COLUMNS and LANES. */
+/* Adds to `sums`, and may spoil those beyond `rows` and `columns`. */
 void block_product(Block *block, int rows, int columns, int depth);
