@@ -6,7 +6,7 @@
 
 #include "ops/data/fit/fit.h"
 #include "ops/data/generator.h"
-#include "ops/operators/support/checks.h"
+#include "ops/operators/support/span.h"
 #include "ops/passes/rewrite.h"
 
 #define FLOAT_BIAS_BOUND 0.125
@@ -136,16 +136,16 @@ static void quantize_activation(Synthesis *synthesis, int index)
 
 typedef struct {
     double low, high;
-} Span;
+} Bounds;
 
-static Span plain_span(DType dtype)
+static Bounds plain_bounds(DType dtype)
 {
     if (dtype_is_quantized(dtype))
-        return (Span){dtype_min_code(dtype), dtype_max_code(dtype)};
-    return dtype_is_float(dtype) ? (Span){-1, 1} : (Span){0, LARGEST_GENERATED_INDEX};
+        return (Bounds){dtype_min_code(dtype), dtype_max_code(dtype)};
+    return dtype_is_float(dtype) ? (Bounds){-1, 1} : (Bounds){0, LARGEST_GENERATED_INDEX};
 }
 
-static Span span_for_reader(const Graph *graph, const Node *node, int slot)
+static Bounds bounds_for_reader(const Graph *graph, const Node *node, int slot)
 {
     const Tensor *tensor = node_input(graph, node, slot);
     bool floats = dtype_is_float(tensor->dtype);
@@ -153,18 +153,18 @@ static Span span_for_reader(const Graph *graph, const Node *node, int slot)
         double bound = floats ? FLOAT_BIAS_BOUND
                               : BIAS_CODES_PER_ROOT_OF_FAN_IN *
                                     floor(sqrt(fan_in(graph, node, INPUT_WEIGHTS)));
-        return (Span){-bound, bound};
+        return (Bounds){-bound, bound};
     }
     if (is_weights_slot(node, slot) && floats) {
         double bound = weight_bound(graph, node, slot);
-        return (Span){-bound, bound};
+        return (Bounds){-bound, bound};
     }
     if (is_weights_slot(node, slot) && weight_radius(tensor) >= MIN_WEIGHT_RADIUS)
-        return (Span){tensor->quant.zero_point - weight_radius(tensor),
-                      tensor->quant.zero_point + weight_radius(tensor)};
+        return (Bounds){tensor->quant.zero_point - weight_radius(tensor),
+                        tensor->quant.zero_point + weight_radius(tensor)};
     if (node->op == &op_div && slot == 1 && floats)
-        return (Span){0.5, 1.5};
-    return plain_span(tensor->dtype);
+        return (Bounds){0.5, 1.5};
+    return plain_bounds(tensor->dtype);
 }
 
 static bool lacks_data(const Tensor *tensor)
@@ -172,13 +172,13 @@ static bool lacks_data(const Tensor *tensor)
     return tensor && tensor->kind != TENSOR_COMPUTED && !tensor->data;
 }
 
-static bool generate(const Synthesis *synthesis, int index, Span span,
+static bool generate(const Synthesis *synthesis, int index, Bounds bounds,
                      const Cancellation *cancellation, Error *error)
 {
     Tensor *tensor = &synthesis->graph->tensors[index];
     if (!cancellation_check(cancellation, error))
         return false;
-    return tensor_generate_range(tensor, synthesis->seed, span.low, span.high, error) ||
+    return tensor_generate_range(tensor, synthesis->seed, bounds.low, bounds.high, error) ||
            fail_within(error, "tensor \"%s\"", tensor->name);
 }
 
@@ -190,13 +190,13 @@ static bool generate_all(const Synthesis *synthesis, const Cancellation *cancell
         const Node *node = &graph->nodes[i];
         for (int slot = 0; slot < node->input_count; slot++)
             if (lacks_data(node_input(graph, node, slot)) &&
-                !generate(synthesis, node->inputs[slot], span_for_reader(graph, node, slot),
+                !generate(synthesis, node->inputs[slot], bounds_for_reader(graph, node, slot),
                           cancellation, error))
                 return false;
     }
     for (int i = 0; i < graph->tensor_count; i++)
         if (lacks_data(&graph->tensors[i]) &&
-            !generate(synthesis, i, plain_span(graph->tensors[i].dtype), cancellation, error))
+            !generate(synthesis, i, plain_bounds(graph->tensors[i].dtype), cancellation, error))
             return false;
     return true;
 }

@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "ops/data/fit/first_image.h"
 #include "ops/data/fit/measure.h"
-#include "ops/operators/support/checks.h"
+#include "ops/operators/support/span.h"
 #include "ops/passes/rewrite.h"
 
 /* Weights with a free scale bring their layer's results to this magnitude. It is relu6's bound,
