@@ -109,8 +109,9 @@ static Ratio ratio_of(const Params *params, int axis, int32_t input_size)
 static double exact_position(Ratio ratio, int32_t index)
 {
     double shift = ratio.half_pixel ? 0.5 : 0;
+    /* A zoom is a float, such as 0.6F: dividing in float lands on the whole numbers meant. */
     if (ratio.zoom != 0)
-        return (index + shift) / ratio.zoom - shift;
+        return (float)((index + shift) / ratio.zoom) - shift;
     return (index + shift) * (double)ratio.inputs / (double)ratio.outputs - shift;
 }
 
@@ -162,21 +163,11 @@ ResizeTaps resize_taps(const Params *params, DType dtype, int axis, int32_t inpu
     return taps;
 }
 
-/* In float, as ONNX Runtime has it: that decides the positions that lie on a tie. */
-static float nearest_position(Ratio ratio, Sampling sampling, int32_t index)
-{
-    if (sampling == SAMPLING_ALIGN_CORNERS)
-        return (float)exact_position(ratio, index);
-    float zoom = ratio.zoom != 0 ? (float)ratio.zoom : (float)ratio.outputs / (float)ratio.inputs;
-    float shift = ratio.half_pixel ? 0.5F : 0;
-    return ((float)index + shift) / zoom - shift;
-}
-
 int32_t resize_nearest_index(const Params *params, int axis, int32_t input_size,
                              int32_t output_index)
 {
     Ratio ratio = ratio_of(params, axis, input_size);
-    double position = nearest_position(ratio, params->sampling, output_index);
+    double position = exact_position(ratio, output_index);
     switch (params->rounding) {
     case ROUNDING_AUTO:
         position = ratio.zoom != 0 ? position + (ratio.half_pixel ? 0.5 : 0)
