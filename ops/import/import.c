@@ -3,13 +3,13 @@
 #include "ops/import/onnx/onnx.h"
 #include "ops/import/tflite/tflite.h"
 
-static bool read_model(Builder *builder, const void *bytes, size_t size)
+static bool read_model(Importer *importer, const void *bytes, size_t size)
 {
     if (size == 0)
-        return fail(builder->error, ERROR_SYNTAX, "the model file is empty");
+        return fail(importer->error, ERROR_SYNTAX, "the model file is empty");
     if (tflite_recognize(bytes, size))
-        return tflite_read(builder, bytes, size);
-    return onnx_read(builder, bytes, size);
+        return tflite_read(importer, bytes, size);
+    return onnx_read(importer, bytes, size);
 }
 
 static bool finish(Graph *graph, Error *error)
@@ -32,10 +32,10 @@ static bool finish(Graph *graph, Error *error)
 bool import_model(const void *bytes, size_t size, const ImportOptions *options, Graph **ret,
                   Error *error)
 {
-    Builder builder = {.graph = graph_new(LAYOUT_NHWC), .options = *options, .error = error};
-    bool imported = read_model(&builder, bytes, size) && finish(builder.graph, error);
+    Importer importer = {.graph = graph_new(LAYOUT_NHWC), .options = *options, .error = error};
+    bool imported = read_model(&importer, bytes, size) && finish(importer.graph, error);
     if (imported)
-        *ret = TAKE(builder.graph);
-    builder_done(&builder);
+        *ret = TAKE(importer.graph);
+    importer_done(&importer);
     return imported;
 }

@@ -8,7 +8,7 @@
 
 static bool convert_constant(OnnxLayer *layer)
 {
-    const char *name = layer->builder->layer;
+    const char *name = layer->importer->layer;
     Value *y = layer->outputs;
     const Onnx__AttributeProto *tensor = ATTRIBUTE(layer, "value", TENSOR);
     const Onnx__AttributeProto *real = ATTRIBUTE(layer, "value_float", FLOAT);
@@ -18,7 +18,7 @@ static bool convert_constant(OnnxLayer *layer)
     if (!onnx_check_attributes(layer))
         return false;
     if (layer->node->n_attribute != 1 || (tensor && !tensor->t))
-        return fail(layer->builder->error, ERROR_INVALID, "it must have exactly one value");
+        return fail(layer->importer->error, ERROR_INVALID, "it must have exactly one value");
     if (real)
         *y = value_of_data(name, DTYPE_F32, &(Shape){0}, &real->f);
     if (reals)
@@ -28,7 +28,7 @@ static bool convert_constant(OnnxLayer *layer)
     if (integers)
         *y = value_of_data(name, DTYPE_I64, &(Shape){1, {(int32_t)integers->n_ints}},
                            integers->ints);
-    return !tensor || onnx_constant(layer->builder, tensor->t, y);
+    return !tensor || onnx_constant(layer->importer, tensor->t, y);
 }
 
 static bool convert_shape(OnnxLayer *layer)
@@ -36,7 +36,7 @@ static bool convert_shape(OnnxLayer *layer)
     const Shape *shape = &layer->inputs[0].shape;
     AxisRange range = axis_range(shape->rank, onnx_integer(layer, "start", 0),
                                  onnx_integer(layer, "end", shape->rank), 1);
-    return constant_of_dims(layer->builder, DTYPE_I64, shape->dims + range.begin, range.count,
+    return constant_of_dims(layer->importer, DTYPE_I64, shape->dims + range.begin, range.count,
                             layer->outputs);
 }
 
@@ -45,26 +45,26 @@ static bool broadcast(OnnxLayer *layer, const Value *x, const Value *target)
     int64_t dims[MAX_RANK];
     int rank;
     Shape shape;
-    return lower_integers(layer->builder, target, "shape", MAX_RANK, dims, &rank) &&
-           builder_shape(layer->builder, dims, (size_t)rank, &shape) &&
-           constant_broadcast(layer->builder, x, &shape, layer->outputs);
+    return lower_integers(layer->importer, target, "shape", MAX_RANK, dims, &rank) &&
+           importer_shape(layer->importer, dims, (size_t)rank, &shape) &&
+           constant_broadcast(layer->importer, x, &shape, layer->outputs);
 }
 
 static bool convert_constant_of_shape(OnnxLayer *layer)
 {
     static const float ZERO = 0;
-    Value fill = value_of_data(layer->builder->layer, DTYPE_F32, &(Shape){0}, &ZERO);
+    Value fill = value_of_data(layer->importer->layer, DTYPE_F32, &(Shape){0}, &ZERO);
     const Onnx__AttributeProto *stated = ATTRIBUTE(layer, "value", TENSOR);
-    if (stated && stated->t && !onnx_constant(layer->builder, stated->t, &fill))
+    if (stated && stated->t && !onnx_constant(layer->importer, stated->t, &fill))
         return false;
-    return lower_reshape(layer->builder, &fill, &(Shape){0}, &fill) &&
+    return lower_reshape(layer->importer, &fill, &(Shape){0}, &fill) &&
            broadcast(layer, &fill, &layer->inputs[0]);
 }
 
 /* An operator on constants gives one at import only if it is among those folded there. */
 static bool require_folded(const OnnxLayer *layer)
 {
-    return lower_require_constant(layer->builder, &layer->inputs[0], "operand");
+    return lower_require_constant(layer->importer, &layer->inputs[0], "operand");
 }
 
 static bool convert_expand(OnnxLayer *layer)
@@ -75,7 +75,7 @@ static bool convert_expand(OnnxLayer *layer)
 static bool map(OnnxLayer *layer, double (*function)(double))
 {
     return require_folded(layer) &&
-           constant_map(layer->builder, &layer->inputs[0], function, layer->outputs);
+           constant_map(layer->importer, &layer->inputs[0], function, layer->outputs);
 }
 
 static bool convert_floor(OnnxLayer *layer)
@@ -96,20 +96,20 @@ static bool convert_square_root(OnnxLayer *layer)
 /* In ONNX the reader of 8-bit codes says what they mean; in the graph, their tensor does. */
 static bool emit_dequantize(OnnxLayer *layer, Quant quant, DType to)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     Value *x = &layer->inputs[0];
     if (!dtype_is_quantized(x->dtype) || !dtype_is_float(to))
-        return fail(builder->error, ERROR_UNSUPPORTED, "from %s to %s, on a computed tensor",
+        return fail(importer->error, ERROR_UNSUPPORTED, "from %s to %s, on a computed tensor",
                     dtype_name(x->dtype), dtype_name(to));
-    Quant *has = &builder->graph->tensors[x->tensor].quant;
+    Quant *has = &importer->graph->tensors[x->tensor].quant;
     if (has->scale == 0)
         *has = quant;
     if (has->scale != quant.scale || has->zero_point != quant.zero_point)
-        return fail(builder->error, ERROR_UNSUPPORTED,
+        return fail(importer->error, ERROR_UNSUPPORTED,
                     "its scale or zero point is not the one that its input already has");
     Params params = operator_defaults(&op_dequantize);
     params.to = to;
-    return lower_unary(builder, &op_dequantize, &params, x, layer->outputs);
+    return lower_unary(importer, &op_dequantize, &params, x, layer->outputs);
 }
 
 static bool convert_cast(OnnxLayer *layer)
@@ -119,14 +119,14 @@ static bool convert_cast(OnnxLayer *layer)
     bool to_double = code == ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE;
     onnx_integer(layer, "saturate", 1); /* only of the 8-bit float types */
     DType to;
-    if (!onnx_type(code, to_double && value_is_constant(x), &to, layer->builder->error))
+    if (!onnx_type(code, to_double && value_is_constant(x), &to, layer->importer->error))
         return false;
     if (x->dtype == to) {
         layer->outputs[0] = *x;
         return true;
     }
     if (value_is_constant(x))
-        return constant_cast(layer->builder, x, to, layer->outputs);
+        return constant_cast(layer->importer, x, to, layer->outputs);
     return emit_dequantize(layer, (Quant){1, 0}, to);
 }
 
@@ -134,16 +134,16 @@ static bool check_scales(OnnxLayer *layer)
 {
     const Value *zero_point = onnx_input(layer, 2);
     if (!dtype_is_float(layer->inputs[1].dtype))
-        return fail(layer->builder->error, ERROR_INVALID, "its scale is not a float");
+        return fail(layer->importer->error, ERROR_INVALID, "its scale is not a float");
     return onnx_require(layer, "block_size", 0) &&
-           lower_require_constant(layer->builder, &layer->inputs[1], "scale") &&
-           (!zero_point || lower_require_constant(layer->builder, zero_point, "zero point"));
+           lower_require_constant(layer->importer, &layer->inputs[1], "scale") &&
+           (!zero_point || lower_require_constant(layer->importer, zero_point, "zero point"));
 }
 
 /* For a tensor of `dtype` in the graph, which has one scale. */
 static bool read_quant(OnnxLayer *layer, DType dtype, Quant *ret)
 {
-    Error *error = layer->builder->error;
+    Error *error = layer->importer->error;
     const Value *scale = &layer->inputs[1], *zero_point = onnx_input(layer, 2);
     onnx_integer(layer, "axis", 1); /* of several scales */
     if (shape_elements(&scale->shape) != 1 ||
@@ -160,16 +160,16 @@ static bool read_quant(OnnxLayer *layer, DType dtype, Quant *ret)
 
 static bool convert_quantize(OnnxLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Value *zero_point = onnx_input(layer, 2);
     Params params = operator_defaults(&op_quantize);
     params.ties_to_even = true;
     params.to = zero_point ? zero_point->dtype : DTYPE_QASYMM8;
     int64_t code = onnx_integer(layer, "output_dtype", 0);
     onnx_integer(layer, "saturate", 1); /* only of the 8-bit float types */
-    return (code == 0 || onnx_type(code, false, &params.to, builder->error)) &&
-           check_scales(layer) && read_quant(layer, params.to, &builder->layer_quant) &&
-           lower_unary(builder, &op_quantize, &params, &layer->inputs[0], layer->outputs);
+    return (code == 0 || onnx_type(code, false, &params.to, importer->error)) &&
+           check_scales(layer) && read_quant(layer, params.to, &importer->layer_quant) &&
+           lower_unary(importer, &op_quantize, &params, &layer->inputs[0], layer->outputs);
 }
 
 static bool convert_dequantize(OnnxLayer *layer)
@@ -184,8 +184,8 @@ static bool convert_dequantize(OnnxLayer *layer)
     int64_t stated = onnx_integer(layer, "axis", 1);
     int axis = 0;
     return (shape_elements(&scales->shape) == 1 ||
-            builder_axis(layer->builder, stated, x->shape.rank, &axis)) &&
-           constant_dequantize(layer->builder, x, scales, onnx_input(layer, 2), axis,
+            importer_axis(layer->importer, stated, x->shape.rank, &axis)) &&
+           constant_dequantize(layer->importer, x, scales, onnx_input(layer, 2), axis,
                                layer->outputs);
 }
 

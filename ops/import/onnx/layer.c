@@ -42,16 +42,16 @@ const char *onnx_text(OnnxLayer *layer, const char *name, const char *fallback)
         onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING);
     if (!attribute || attribute->s.len == 0)
         return fallback;
-    return builder_name(layer->builder, (const char *)attribute->s.data, attribute->s.len);
+    return importer_name(layer->importer, (const char *)attribute->s.data, attribute->s.len);
 }
 
 bool onnx_check_attributes(const OnnxLayer *layer)
 {
     for (size_t i = 0; i < layer->node->n_attribute; i++)
         if (i >= MAX_ATTRIBUTES || !(layer->attributes_read >> i & 1))
-            return fail(layer->builder->error, ERROR_UNSUPPORTED,
+            return fail(layer->importer->error, ERROR_UNSUPPORTED,
                         "attribute %s is unknown, repeated or of the wrong type",
-                        onnx_name(layer->builder, layer->node->attribute[i]->name));
+                        onnx_name(layer->importer, layer->node->attribute[i]->name));
     return true;
 }
 
@@ -59,13 +59,13 @@ bool onnx_require(OnnxLayer *layer, const char *name, int64_t only)
 {
     int64_t number = onnx_integer(layer, name, only);
     if (number != only)
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "%s is %" PRId64, name, number);
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s is %" PRId64, name, number);
     return true;
 }
 
 bool onnx_refuse_text(const OnnxLayer *layer, const char *name, const char *text)
 {
-    return fail(layer->builder->error, ERROR_UNSUPPORTED, "%s is %s", name, text);
+    return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s is %s", name, text);
 }
 
 bool onnx_list(OnnxLayer *layer, const char *name, int index, OnnxList *ret)
@@ -73,35 +73,35 @@ bool onnx_list(OnnxLayer *layer, const char *name, int index, OnnxList *ret)
     const Value *input = index >= 0 ? onnx_input(layer, index) : NULL;
     *ret = (OnnxList){.given = true};
     if (input)
-        return lower_integers(layer->builder, input, name, COUNT_OF(ret->values), ret->values,
+        return lower_integers(layer->importer, input, name, COUNT_OF(ret->values), ret->values,
                               &ret->count);
     const Onnx__AttributeProto *attribute =
         onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
     ret->given = attribute != NULL;
     if (attribute && attribute->n_ints > COUNT_OF(ret->values))
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "%s has more than %zu numbers", name,
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s has more than %zu numbers", name,
                     COUNT_OF(ret->values));
     for (; attribute && ret->count < (int)attribute->n_ints; ret->count++)
         ret->values[ret->count] = attribute->ints[ret->count];
     return true;
 }
 
-bool onnx_to_image(Builder *builder, const Value *x, Value *ret)
+bool onnx_to_image(Importer *importer, const Value *x, Value *ret)
 {
     if (x->shape.rank != 3 && x->shape.rank != 4)
-        return fail(builder->error, ERROR_UNSUPPORTED, "it has %d spatial axes, not 1 or 2",
+        return fail(importer->error, ERROR_UNSUPPORTED, "it has %d spatial axes, not 1 or 2",
                     x->shape.rank - 2);
     if (shape_elements(&x->shape) == 0)
-        return fail(builder->error, ERROR_UNSUPPORTED, "an operand is empty");
+        return fail(importer->error, ERROR_UNSUPPORTED, "an operand is empty");
     Value planes;
-    if (!lower_unsqueeze(builder, x, (int64_t[]){2}, 4 - x->shape.rank, &planes))
+    if (!lower_unsqueeze(importer, x, (int64_t[]){2}, 4 - x->shape.rank, &planes))
         return false;
     *ret = value_transposed(&planes, &(AxisList){4, {0, 2, 3, 1}});
     return true;
 }
 
-bool onnx_from_image(Builder *builder, const Value *image, int rank, Value *ret)
+bool onnx_from_image(Importer *importer, const Value *image, int rank, Value *ret)
 {
     Value planes = value_transposed(image, &(AxisList){4, {0, 3, 1, 2}});
-    return lower_squeeze(builder, &planes, rank == 3 ? 1U << 2 : 0, ret);
+    return lower_squeeze(importer, &planes, rank == 3 ? 1U << 2 : 0, ret);
 }

@@ -1,6 +1,6 @@
 /* ONNX files. They have no signature, so this reader gets whatever is not another format. */
 #pragma once
 
-#include "ops/import/builder/builder.h"
+#include "ops/import/lowering/importer.h"
 
-bool onnx_read(Builder *builder, const void *bytes, size_t size);
+bool onnx_read(Importer *importer, const void *bytes, size_t size);

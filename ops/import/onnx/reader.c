@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "ops/import/builder/refusals.h"
+#include "ops/import/lowering/refusals.h"
 #include "ops/import/onnx/onnx.h"
 
 #define MAX_NAMES (4 * MAX_MODEL_LAYERS)
@@ -21,7 +21,7 @@ typedef struct {
 } Slot;
 
 typedef struct {
-    Builder *builder;
+    Importer *importer;
     Error *error;
     const Onnx__GraphProto *graph;
     int opset;
@@ -91,8 +91,8 @@ static bool load_slot(Reader *reader, Slot *slot, const char *name)
         return true;
     if (!slot->initializer)
         return fail(reader->error, ERROR_INVALID, "\"%s\" is read before it has a value",
-                    onnx_name(reader->builder, name));
-    if (!onnx_constant(reader->builder, slot->initializer, &slot->value))
+                    onnx_name(reader->importer, name));
+    if (!onnx_constant(reader->importer, slot->initializer, &slot->value))
         return false;
     slot->state = SLOT_SET;
     return true;
@@ -119,13 +119,13 @@ static const char *symbol_of(const Onnx__TensorShapeProto__Dimension *dimension)
 
 static bool read_input_shape(Reader *reader, const Onnx__TensorShapeProto *stated, Shape *ret)
 {
-    Builder *builder = reader->builder;
+    Importer *importer = reader->importer;
     if (!stated) {
-        *ret = (Shape){.rank = builder->options.input.rank};
-        if (ret->rank == 0 || builder->graph->input_count > 0)
+        *ret = (Shape){.rank = importer->options.input.rank};
+        if (ret->rank == 0 || importer->graph->input_count > 0)
             return fail_at(reader->error, ERROR_INVALID, "/input",
                            "the model states no shape; give the first input's as `input`");
-        return builder_input_shape(builder, ~0U, ret);
+        return importer_input_shape(importer, ~0U, ret);
     }
     int64_t dims[MAX_RANK];
     unsigned symbolic = 0;
@@ -137,8 +137,8 @@ static bool read_input_shape(Reader *reader, const Onnx__TensorShapeProto *state
         dims[axis] =
             json_integer_value(json_object_get(reader->symbols, symbol_of(stated->dim[axis])));
     }
-    if (!builder_shape(builder, dims, stated->n_dim, ret) ||
-        !builder_input_shape(builder, symbolic, ret))
+    if (!importer_shape(importer, dims, stated->n_dim, ret) ||
+        !importer_input_shape(importer, symbolic, ret))
         return false;
     for (int axis = 0; axis < ret->rank; axis++)
         if (is_named(symbol_of(stated->dim[axis])))
@@ -150,7 +150,7 @@ static bool read_input_shape(Reader *reader, const Onnx__TensorShapeProto *state
 static bool read_input(Reader *reader, const Onnx__ValueInfoProto *info, const char *name,
                        Value *ret)
 {
-    Builder *builder = reader->builder;
+    Importer *importer = reader->importer;
     const Onnx__TypeProto__Tensor *type = tensor_type(info);
     if (!type)
         return fail(reader->error, ERROR_UNSUPPORTED, "an input is not a tensor");
@@ -158,7 +158,7 @@ static bool read_input(Reader *reader, const Onnx__ValueInfoProto *info, const c
     Shape shape;
     return onnx_type(type->elem_type, false, &dtype, reader->error) &&
            read_input_shape(reader, type->shape, &shape) &&
-           builder_add_input(builder, name, dtype, &shape, (Quant){0}, ret);
+           importer_add_input(importer, name, dtype, &shape, (Quant){0}, ret);
 }
 
 static bool read_inputs(Reader *reader)
@@ -168,7 +168,7 @@ static bool read_inputs(Reader *reader)
         Slot *slot = find_slot(reader, info->name);
         if (slot->initializer) /* old files list their weights as inputs too */
             continue;
-        const char *name = onnx_name(reader->builder, info->name);
+        const char *name = onnx_name(reader->importer, info->name);
         if (!is_named(info->name) || slot->state != SLOT_UNSET)
             return fail(reader->error, ERROR_INVALID, "input \"%s\" has no name of its own", name);
         slot->from_inputs = true;
@@ -259,9 +259,9 @@ static bool store_outputs(Reader *reader, const OnnxLayer *layer)
         Slot *slot = find_slot(reader, name);
         if (slot->state != SLOT_UNSET || slot->initializer)
             return fail(reader->error, ERROR_INVALID, "\"%s\" is written twice",
-                        onnx_name(reader->builder, name));
+                        onnx_name(reader->importer, name));
         slot->value = layer->outputs[i];
-        slot->value.name = onnx_name(reader->builder, name);
+        slot->value.name = onnx_name(reader->importer, name);
         slot->value.exclusive = slot->value.exclusive && slot->reader_count == 1;
         slot->state = SLOT_SET;
     }
@@ -274,7 +274,7 @@ static bool convert_node(Reader *reader, const Onnx__NodeProto *node, const Onnx
         return false;
     CLEANUP(free) Value *values = must_calloc(node->n_input + node->n_output, sizeof *values);
     OnnxLayer layer = {
-        .builder = reader->builder,
+        .importer = reader->importer,
         .rule = rule,
         .node = node,
         .opset = reader->opset,
@@ -283,7 +283,7 @@ static bool convert_node(Reader *reader, const Onnx__NodeProto *node, const Onnx
         .outputs = values + node->n_input,
         .output_count = rule->flags & RULE_SEVERAL_OUTPUTS ? (int)node->n_output : 1,
     };
-    reader->builder->layer_quant = (Quant){0};
+    reader->importer->layer_quant = (Quant){0};
     bool ready;
     if (!gather_inputs(reader, &layer, &ready))
         return false;
@@ -293,16 +293,16 @@ static bool convert_node(Reader *reader, const Onnx__NodeProto *node, const Onnx
 
 static bool read_node(Reader *reader, const Onnx__NodeProto *node)
 {
-    Builder *builder = reader->builder;
+    Importer *importer = reader->importer;
     const char *name =
-        onnx_name(builder, is_named(node->name) || !node->n_output ? node->name : node->output[0]);
+        onnx_name(importer, is_named(node->name) || !node->n_output ? node->name : node->output[0]);
     const OnnxRule *rule = find_rule(node);
-    builder->layer = name;
+    importer->layer = name;
     if (!rule) {
         bool foreign = !is_default_domain(node->domain);
         CLEANUP(free)
-        char *op = must_format("%s%s%s", foreign ? onnx_name(builder, node->domain) : "",
-                               foreign ? "." : "", onnx_name(builder, node->op_type));
+        char *op = must_format("%s%s%s", foreign ? onnx_name(importer, node->domain) : "",
+                               foreign ? "." : "", onnx_name(importer, node->op_type));
         refusals_add(&reader->refusals, op, name, NULL);
     } else if (!convert_node(reader, node, rule) &&
                !refusals_absorb(&reader->refusals, rule->name, name, reader->error)) {
@@ -322,7 +322,7 @@ static bool read_node(Reader *reader, const Onnx__NodeProto *node)
 
 static bool read_output(Reader *reader, const Onnx__ValueInfoProto *info, const char *name)
 {
-    Builder *builder = reader->builder;
+    Importer *importer = reader->importer;
     Slot *slot = find_slot(reader, info->name);
     if (!load_slot(reader, slot, info->name))
         return false;
@@ -335,8 +335,8 @@ static bool read_output(Reader *reader, const Onnx__ValueInfoProto *info, const 
         return fail(reader->error, ERROR_INVALID, "it is stated to be %s, but is %s",
                     dtype_name(dtype), dtype_name(value.dtype));
     bool has_axes = type && type->shape && type->shape->n_dim > 0;
-    return builder_add_output(builder, &value, name,
-                              has_axes ? stated_size(type->shape->dim[0]) : 0);
+    return importer_add_output(importer, &value, name,
+                               has_axes ? stated_size(type->shape->dim[0]) : 0);
 }
 
 static bool read_graph(Reader *reader)
@@ -350,7 +350,7 @@ static bool read_graph(Reader *reader)
     if (!refusals_check(&reader->refusals, reader->error) || !read)
         return false;
     for (size_t i = 0; i < graph->n_output; i++) {
-        const char *name = onnx_name(reader->builder, graph->output[i]->name);
+        const char *name = onnx_name(reader->importer, graph->output[i]->name);
         if (!read_output(reader, graph->output[i], name))
             return fail_within(reader->error, "output \"%s\"", name);
     }
@@ -369,14 +369,14 @@ static bool read_opset(const Onnx__ModelProto *model, int *ret, Error *error)
     return true;
 }
 
-bool onnx_read(Builder *builder, const void *bytes, size_t size)
+bool onnx_read(Importer *importer, const void *bytes, size_t size)
 {
     Onnx__ModelProto *model;
-    if (!onnx_unpack(bytes, size, &model, builder->error))
+    if (!onnx_unpack(bytes, size, &model, importer->error))
         return false;
     Reader reader = {
-        .builder = builder,
-        .error = builder->error,
+        .importer = importer,
+        .error = importer->error,
         .graph = model->graph,
         .slot_indices = json_object(),
         .symbols = json_object(),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "onnx.pb-c.h"
-#include "ops/import/builder/lower.h"
+#include "ops/import/lowering/lower.h"
 
 #define FIRST_OPSET 7
 #define LAST_OPSET 21
@@ -11,19 +11,19 @@
 /* Free the result with onnx__model_proto__free_unpacked. */
 bool onnx_unpack(const void *bytes, size_t size, Onnx__ModelProto **ret, Error *error);
 
-const char *onnx_name(Builder *builder, const char *text);
+const char *onnx_name(Importer *importer, const char *text);
 
 /* Of a tensor in the graph; a constant's type may also be bool or double. */
 bool onnx_type(int64_t code, bool is_constant, DType *ret, Error *error);
 
 /* The value may point into `tensor`. */
-bool onnx_constant(Builder *builder, const Onnx__TensorProto *tensor, Value *ret);
+bool onnx_constant(Importer *importer, const Onnx__TensorProto *tensor, Value *ret);
 
 typedef struct OnnxRule OnnxRule;
 
 /* One of the file's nodes, while it is converted. */
 typedef struct {
-    Builder *builder;
+    Importer *importer;
     const OnnxRule *rule;
     const Onnx__NodeProto *node;
     int opset;
@@ -83,5 +83,5 @@ typedef struct {
 bool onnx_list(OnnxLayer *layer, const char *name, int index, OnnxList *ret);
 
 /* Between N,C,H,W or N,C,W, and the N,H,W,C of the graph's operators. */
-bool onnx_to_image(Builder *builder, const Value *x, Value *ret);
-bool onnx_from_image(Builder *builder, const Value *image, int rank, Value *ret);
+bool onnx_to_image(Importer *importer, const Value *x, Value *ret);
+bool onnx_from_image(Importer *importer, const Value *image, int rank, Value *ret);

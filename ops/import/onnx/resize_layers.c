@@ -32,7 +32,7 @@ static bool set_zoom(const OnnxLayer *layer, int axis, float zoom, Target *targe
     int32_t size = layer->inputs[0].shape.dims[axis];
     float exact = zoom * (float)size;
     if (!(exact >= 1 && exact <= (float)MAX_ELEMENTS))
-        return fail(layer->builder->error, ERROR_INVALID, "an axis of %d cannot be scaled by %g",
+        return fail(layer->importer->error, ERROR_INVALID, "an axis of %d cannot be scaled by %g",
                     size, zoom);
     target->sizes[axis] = zoom == 1 ? size : (int64_t)exact;
     target->zooms[axis] = exact == floorf(exact) ? 0 : zoom;
@@ -41,39 +41,39 @@ static bool set_zoom(const OnnxLayer *layer, int axis, float zoom, Target *targe
 
 static bool read_target(OnnxLayer *layer, Target *ret)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Shape *shape = &layer->inputs[0].shape;
     const Value *scales = nonempty_input(layer, is_old_form(layer) ? 1 : 2);
     const Value *sizes = nonempty_input(layer, 3);
     const Onnx__AttributeProto *attribute =
         onnx_attribute(layer, "scales", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS);
     if (!!scales + !!sizes + !!attribute != 1)
-        return fail(builder->error, ERROR_INVALID, "it needs either scales or sizes");
+        return fail(importer->error, ERROR_INVALID, "it needs either scales or sizes");
     Value given =
         attribute ? value_of_data("scales", DTYPE_F32, &(Shape){1, {(int32_t)attribute->n_floats}},
                                   attribute->floats)
                   : *(scales ? scales : sizes);
     OnnxList axes;
-    if (!lower_require_constant(builder, &given, sizes ? "sizes" : "scales") ||
+    if (!lower_require_constant(importer, &given, sizes ? "sizes" : "scales") ||
         !onnx_list(layer, "axes", -1, &axes))
         return false;
     int count = axes.given ? axes.count : shape->rank;
     if (shape_elements(&given.shape) != count)
-        return fail(builder->error, ERROR_INVALID, "it needs %d scales or sizes, not the shape %s",
+        return fail(importer->error, ERROR_INVALID, "it needs %d scales or sizes, not the shape %s",
                     count, shape_text(&given.shape).text);
 
     *ret = (Target){0};
     for (int axis = 0; axis < shape->rank; axis++)
         ret->sizes[axis] = shape->dims[axis];
     for (int i = 0, axis; i < count; i++) {
-        if (!builder_axis(builder, axes.given ? axes.values[i] : i, shape->rank, &axis))
+        if (!importer_axis(importer, axes.given ? axes.values[i] : i, shape->rank, &axis))
             return false;
         if (sizes)
             ret->sizes[axis] = value_integer(sizes, i);
         else if (!set_zoom(layer, axis, (float)value_real(&given, i), ret))
             return false;
     }
-    if (sizes && builder->own_batch > 0 && ret->sizes[0] == builder->own_batch)
+    if (sizes && importer->own_batch > 0 && ret->sizes[0] == importer->own_batch)
         ret->sizes[0] = shape->dims[0];
     return true;
 }
@@ -115,8 +115,8 @@ static bool read_sampling(OnnxLayer *layer, bool nearest, Size2 from, Params *pa
     else if (is_text(mode, "asymmetric"))
         params->sampling = SAMPLING_ASYMMETRIC;
     else
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "%s is %s, from %dx%d to %dx%d", name,
-                    mode, from.h, from.w, to.h, to.w);
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s is %s, from %dx%d to %dx%d",
+                    name, mode, from.h, from.w, to.h, to.w);
     return true;
 }
 
@@ -127,7 +127,7 @@ static bool read_method(OnnxLayer *layer, bool nearest, Size2 from, Params *para
         bool grows = params->size.h > from.h || params->size.w > from.w || params->zoom_h > 1 ||
                      params->zoom_w > 1;
         if (nearest && shrinks && grows)
-            return fail(layer->builder->error, ERROR_UNSUPPORTED,
+            return fail(layer->importer->error, ERROR_UNSUPPORTED,
                         "before opset 11, it cannot both shrink and enlarge");
         params->sampling = SAMPLING_ASYMMETRIC;
         params->rounding = shrinks ? ROUNDING_CEIL : ROUNDING_FLOOR;
@@ -151,7 +151,7 @@ static bool keeps_axis(const OnnxLayer *layer, const Target *target, int axis)
 
 static bool convert_resize(OnnxLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const char *mode = onnx_text(layer, "mode", "nearest");
     bool nearest = is_text(mode, "nearest");
     if (!nearest && !is_text(mode, "linear") && !is_text(mode, "bilinear"))
@@ -161,15 +161,15 @@ static bool convert_resize(OnnxLayer *layer)
     Target target;
     Shape result;
     int rank = x->shape.rank;
-    if (!onnx_to_image(builder, x, &image) || !read_target(layer, &target) ||
-        !builder_shape(builder, target.sizes, (size_t)rank, &result) ||
-        !shape_check(&result, builder->error))
+    if (!onnx_to_image(importer, x, &image) || !read_target(layer, &target) ||
+        !importer_shape(importer, target.sizes, (size_t)rank, &result) ||
+        !shape_check(&result, importer->error))
         return false;
 
     /* Models that come from TensorFlow resize N,H,W,C as it is. */
     bool channels_last = rank == 4 && !keeps_axis(layer, &target, 1);
     if (!keeps_axis(layer, &target, 0) || !keeps_axis(layer, &target, channels_last ? 3 : 1))
-        return fail(builder->error, ERROR_UNSUPPORTED, "it resizes the batch or the channels");
+        return fail(importer->error, ERROR_UNSUPPORTED, "it resizes the batch or the channels");
     if (channels_last)
         image = *x;
     int width = channels_last ? 2 : rank - 1;
@@ -180,8 +180,8 @@ static bool convert_resize(OnnxLayer *layer)
     params.zoom_w = target.zooms[width];
     Size2 from = {image.shape.dims[AXIS_H], image.shape.dims[AXIS_W]};
     return read_method(layer, nearest, from, &params) &&
-           builder_emit_one(builder, op, &params, &image, layer->outputs) &&
-           (channels_last || onnx_from_image(builder, layer->outputs, rank, layer->outputs));
+           importer_emit_one(importer, op, &params, &image, layer->outputs) &&
+           (channels_last || onnx_from_image(importer, layer->outputs, rank, layer->outputs));
 }
 
 const OnnxRule ONNX_RESIZE_RULES[] = {

@@ -14,7 +14,7 @@ static bool convert_dropout(OnnxLayer *layer)
     const Value *training = onnx_input(layer, 2);
     if (training && (!value_is_constant(training) || shape_elements(&training->shape) != 1 ||
                      value_integer(training, 0) != 0))
-        return fail(layer->builder->error, ERROR_UNSUPPORTED,
+        return fail(layer->importer->error, ERROR_UNSUPPORTED,
                     "training_mode is not a constant false");
     /* Only training uses these. */
     onnx_real(layer, "ratio", 0);
@@ -27,13 +27,13 @@ static bool convert_reshape(OnnxLayer *layer)
     const Value *x = &layer->inputs[0];
     int64_t dims[MAX_RANK];
     int rank;
-    if (!lower_integers(layer->builder, &layer->inputs[1], "shape", MAX_RANK, dims, &rank))
+    if (!lower_integers(layer->importer, &layer->inputs[1], "shape", MAX_RANK, dims, &rank))
         return false;
     bool zero_copies = !onnx_integer(layer, "allowzero", 0);
     for (int axis = 0; axis < MIN(rank, x->shape.rank); axis++)
         if (dims[axis] == 0 && zero_copies)
             dims[axis] = x->shape.dims[axis];
-    return lower_reshape_to(layer->builder, x, dims, rank, layer->outputs);
+    return lower_reshape_to(layer->importer, x, dims, rank, layer->outputs);
 }
 
 static bool convert_flatten(OnnxLayer *layer)
@@ -41,11 +41,11 @@ static bool convert_flatten(OnnxLayer *layer)
     const Shape *shape = &layer->inputs[0].shape;
     int64_t stated = onnx_integer(layer, "axis", 1);
     int axis = shape->rank;
-    if (stated != shape->rank && !builder_axis(layer->builder, stated, shape->rank, &axis))
+    if (stated != shape->rank && !importer_axis(layer->importer, stated, shape->rank, &axis))
         return false;
     Shape flat = {
         2, {(int32_t)shape_span(shape, 0, axis), (int32_t)shape_span(shape, axis, shape->rank)}};
-    return lower_reshape(layer->builder, &layer->inputs[0], &flat, layer->outputs);
+    return lower_reshape(layer->importer, &layer->inputs[0], &flat, layer->outputs);
 }
 
 static bool convert_squeeze(OnnxLayer *layer)
@@ -54,8 +54,8 @@ static bool convert_squeeze(OnnxLayer *layer)
     OnnxList axes;
     unsigned set;
     return onnx_list(layer, "axes", 1, &axes) &&
-           lower_axis_set(layer->builder, axes.values, axes.count, x->shape.rank, &set) &&
-           lower_squeeze(layer->builder, x, axes.count > 0 ? set : unit_axes(&x->shape),
+           lower_axis_set(layer->importer, axes.values, axes.count, x->shape.rank, &set) &&
+           lower_squeeze(layer->importer, x, axes.count > 0 ? set : unit_axes(&x->shape),
                          layer->outputs);
 }
 
@@ -63,7 +63,7 @@ static bool convert_unsqueeze(OnnxLayer *layer)
 {
     OnnxList axes;
     return onnx_list(layer, "axes", 1, &axes) &&
-           lower_unsqueeze(layer->builder, &layer->inputs[0], axes.values, axes.count,
+           lower_unsqueeze(layer->importer, &layer->inputs[0], axes.values, axes.count,
                            layer->outputs);
 }
 
@@ -75,20 +75,20 @@ static bool convert_transpose(OnnxLayer *layer)
         return false;
     for (; !order.given && order.count < x->shape.rank; order.count++)
         order.values[order.count] = x->shape.rank - 1 - order.count;
-    return lower_transpose(layer->builder, x, order.values, order.count, layer->outputs);
+    return lower_transpose(layer->importer, x, order.values, order.count, layer->outputs);
 }
 
 static bool convert_concat(OnnxLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     /* The graph's concat would convert codes between scales, and ONNX's copies them. */
-    Quant first = builder_quant(builder, &layer->inputs[0]);
+    Quant first = importer_quant(importer, &layer->inputs[0]);
     for (int i = 1; i < layer->input_count; i++) {
-        Quant other = builder_quant(builder, &layer->inputs[i]);
+        Quant other = importer_quant(importer, &layer->inputs[i]);
         if (other.scale != first.scale || other.zero_point != first.zero_point)
-            return fail(builder->error, ERROR_UNSUPPORTED, "its 8-bit inputs differ in scale");
+            return fail(importer->error, ERROR_UNSUPPORTED, "its 8-bit inputs differ in scale");
     }
-    return lower_concat(builder, layer->inputs, layer->input_count, onnx_integer(layer, "axis", 1),
+    return lower_concat(importer, layer->inputs, layer->input_count, onnx_integer(layer, "axis", 1),
                         layer->outputs);
 }
 
@@ -97,27 +97,27 @@ static bool convert_split(OnnxLayer *layer)
     const Value *x = &layer->inputs[0];
     int axis, count = layer->output_count;
     OnnxList sizes;
-    if (!builder_axis(layer->builder, onnx_integer(layer, "axis", 0), x->shape.rank, &axis) ||
+    if (!importer_axis(layer->importer, onnx_integer(layer, "axis", 0), x->shape.rank, &axis) ||
         !onnx_require(layer, "num_outputs", count) || !onnx_list(layer, "split", 1, &sizes))
         return false;
     if (sizes.count > 0 && sizes.count != count)
-        return fail(layer->builder->error, ERROR_INVALID, "it has %d sizes for %d outputs",
+        return fail(layer->importer->error, ERROR_INVALID, "it has %d sizes for %d outputs",
                     sizes.count, count);
     int64_t size = x->shape.dims[axis], part = DIV_UP(size, count);
     for (int i = sizes.count; i < count; i++)
         sizes.values[i] = CLAMP(size - i * part, 0, part);
-    return lower_split(layer->builder, x, axis, sizes.values, count, layer->outputs);
+    return lower_split(layer->importer, x, axis, sizes.values, count, layer->outputs);
 }
 
 static bool convert_gather(OnnxLayer *layer)
 {
-    return lower_gather(layer->builder, &layer->inputs[0], &layer->inputs[1],
+    return lower_gather(layer->importer, &layer->inputs[0], &layer->inputs[1],
                         onnx_integer(layer, "axis", 0), layer->outputs);
 }
 
 static bool convert_slice(OnnxLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Value *x = &layer->inputs[0];
     OnnxList starts, ends, axes, steps;
     if (!onnx_list(layer, "starts", 1, &starts) || !onnx_list(layer, "ends", 2, &ends) ||
@@ -126,7 +126,8 @@ static bool convert_slice(OnnxLayer *layer)
     int count = starts.count;
     if (ends.count != count || (axes.given && axes.count != count) ||
         (steps.given && steps.count != count))
-        return fail(builder->error, ERROR_INVALID, "starts, ends, axes and steps differ in length");
+        return fail(importer->error, ERROR_INVALID,
+                    "starts, ends, axes and steps differ in length");
 
     AxisRange ranges[MAX_RANK];
     for (int axis = 0; axis < x->shape.rank; axis++)
@@ -134,14 +135,14 @@ static bool convert_slice(OnnxLayer *layer)
     for (int i = 0, axis; i < count; i++) {
         int64_t step = steps.given ? steps.values[i] : 1;
         if (step == 0)
-            return fail(builder->error, ERROR_INVALID, "a step is 0");
-        if (!builder_axis(builder, axes.given ? axes.values[i] : i, x->shape.rank, &axis))
+            return fail(importer->error, ERROR_INVALID, "a step is 0");
+        if (!importer_axis(importer, axes.given ? axes.values[i] : i, x->shape.rank, &axis))
             return false;
         /* Unlike in Python, a start before the first element means the first, in any direction. */
         int32_t size = x->shape.dims[axis];
         ranges[axis] = axis_range(size, MAX(starts.values[i], -size), ends.values[i], step);
     }
-    return lower_slice(builder, x, ranges, layer->outputs);
+    return lower_slice(importer, x, ranges, layer->outputs);
 }
 
 static bool read_fill(OnnxLayer *layer, Params *params)
@@ -160,21 +161,21 @@ static bool read_fill(OnnxLayer *layer, Params *params)
     params->fill = (Fill)mode->value;
 
     const Value *fill = onnx_input(layer, 2);
-    if (fill && !lower_require_constant(layer->builder, fill, "constant_value"))
+    if (fill && !lower_require_constant(layer->importer, fill, "constant_value"))
         return false;
     double exact = fill && shape_elements(&fill->shape) > 0 ? value_real(fill, 0)
                                                             : onnx_real(layer, "value", 0);
     params->fill_value = (float)exact;
     DType dtype = layer->inputs[0].dtype;
     if (dtype_is_quantized(dtype) || (!dtype_is_float(dtype) && params->fill_value != exact))
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "it fills %s with %g",
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "it fills %s with %g",
                     dtype_name(dtype), exact);
     return true;
 }
 
 static bool convert_pad(OnnxLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Value *x = &layer->inputs[0];
     Params params = operator_defaults(&op_pad);
     OnnxList pads, axes;
@@ -183,16 +184,16 @@ static bool convert_pad(OnnxLayer *layer)
         return false;
     int count = axes.given ? axes.count : x->shape.rank;
     if (pads.count != 2 * count)
-        return fail(builder->error, ERROR_INVALID, "pads has %d numbers for %d axes", pads.count,
+        return fail(importer->error, ERROR_INVALID, "pads has %d numbers for %d axes", pads.count,
                     count);
     int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
     for (int i = 0, axis; i < count; i++) {
-        if (!builder_axis(builder, axes.given ? axes.values[i] : i, x->shape.rank, &axis))
+        if (!importer_axis(importer, axes.given ? axes.values[i] : i, x->shape.rank, &axis))
             return false;
         before[axis] = pads.values[i];
         after[axis] = pads.values[count + i];
     }
-    return lower_pad(builder, x, before, after, &params, layer->outputs);
+    return lower_pad(importer, x, before, after, &params, layer->outputs);
 }
 
 static bool convert_depth_to_space(OnnxLayer *layer)
@@ -202,18 +203,18 @@ static bool convert_depth_to_space(OnnxLayer *layer)
     if (!channels_first && strcmp(mode, "DCR") != 0)
         return onnx_refuse_text(layer, "mode", mode);
     Value *y = layer->outputs;
-    return onnx_to_image(layer->builder, &layer->inputs[0], y) &&
-           lower_depth_to_space(layer->builder, y, onnx_integer(layer, "blocksize", 0),
+    return onnx_to_image(layer->importer, &layer->inputs[0], y) &&
+           lower_depth_to_space(layer->importer, y, onnx_integer(layer, "blocksize", 0),
                                 channels_first, y) &&
-           onnx_from_image(layer->builder, y, 4, y);
+           onnx_from_image(layer->importer, y, 4, y);
 }
 
 static bool convert_space_to_depth(OnnxLayer *layer)
 {
     Value *y = layer->outputs;
-    return onnx_to_image(layer->builder, &layer->inputs[0], y) &&
-           lower_space_to_depth(layer->builder, y, onnx_integer(layer, "blocksize", 0), y) &&
-           onnx_from_image(layer->builder, y, 4, y);
+    return onnx_to_image(layer->importer, &layer->inputs[0], y) &&
+           lower_space_to_depth(layer->importer, y, onnx_integer(layer, "blocksize", 0), y) &&
+           onnx_from_image(layer->importer, y, 4, y);
 }
 
 const OnnxRule ONNX_SHAPE_RULES[] = {

@@ -37,9 +37,9 @@ static const struct {
     {"int4"},
 };
 
-const char *onnx_name(Builder *builder, const char *text)
+const char *onnx_name(Importer *importer, const char *text)
 {
-    return builder_name(builder, text, text ? strlen(text) : 0);
+    return importer_name(importer, text, text ? strlen(text) : 0);
 }
 
 bool onnx_type(int64_t code, bool is_constant, DType *ret, Error *error)
@@ -75,10 +75,10 @@ static Payload find_payload(const Onnx__TensorProto *tensor, DType dtype)
 }
 
 /* Doubles become floats; the narrow types are the low bytes of an int32 each. */
-static bool narrow(Builder *builder, const Payload *payload, Value *value)
+static bool narrow(Importer *importer, const Payload *payload, Value *value)
 {
     size_t size = dtype_size(value->dtype), count = (size_t)shape_elements(&value->shape);
-    char *data = builder_allocate(builder, (uint64_t)count * size);
+    char *data = importer_allocate(importer, (uint64_t)count * size);
     for (size_t i = 0; data && i < count; i++) {
         const char *element = (const char *)payload->data + i * payload->element_size;
         if (value->dtype == DTYPE_F32) {
@@ -93,25 +93,25 @@ static bool narrow(Builder *builder, const Payload *payload, Value *value)
     return data != NULL;
 }
 
-bool onnx_constant(Builder *builder, const Onnx__TensorProto *tensor, Value *ret)
+bool onnx_constant(Importer *importer, const Onnx__TensorProto *tensor, Value *ret)
 {
-    Error *error = builder->error;
+    Error *error = importer->error;
     if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL || tensor->segment)
         return fail(error, ERROR_UNSUPPORTED,
                     "its weights are external data; save the model as one file");
     DType dtype;
     Shape shape;
     if (!onnx_type(tensor->data_type, true, &dtype, error) ||
-        !builder_shape(builder, tensor->dims, tensor->n_dims, &shape))
+        !importer_shape(importer, tensor->dims, tensor->n_dims, &shape))
         return false;
     Payload payload = find_payload(tensor, dtype);
-    Value value = value_of_data(onnx_name(builder, tensor->name), dtype, &shape, payload.data);
+    Value value = value_of_data(onnx_name(importer, tensor->name), dtype, &shape, payload.data);
     uint64_t needed = (uint64_t)shape_elements(&shape) * payload.element_size;
     if (payload.bytes != needed)
         return fail(error, ERROR_INVALID,
                     "\"%s\" of shape %s needs %" PRIu64 " bytes, but has %" PRIu64, value.name,
                     shape_text(&shape).text, needed, payload.bytes);
-    if (payload.element_size != dtype_size(dtype) && !narrow(builder, &payload, &value))
+    if (payload.element_size != dtype_size(dtype) && !narrow(importer, &payload, &value))
         return false;
     value.quant.scale = dtype_is_quantized(dtype) ? 1 : 0;
     *ret = value;

@@ -22,11 +22,12 @@ static bool read_sizes(OnnxLayer *layer, const Window *window, const char *name,
         return false;
     int rank = window->spatial_rank;
     if (list.count > 0 && list.count != (second ? 2 * rank : rank))
-        return fail(layer->builder->error, ERROR_INVALID, "%s has %d numbers for %d spatial axes",
+        return fail(layer->importer->error, ERROR_INVALID, "%s has %d numbers for %d spatial axes",
                     name, list.count, rank);
     for (int i = 0; i < list.count; i++) {
         int32_t *sizes = second && i >= rank ? second : target;
-        if (!builder_window(layer->builder, name, list.values[i], min, &sizes[2 - rank + i % rank]))
+        if (!importer_window(layer->importer, name, list.values[i], min,
+                             &sizes[2 - rank + i % rank]))
             return false;
     }
     return true;
@@ -44,7 +45,7 @@ static bool read_auto_pad(OnnxLayer *layer, Window *window)
     window->auto_pad = (AutoPad)index;
     if (window->auto_pad != AUTO_PAD_NONE &&
         (window->before[0] || window->before[1] || window->after[0] || window->after[1]))
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "it has both pads and auto_pad");
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "it has both pads and auto_pad");
     return true;
 }
 
@@ -53,7 +54,7 @@ static bool read_window(OnnxLayer *layer, const Value *weights, Window *ret)
 {
     *ret = (Window){
         .spatial_rank = layer->inputs[0].shape.rank - 2, .stride = {1, 1}, .dilation = {1, 1}};
-    if (!onnx_to_image(layer->builder, &layer->inputs[0], &ret->image))
+    if (!onnx_to_image(layer->importer, &layer->inputs[0], &ret->image))
         return false;
     ret->kernel[0] = ret->spatial_rank == 1;
     if (weights)
@@ -62,10 +63,10 @@ static bool read_window(OnnxLayer *layer, const Value *weights, Window *ret)
         return false;
     if (ret->kernel[1] == 0 ||
         (weights && memcmp(ret->kernel, &weights->shape.dims[AXIS_H], sizeof ret->kernel) != 0))
-        return fail(layer->builder->error, ERROR_INVALID,
+        return fail(layer->importer->error, ERROR_INVALID,
                     "kernel_shape is missing, or is not that of the weights");
     for (int i = 0; i < 2; i++)
-        if (!builder_window(layer->builder, "the kernel", ret->kernel[i], 1, &ret->kernel[i]))
+        if (!importer_window(layer->importer, "the kernel", ret->kernel[i], 1, &ret->kernel[i]))
             return false;
     return read_sizes(layer, ret, "strides", 1, ret->stride, NULL) &&
            read_sizes(layer, ret, "dilations", 1, ret->dilation, NULL) &&
@@ -115,14 +116,14 @@ static Params window_params(const Operator *op, const Window *window)
 static bool read_convolution(OnnxLayer *layer, Value *ret_weights, Window *ret_window,
                              int32_t *ret_groups)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     if (layer->inputs[1].shape.rank != layer->inputs[0].shape.rank)
-        return fail(builder->error, ERROR_INVALID, "weights %s do not fit an input %s",
+        return fail(importer->error, ERROR_INVALID, "weights %s do not fit an input %s",
                     shape_text(&layer->inputs[1].shape).text,
                     shape_text(&layer->inputs[0].shape).text);
-    return onnx_to_image(builder, &layer->inputs[1], ret_weights) &&
+    return onnx_to_image(importer, &layer->inputs[1], ret_weights) &&
            read_window(layer, ret_weights, ret_window) &&
-           builder_window(builder, "group", onnx_integer(layer, "group", 1), 1, ret_groups);
+           importer_window(importer, "group", onnx_integer(layer, "group", 1), 1, ret_groups);
 }
 
 static bool emit_convolution(OnnxLayer *layer, const Operator *op, Params *params,
@@ -133,8 +134,8 @@ static bool emit_convolution(OnnxLayer *layer, const Operator *op, Params *param
     if (params->bias)
         layer->inputs[2].role = ROLE_BIAS;
     const Value *inputs[] = {&window->image, weights, onnx_input(layer, 2)};
-    return builder_emit(layer->builder, op, params, inputs, 3, layer->outputs) &&
-           onnx_from_image(layer->builder, layer->outputs, window->spatial_rank + 2,
+    return importer_emit(layer->importer, op, params, inputs, 3, layer->outputs) &&
+           onnx_from_image(layer->importer, layer->outputs, window->spatial_rank + 2,
                            layer->outputs);
 }
 
@@ -179,8 +180,8 @@ static bool size_transposed(OnnxLayer *layer, Window *window, Size2 *ret)
         window->after[axis] = 0; /* the size says where the output ends */
     }
     Shape shape;
-    if (!builder_shape(layer->builder, sizes, 2, &shape) ||
-        !shape_check(&shape, layer->builder->error))
+    if (!importer_shape(layer->importer, sizes, 2, &shape) ||
+        !shape_check(&shape, layer->importer->error))
         return false;
     *ret = (Size2){shape.dims[0], shape.dims[1]};
     return true;
@@ -198,7 +199,7 @@ static bool convert_conv_transpose(OnnxLayer *layer)
     /* From [channels, kh, kw, filters/groups] to [filters, kh, kw, channels/groups]. */
     const int32_t *dims = weights.shape.dims;
     int64_t channels = dims[0] / groups, filters = dims[AXIS_C], h = dims[AXIS_H], w = dims[AXIS_W];
-    if (!lower_shuffle(layer->builder, &weights, (int64_t[]){groups, channels, h, w, filters},
+    if (!lower_shuffle(layer->importer, &weights, (int64_t[]){groups, channels, h, w, filters},
                        &(AxisList){5, {0, 4, 2, 3, 1}},
                        (int64_t[]){groups * filters, h, w, channels}, 4, &weights))
         return false;
@@ -211,8 +212,8 @@ static bool convert_conv_transpose(OnnxLayer *layer)
 
 static bool emit_pool(OnnxLayer *layer, const Params *params, const Value *image)
 {
-    return builder_emit_one(layer->builder, layer->rule->op, params, image, layer->outputs) &&
-           onnx_from_image(layer->builder, layer->outputs, layer->inputs[0].shape.rank,
+    return importer_emit_one(layer->importer, layer->rule->op, params, image, layer->outputs) &&
+           onnx_from_image(layer->importer, layer->outputs, layer->inputs[0].shape.rank,
                            layer->outputs);
 }
 
@@ -229,7 +230,7 @@ static bool convert_pool(OnnxLayer *layer)
     } else {
         params.count_pad = onnx_integer(layer, "count_include_pad", 0);
         if (params.dilation.h != 1 || params.dilation.w != 1)
-            return fail(layer->builder->error, ERROR_UNSUPPORTED, "dilations are not 1");
+            return fail(layer->importer->error, ERROR_UNSUPPORTED, "dilations are not 1");
     }
     return emit_pool(layer, &params, &window.image);
 }
@@ -240,10 +241,10 @@ static bool convert_global_pool(OnnxLayer *layer)
     if (x->shape.rank != 4) {
         unsigned spatial_axes = ((1U << x->shape.rank) - 1) & ~3U;
         return (layer->rule->op == &op_avg_pool2d ? lower_mean : lower_largest)(
-            layer->builder, x, spatial_axes, true, layer->outputs);
+            layer->importer, x, spatial_axes, true, layer->outputs);
     }
     Value image;
-    if (!onnx_to_image(layer->builder, x, &image))
+    if (!onnx_to_image(layer->importer, x, &image))
         return false;
     Params params = operator_defaults(layer->rule->op);
     params.kernel = (Size2){image.shape.dims[AXIS_H], image.shape.dims[AXIS_W]};

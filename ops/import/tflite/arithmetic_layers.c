@@ -10,13 +10,13 @@ static bool convert_binary(TfliteLayer *layer)
     Params params = operator_defaults(layer->rule->op);
     return (layer->rule->options_type == 0 ||
             tflite_activation(layer, ONLY_FIELD, &params.activation)) &&
-           lower_binary(layer->builder, layer->rule->op, &params, &layer->inputs[0],
+           lower_binary(layer->importer, layer->rule->op, &params, &layer->inputs[0],
                         &layer->inputs[1], layer->outputs);
 }
 
 static bool emit_unary(TfliteLayer *layer, const Params *params)
 {
-    return lower_unary(layer->builder, layer->rule->op, params, &layer->inputs[0], layer->outputs);
+    return lower_unary(layer->importer, layer->rule->op, params, &layer->inputs[0], layer->outputs);
 }
 
 static bool convert_unary(TfliteLayer *layer)
@@ -53,34 +53,34 @@ static bool convert_softmax(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_softmax);
     params.beta = flat_float(&layer->options, ONLY_FIELD);
-    return builder_emit_one(layer->builder, &op_softmax, &params, layer->inputs, layer->outputs);
+    return importer_emit_one(layer->importer, &op_softmax, &params, layer->inputs, layer->outputs);
 }
 
 static bool convert_lrn(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_lrn);
     int32_t radius;
-    if (!builder_window(layer->builder, "the radius", tflite_option(layer, LRN_RADIUS, 0), 0,
-                        &radius))
+    if (!importer_window(layer->importer, "the radius", tflite_option(layer, LRN_RADIUS, 0), 0,
+                         &radius))
         return false;
     params.window = 2 * radius + 1;
     params.kappa = flat_float(&layer->options, LRN_BIAS);
     params.alpha = flat_float(&layer->options, LRN_ALPHA) * (float)params.window;
     params.beta = flat_float(&layer->options, LRN_BETA);
-    return builder_emit_one(layer->builder, &op_lrn, &params, layer->inputs, layer->outputs);
+    return importer_emit_one(layer->importer, &op_lrn, &params, layer->inputs, layer->outputs);
 }
 
 static bool convert_reduction(TfliteLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Value *x = &layer->inputs[0];
     int64_t axes[2 * MAX_RANK];
     int count;
     unsigned set;
-    return lower_integers(builder, &layer->inputs[1], "axes", COUNT_OF(axes), axes, &count) &&
-           lower_axis_set(builder, axes, count, x->shape.rank, &set) &&
+    return lower_integers(importer, &layer->inputs[1], "axes", COUNT_OF(axes), axes, &count) &&
+           lower_axis_set(importer, axes, count, x->shape.rank, &set) &&
            (layer->rule->op == &op_mean ? lower_mean : lower_largest)(
-               builder, x, set, tflite_byte_option(layer, ONLY_FIELD), layer->outputs);
+               importer, x, set, tflite_byte_option(layer, ONLY_FIELD), layer->outputs);
 }
 
 static bool convert_arg_max(TfliteLayer *layer)
@@ -89,8 +89,8 @@ static bool convert_arg_max(TfliteLayer *layer)
     params.keep_dims = false;
     params.to = layer->declared.dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_I64;
     int64_t axis;
-    return lower_exact_integers(layer->builder, &layer->inputs[1], "axis", 1, &axis) &&
-           lower_arg_max(layer->builder, &layer->inputs[0], axis, &params, layer->outputs);
+    return lower_exact_integers(layer->importer, &layer->inputs[1], "axis", 1, &axis) &&
+           lower_arg_max(layer->importer, &layer->inputs[0], axis, &params, layer->outputs);
 }
 
 static bool convert_to_declared_type(TfliteLayer *layer)
@@ -104,16 +104,17 @@ static bool convert_dequantize(TfliteLayer *layer)
 {
     const Value *x = &layer->inputs[0];
     if (!value_is_constant(x) && x->dtype == DTYPE_F16)
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "a float16 operand must be constant");
+        return fail(layer->importer->error, ERROR_UNSUPPORTED,
+                    "a float16 operand must be constant");
     if (!value_is_constant(x))
         return convert_to_declared_type(layer);
     if (!dtype_is_quantized(x->dtype))
-        return constant_cast(layer->builder, x, DTYPE_F32, layer->outputs);
+        return constant_cast(layer->importer, x, DTYPE_F32, layer->outputs);
     Shape count = {1, {MAX(x->channel_count, 1)}};
     Value scales = value_of_data(x->name, DTYPE_F32, &count,
                                  x->channel_scales ? x->channel_scales : &x->quant.scale);
     Value zero_point = value_of_data(x->name, DTYPE_I32, &(Shape){0}, &x->quant.zero_point);
-    return constant_dequantize(layer->builder, x, &scales, x->channel_scales ? NULL : &zero_point,
+    return constant_dequantize(layer->importer, x, &scales, x->channel_scales ? NULL : &zero_point,
                                layer->channel_axes[0], layer->outputs);
 }
 
@@ -122,15 +123,15 @@ static bool convert_cast(TfliteLayer *layer)
     const Value *x = &layer->inputs[0];
     DType to = layer->declared.dtype;
     if (value_is_constant(x))
-        return constant_cast(layer->builder, x, to, layer->outputs);
+        return constant_cast(layer->importer, x, to, layer->outputs);
     if (x->dtype == to) {
         layer->outputs[0] = *x;
         return true;
     }
-    Quant quant = builder_quant(layer->builder, x);
+    Quant quant = importer_quant(layer->importer, x);
     if (dtype_is_quantized(x->dtype) && to == DTYPE_F32 && quant.scale == 1 && !quant.zero_point)
         return convert_to_declared_type(layer);
-    return fail(layer->builder->error, ERROR_UNSUPPORTED, "from %s to %s, on a computed tensor",
+    return fail(layer->importer->error, ERROR_UNSUPPORTED, "from %s to %s, on a computed tensor",
                 dtype_name(x->dtype), dtype_name(to));
 }
 

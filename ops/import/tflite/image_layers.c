@@ -13,10 +13,10 @@ enum { BILINEAR_ALIGN_CORNERS = 2, NEAREST_ALIGN_CORNERS = 0 }; /* half-pixel ce
 static bool read_size(const TfliteLayer *layer, const char *what, int field, int32_t fallback,
                       Size2 *ret)
 {
-    return builder_window(layer->builder, what, tflite_option(layer, field, fallback), 1,
-                          &ret->w) &&
-           builder_window(layer->builder, what, tflite_option(layer, field + 1, fallback), 1,
-                          &ret->h);
+    return importer_window(layer->importer, what, tflite_option(layer, field, fallback), 1,
+                           &ret->w) &&
+           importer_window(layer->importer, what, tflite_option(layer, field + 1, fallback), 1,
+                           &ret->h);
 }
 
 static bool read_window(const TfliteLayer *layer, int activation_field, Params *ret)
@@ -24,7 +24,8 @@ static bool read_window(const TfliteLayer *layer, int activation_field, Params *
     *ret = operator_defaults(layer->rule->op);
     int padding = tflite_byte_option(layer, WINDOW_PADDING);
     if (padding > 1)
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "its padding is of kind %d", padding);
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "its padding is of kind %d",
+                    padding);
     ret->pad = (Padding){.mode = padding == 0 ? PAD_SAME : PAD_VALID};
     return read_size(layer, "the stride", WINDOW_STRIDE_W, 0, &ret->stride) &&
            tflite_activation(layer, activation_field, &ret->activation);
@@ -32,7 +33,7 @@ static bool read_window(const TfliteLayer *layer, int activation_field, Params *
 
 static bool check_weights(const TfliteLayer *layer, const Value *x, int rank, int channel_axis)
 {
-    Error *error = layer->builder->error;
+    Error *error = layer->importer->error;
     const Value *weights = &layer->inputs[1];
     if (dtype_is_float(x->dtype) && dtype_is_quantized(weights->dtype))
         return fail(error, ERROR_UNSUPPORTED,
@@ -59,9 +60,9 @@ static bool read_bias(TfliteLayer *layer, int index, const Value *x, const Value
     Value *bias = &layer->inputs[index];
     bias->role = ROLE_BIAS;
     if (bias->dtype == DTYPE_I32)
-        bias->quant.scale = builder_quant(layer->builder, x).scale *
-                            builder_quant(layer->builder, &layer->inputs[1]).scale;
-    return lower_reshape_to(layer->builder, bias, (int64_t[]){-1}, 1, bias);
+        bias->quant.scale = importer_quant(layer->importer, x).scale *
+                            importer_quant(layer->importer, &layer->inputs[1]).scale;
+    return lower_reshape_to(layer->importer, bias, (int64_t[]){-1}, 1, bias);
 }
 
 static bool emit_convolution(TfliteLayer *layer, Params *params, const Value *x, int bias_index)
@@ -73,7 +74,7 @@ static bool emit_convolution(TfliteLayer *layer, Params *params, const Value *x,
         !read_bias(layer, bias_index, x, &bias))
         return false;
     if (x->shape.rank != 4 || shape_elements(&x->shape) == 0)
-        return fail(layer->builder->error, ERROR_INVALID, "its input is %s, not an image",
+        return fail(layer->importer->error, ERROR_INVALID, "its input is %s, not an image",
                     shape_text(&x->shape).text);
     /* TensorFlow Lite too takes the groups and the multiplier from the shapes. */
     const int32_t *dims = weights->shape.dims;
@@ -86,8 +87,8 @@ static bool emit_convolution(TfliteLayer *layer, Params *params, const Value *x,
     }
     params->bias = bias != NULL;
     weights->role = ROLE_WEIGHTS;
-    return builder_emit(layer->builder, layer->rule->op, params,
-                        (const Value *[]){x, weights, bias}, 3, layer->outputs);
+    return importer_emit(layer->importer, layer->rule->op, params,
+                         (const Value *[]){x, weights, bias}, 3, layer->outputs);
 }
 
 static bool convert_convolution(TfliteLayer *layer)
@@ -114,9 +115,9 @@ static bool convert_transposed(TfliteLayer *layer)
     Shape result;
     if (!read_window(layer, CONV_ACTIVATION, &params) ||
         !check_weights(layer, &layer->inputs[2], 4, 0) ||
-        !lower_exact_integers(layer->builder, &layer->inputs[0], "output shape", 4, dims) ||
-        !builder_shape(layer->builder, dims, 4, &result) ||
-        !shape_check(&result, layer->builder->error))
+        !lower_exact_integers(layer->importer, &layer->inputs[0], "output shape", 4, dims) ||
+        !importer_shape(layer->importer, dims, 4, &result) ||
+        !shape_check(&result, layer->importer->error))
         return false;
     const int32_t *kernel = layer->inputs[1].shape.dims;
     params.size = (Size2){result.dims[AXIS_H], result.dims[AXIS_W]};
@@ -129,24 +130,24 @@ static bool convert_transposed(TfliteLayer *layer)
 
 static bool convert_fully_connected(TfliteLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Value *x = &layer->inputs[0], *weights = &layer->inputs[1], *bias;
     if (tflite_byte_option(layer, DENSE_WEIGHTS_FORMAT) != 0)
-        return fail(builder->error, ERROR_UNSUPPORTED, "its weights_format is shuffled");
+        return fail(importer->error, ERROR_UNSUPPORTED, "its weights_format is shuffled");
     Activation activation;
     if (!tflite_activation(layer, DENSE_ACTIVATION, &activation) ||
         !check_weights(layer, x, 2, 0) || !read_bias(layer, 2, x, &bias))
         return false;
     Value rows;
-    if (!lower_reshape_to(builder, x, (int64_t[]){-1, weights->shape.dims[1]}, 2, &rows) ||
-        !lower_fully_connected(builder, &rows, weights, bias, activation, layer->outputs))
+    if (!lower_reshape_to(importer, x, (int64_t[]){-1, weights->shape.dims[1]}, 2, &rows) ||
+        !lower_fully_connected(importer, &rows, weights, bias, activation, layer->outputs))
         return false;
     if (!tflite_byte_option(layer, DENSE_KEEP_DIMS) || x->shape.rank == 0)
         return true;
     int64_t dims[MAX_RANK];
     for (int axis = 0; axis < x->shape.rank; axis++)
         dims[axis] = axis + 1 < x->shape.rank ? x->shape.dims[axis] : weights->shape.dims[0];
-    return lower_reshape_to(builder, layer->outputs, dims, x->shape.rank, layer->outputs);
+    return lower_reshape_to(importer, layer->outputs, dims, x->shape.rank, layer->outputs);
 }
 
 static bool convert_pool(TfliteLayer *layer)
@@ -154,30 +155,30 @@ static bool convert_pool(TfliteLayer *layer)
     Params params;
     return read_window(layer, POOL_ACTIVATION, &params) &&
            read_size(layer, "the kernel", POOL_KERNEL_W, 0, &params.kernel) &&
-           builder_emit_one(layer->builder, layer->rule->op, &params, &layer->inputs[0],
-                            layer->outputs);
+           importer_emit_one(layer->importer, layer->rule->op, &params, &layer->inputs[0],
+                             layer->outputs);
 }
 
 static bool convert_resize(TfliteLayer *layer)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     const Operator *op = layer->rule->op;
     int field = op == &op_resize_bilinear ? BILINEAR_ALIGN_CORNERS : NEAREST_ALIGN_CORNERS;
     bool corners = tflite_byte_option(layer, field), centres = tflite_byte_option(layer, field + 1);
     if (corners && centres)
-        return fail(builder->error, ERROR_UNSUPPORTED,
+        return fail(importer->error, ERROR_UNSUPPORTED,
                     "it has both align_corners and half_pixel_centers");
     int64_t dims[2];
     Shape size;
-    if (!lower_exact_integers(builder, &layer->inputs[1], "size", 2, dims) ||
-        !builder_shape(builder, dims, 2, &size) || !shape_check(&size, builder->error))
+    if (!lower_exact_integers(importer, &layer->inputs[1], "size", 2, dims) ||
+        !importer_shape(importer, dims, 2, &size) || !shape_check(&size, importer->error))
         return false;
     Params params = operator_defaults(op);
     params.size = (Size2){size.dims[0], size.dims[1]};
     params.sampling = corners ? SAMPLING_ALIGN_CORNERS : SAMPLING_ASYMMETRIC;
     if (centres)
         params.sampling = SAMPLING_HALF_PIXEL;
-    return builder_emit_one(builder, op, &params, &layer->inputs[0], layer->outputs);
+    return importer_emit_one(importer, op, &params, &layer->inputs[0], layer->outputs);
 }
 
 const TfliteRule TFLITE_IMAGE_RULES[] = {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ops/import/builder/refusals.h"
+#include "ops/import/lowering/refusals.h"
 #include "ops/import/tflite/tflite.h"
 
 #define SCHEMA_VERSION 3
@@ -26,7 +26,7 @@ typedef struct {
 } Slot;
 
 typedef struct {
-    Builder *builder;
+    Importer *importer;
     Error *error;
     FlatFile file;
     FlatVector codes, buffers, tensors;
@@ -60,7 +60,7 @@ bool tflite_activation(const TfliteLayer *layer, int field, Activation *ret)
                                        ACTIVATION_RELU6};
     int code = tflite_byte_option(layer, field);
     if (code >= (int)COUNT_OF(KNOWN))
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "the fused activation is %s",
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "the fused activation is %s",
                     code == 4 ? "TANH" : "SIGN_BIT or unknown");
     *ret = KNOWN[code];
     return true;
@@ -78,7 +78,7 @@ static bool find_slot(Reader *reader, int64_t index, Slot **ret)
 static bool read_declaration(Reader *reader, const Slot *slot, TfliteTensor *ret)
 {
     FlatTable tensor = flat_table_at(&reader->tensors, (uint64_t)(slot - reader->slots));
-    return tflite_tensor(reader->builder, &tensor, &reader->buffers, ret);
+    return tflite_tensor(reader->importer, &tensor, &reader->buffers, ret);
 }
 
 /* A tensor that nothing has written must be a constant. */
@@ -104,9 +104,9 @@ static bool read_input(Reader *reader, Slot *slot)
     Value *own = &tensor.value;
     if (own->channel_scales)
         return fail(reader->error, ERROR_UNSUPPORTED, "it has per-channel scales");
-    if (!builder_input_shape(reader->builder, tensor.symbolic, &own->shape) ||
-        !builder_add_input(reader->builder, own->name, own->dtype, &own->shape, own->quant,
-                           &slot->tensor.value))
+    if (!importer_input_shape(reader->importer, tensor.symbolic, &own->shape) ||
+        !importer_add_input(reader->importer, own->name, own->dtype, &own->shape, own->quant,
+                            &slot->tensor.value))
         return false;
     slot->state = SLOT_SET;
     return true;
@@ -117,7 +117,7 @@ static const char *tensor_name(Reader *reader, int64_t index)
     if (index < 0 || index >= reader->tensors.count)
         return "unnamed";
     FlatTable tensor = flat_table_at(&reader->tensors, (uint64_t)index);
-    return tflite_tensor_name(reader->builder, &tensor);
+    return tflite_tensor_name(reader->importer, &tensor);
 }
 
 static bool read_inputs(Reader *reader, const FlatVector *inputs)
@@ -155,7 +155,7 @@ static char *operator_name(Reader *reader, const FlatTable *layer)
     if (builtin == CUSTOM_OPERATOR) {
         FlatVector name = flat_vector(&code, CODE_CUSTOM, 1);
         return must_format("CUSTOM %s",
-                           builder_name(reader->builder, flat_elements(&name), name.count));
+                           importer_name(reader->importer, flat_elements(&name), name.count));
     }
     const char *known = tflite_operator_name(builtin);
     return known ? must_strdup(known) : must_format("built-in operator %" PRId64, builtin);
@@ -187,7 +187,7 @@ static bool gather_inputs(Reader *reader, const FlatVector *indices, TfliteLayer
 /* A layer that only moves codes may still declare another meaning for them. */
 static bool store_output(Reader *reader, Slot *slot, Value value, int first_new_tensor)
 {
-    Builder *builder = reader->builder;
+    Importer *importer = reader->importer;
     TfliteTensor declared;
     if (!read_declaration(reader, slot, &declared))
         return false;
@@ -195,14 +195,14 @@ static bool store_output(Reader *reader, Slot *slot, Value value, int first_new_
         return fail(reader->error, ERROR_UNSUPPORTED, "it makes %s%s out of %s",
                     declared.value.channel_scales ? "per-channel " : "",
                     dtype_name(declared.value.dtype), dtype_name(value.dtype));
-    value.name = builder->layer = declared.value.name;
-    Quant has = builder_quant(builder, &value), wanted = declared.value.quant;
+    value.name = importer->layer = declared.value.name;
+    Quant has = importer_quant(importer, &value), wanted = declared.value.quant;
     if (dtype_is_quantized(value.dtype) &&
         (has.scale != wanted.scale || has.zero_point != wanted.zero_point)) {
-        builder->layer_quant = value.quant = wanted;
+        importer->layer_quant = value.quant = wanted;
         if (value.tensor >= first_new_tensor)
-            builder->graph->tensors[value.tensor].quant = wanted;
-        else if (!value_is_constant(&value) && !builder_copy(builder, &value, &value))
+            importer->graph->tensors[value.tensor].quant = wanted;
+        else if (!value_is_constant(&value) && !importer_copy(importer, &value, &value))
             return false;
     }
     slot->tensor.value = value;
@@ -220,7 +220,7 @@ static bool convert_layer(Reader *reader, const FlatTable *table, const TfliteRu
                     inputs.count, outputs->count);
     CLEANUP(free) Value *values = must_calloc(inputs.count + outputs->count, sizeof *values);
     TfliteLayer layer = {
-        .builder = reader->builder,
+        .importer = reader->importer,
         .rule = rule,
         .options = {.file = &reader->file},
         .inputs = values,
@@ -242,8 +242,8 @@ static bool convert_layer(Reader *reader, const FlatTable *table, const TfliteRu
     if (!ready)
         return true;
     layer.declared = declared.value;
-    reader->builder->layer_quant = declared.value.quant;
-    int first_new_tensor = reader->builder->graph->tensor_count;
+    reader->importer->layer_quant = declared.value.quant;
+    int first_new_tensor = reader->importer->graph->tensor_count;
     if (!rule->convert(&layer))
         return false;
     for (int i = 0; i < layer.output_count; i++)
@@ -259,7 +259,7 @@ static bool read_layer(Reader *reader, const FlatTable *table)
     const char *name = tensor_name(reader, outputs.count > 0 ? flat_integer_at(&outputs, 0) : -1);
     CLEANUP(free) char *op = operator_name(reader, table);
     const TfliteRule *rule = find_rule(op);
-    reader->builder->layer = name;
+    reader->importer->layer = name;
     if (!rule)
         refusals_add(&reader->refusals, op, name, NULL);
     else if (!convert_layer(reader, table, rule, &outputs) &&
@@ -285,8 +285,8 @@ static bool read_outputs(Reader *reader, const FlatVector *outputs)
             !read_declaration(reader, slot, &declared))
             return fail_within(reader->error, "output %u", i);
         const Value *own = &declared.value;
-        if (!builder_add_output(reader->builder, &slot->tensor.value, own->name,
-                                own->shape.rank > 0 ? own->shape.dims[0] : 0))
+        if (!importer_add_output(reader->importer, &slot->tensor.value, own->name,
+                                 own->shape.rank > 0 ? own->shape.dims[0] : 0))
             return false;
     }
     return true;
@@ -336,20 +336,20 @@ static bool read_model(Reader *reader)
     return read_subgraph(reader, &subgraph);
 }
 
-bool tflite_read(Builder *builder, const void *bytes, size_t size)
+bool tflite_read(Importer *importer, const void *bytes, size_t size)
 {
-    Reader reader = {.builder = builder, .error = builder->error, .file = {bytes, size}};
+    Reader reader = {.importer = importer, .error = importer->error, .file = {bytes, size}};
     bool read = read_model(&reader);
     free(reader.slots);
     refusals_done(&reader.refusals);
     /* Any other complaint about a damaged file is only a consequence. */
     if (reader.file.damaged && reader.file.wanted_size > size)
-        return fail(builder->error, ERROR_SYNTAX,
+        return fail(importer->error, ERROR_SYNTAX,
                     "the TFLite model is truncated or damaged: it refers to byte %" PRIu64
                     ", but has only %zu",
                     reader.file.wanted_size, size);
     if (reader.file.damaged)
-        return fail(builder->error, ERROR_SYNTAX,
+        return fail(importer->error, ERROR_SYNTAX,
                     "the TFLite model is damaged: a table or an index in it is not valid");
     return read;
 }

@@ -1,7 +1,7 @@
 /* What the parts of the TFLite reader share. */
 #pragma once
 
-#include "ops/import/builder/lower.h"
+#include "ops/import/lowering/lower.h"
 #include "ops/import/tflite/flatbuffer.h"
 
 /* A tensor as the file declares it. */
@@ -11,9 +11,9 @@ typedef struct {
     unsigned symbolic; /* the axes that may be resized, as bits */
 } TfliteTensor;
 
-bool tflite_tensor(Builder *builder, const FlatTable *tensor, const FlatVector *buffers,
+bool tflite_tensor(Importer *importer, const FlatTable *tensor, const FlatVector *buffers,
                    TfliteTensor *ret);
-const char *tflite_tensor_name(Builder *builder, const FlatTable *tensor);
+const char *tflite_tensor_name(Importer *importer, const FlatTable *tensor);
 
 /* Where a buffer's bytes are: in the flatbuffer or, in a large model, after it. */
 const void *tflite_buffer(const FlatTable *buffer, uint64_t *ret_size);
@@ -22,7 +22,7 @@ typedef struct TfliteRule TfliteRule;
 
 /* One of the file's operators, while it is converted. */
 typedef struct {
-    Builder *builder;
+    Importer *importer;
     const TfliteRule *rule;
     FlatTable options;
     Value *inputs; /* an optional one that is left out has no name */

@@ -14,7 +14,7 @@ static bool read_list_option(const TfliteLayer *layer, int64_t *ret_numbers, int
 {
     FlatVector list = flat_vector(&layer->options, ONLY_FIELD, 4);
     if (list.count > MAX_RANK)
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "it names %u axes; the limit is %d",
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "it names %u axes; the limit is %d",
                     list.count, MAX_RANK);
     for (uint32_t i = 0; i < list.count; i++)
         ret_numbers[i] = flat_integer_at(&list, i);
@@ -28,12 +28,12 @@ static bool convert_reshape(TfliteLayer *layer)
     int64_t dims[MAX_RANK];
     int rank;
     if (shape && shape->shape.rank == 1
-            ? !lower_integers(layer->builder, shape, "shape", MAX_RANK, dims, &rank)
+            ? !lower_integers(layer->importer, shape, "shape", MAX_RANK, dims, &rank)
             : !read_list_option(layer, dims, &rank))
         return false;
     if (rank == 1 && dims[0] == 0) /* how old converters wrote a scalar */
         rank = 0;
-    return lower_reshape_to(layer->builder, &layer->inputs[0], dims, rank, layer->outputs);
+    return lower_reshape_to(layer->importer, &layer->inputs[0], dims, rank, layer->outputs);
 }
 
 static bool convert_squeeze(TfliteLayer *layer)
@@ -43,38 +43,39 @@ static bool convert_squeeze(TfliteLayer *layer)
     int count;
     unsigned set;
     return read_list_option(layer, axes, &count) &&
-           lower_axis_set(layer->builder, axes, count, x->shape.rank, &set) &&
-           lower_squeeze(layer->builder, x, count > 0 ? set : unit_axes(&x->shape), layer->outputs);
+           lower_axis_set(layer->importer, axes, count, x->shape.rank, &set) &&
+           lower_squeeze(layer->importer, x, count > 0 ? set : unit_axes(&x->shape),
+                         layer->outputs);
 }
 
 static bool convert_expand_dims(TfliteLayer *layer)
 {
     int64_t axis;
-    return lower_exact_integers(layer->builder, &layer->inputs[1], "axis", 1, &axis) &&
-           lower_unsqueeze(layer->builder, &layer->inputs[0], &axis, 1, layer->outputs);
+    return lower_exact_integers(layer->importer, &layer->inputs[1], "axis", 1, &axis) &&
+           lower_unsqueeze(layer->importer, &layer->inputs[0], &axis, 1, layer->outputs);
 }
 
 static bool convert_transpose(TfliteLayer *layer)
 {
     int64_t axes[MAX_RANK];
     int count;
-    return lower_integers(layer->builder, &layer->inputs[1], "permutation", MAX_RANK, axes,
+    return lower_integers(layer->importer, &layer->inputs[1], "permutation", MAX_RANK, axes,
                           &count) &&
-           lower_transpose(layer->builder, &layer->inputs[0], axes, count, layer->outputs);
+           lower_transpose(layer->importer, &layer->inputs[0], axes, count, layer->outputs);
 }
 
 static bool convert_shape(TfliteLayer *layer)
 {
     const Shape *shape = &layer->inputs[0].shape;
     DType dtype = layer->declared.dtype == DTYPE_I64 ? DTYPE_I64 : DTYPE_I32;
-    return constant_of_dims(layer->builder, dtype, shape->dims, shape->rank, layer->outputs);
+    return constant_of_dims(layer->importer, dtype, shape->dims, shape->rank, layer->outputs);
 }
 
 static bool convert_concatenation(TfliteLayer *layer)
 {
     if (tflite_byte_option(layer, CONCAT_ACTIVATION) != 0)
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "it has a fused activation");
-    return lower_concat(layer->builder, layer->inputs, layer->input_count,
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "it has a fused activation");
+    return lower_concat(layer->importer, layer->inputs, layer->input_count,
                         tflite_option(layer, CONCAT_AXIS, 0), layer->outputs);
 }
 
@@ -82,16 +83,16 @@ static bool convert_pack(TfliteLayer *layer)
 {
     int64_t axis = tflite_option(layer, PACK_AXIS, 0);
     for (int i = 0; i < layer->input_count; i++)
-        if (!lower_unsqueeze(layer->builder, &layer->inputs[i], &axis, 1, &layer->inputs[i]))
+        if (!lower_unsqueeze(layer->importer, &layer->inputs[i], &axis, 1, &layer->inputs[i]))
             return false;
-    return lower_concat(layer->builder, layer->inputs, layer->input_count, axis, layer->outputs);
+    return lower_concat(layer->importer, layer->inputs, layer->input_count, axis, layer->outputs);
 }
 
 static bool read_axis(const TfliteLayer *layer, int index, const Value *x, int *ret)
 {
     int64_t axis;
-    return lower_exact_integers(layer->builder, &layer->inputs[index], "axis", 1, &axis) &&
-           builder_axis(layer->builder, axis, x->shape.rank, ret);
+    return lower_exact_integers(layer->importer, &layer->inputs[index], "axis", 1, &axis) &&
+           importer_axis(layer->importer, axis, x->shape.rank, ret);
 }
 
 static bool split_evenly(TfliteLayer *layer, const Value *x, int axis)
@@ -99,7 +100,7 @@ static bool split_evenly(TfliteLayer *layer, const Value *x, int axis)
     int64_t sizes[MAX_LAYER_OPERANDS];
     for (int i = 0; i < layer->output_count; i++)
         sizes[i] = x->shape.dims[axis] / layer->output_count;
-    return lower_split(layer->builder, x, axis, sizes, layer->output_count, layer->outputs);
+    return lower_split(layer->importer, x, axis, sizes, layer->output_count, layer->outputs);
 }
 
 static bool convert_split(TfliteLayer *layer)
@@ -115,7 +116,7 @@ static bool convert_split_sizes(TfliteLayer *layer)
     int axis, open_part = -1;
     int64_t sizes[MAX_LAYER_OPERANDS];
     if (!read_axis(layer, 2, x, &axis) ||
-        !lower_exact_integers(layer->builder, &layer->inputs[1], "sizes", layer->output_count,
+        !lower_exact_integers(layer->importer, &layer->inputs[1], "sizes", layer->output_count,
                               sizes))
         return false;
     int64_t rest = x->shape.dims[axis];
@@ -126,18 +127,18 @@ static bool convert_split_sizes(TfliteLayer *layer)
     }
     if (open_part >= 0)
         sizes[open_part] = rest;
-    return lower_split(layer->builder, x, axis, sizes, layer->output_count, layer->outputs);
+    return lower_split(layer->importer, x, axis, sizes, layer->output_count, layer->outputs);
 }
 
 static bool convert_unpack(TfliteLayer *layer)
 {
     const Value *x = &layer->inputs[0];
     int axis;
-    if (!builder_axis(layer->builder, tflite_option(layer, PACK_AXIS, 0), x->shape.rank, &axis) ||
+    if (!importer_axis(layer->importer, tflite_option(layer, PACK_AXIS, 0), x->shape.rank, &axis) ||
         !split_evenly(layer, x, axis))
         return false;
     for (int i = 0; i < layer->output_count; i++)
-        if (!lower_squeeze(layer->builder, &layer->outputs[i], 1U << axis, &layer->outputs[i]))
+        if (!lower_squeeze(layer->importer, &layer->outputs[i], 1U << axis, &layer->outputs[i]))
             return false;
     return true;
 }
@@ -145,27 +146,28 @@ static bool convert_unpack(TfliteLayer *layer)
 static bool convert_gather(TfliteLayer *layer)
 {
     if (tflite_option(layer, GATHER_BATCH_DIMS, 0) != 0)
-        return fail(layer->builder->error, ERROR_UNSUPPORTED, "batch_dims is not 0");
-    return lower_gather(layer->builder, &layer->inputs[0], &layer->inputs[1],
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "batch_dims is not 0");
+    return lower_gather(layer->importer, &layer->inputs[0], &layer->inputs[1],
                         tflite_option(layer, GATHER_AXIS, 0), layer->outputs);
 }
 
 /* A slice that ends with the model's own batch takes the whole of the job's. */
 static int64_t end_in_batch(const TfliteLayer *layer, int axis, int64_t begin, int64_t end)
 {
-    const Builder *builder = layer->builder;
+    const Importer *importer = layer->importer;
     const Value *x = &layer->inputs[0];
-    bool whole_batch = builder->own_batch > 0 && !value_is_constant(x) && axis == 0 && begin == 0 &&
-                       end == builder->own_batch && x->shape.dims[0] == builder->new_batch;
-    return whole_batch ? builder->new_batch : end;
+    bool whole_batch = importer->own_batch > 0 && !value_is_constant(x) && axis == 0 &&
+                       begin == 0 && end == importer->own_batch &&
+                       x->shape.dims[0] == importer->new_batch;
+    return whole_batch ? importer->new_batch : end;
 }
 
 static bool convert_slice(TfliteLayer *layer)
 {
     const Value *x = &layer->inputs[0];
     int64_t begin[MAX_RANK], count[MAX_RANK];
-    if (!lower_exact_integers(layer->builder, &layer->inputs[1], "begin", x->shape.rank, begin) ||
-        !lower_exact_integers(layer->builder, &layer->inputs[2], "size", x->shape.rank, count))
+    if (!lower_exact_integers(layer->importer, &layer->inputs[1], "begin", x->shape.rank, begin) ||
+        !lower_exact_integers(layer->importer, &layer->inputs[2], "size", x->shape.rank, count))
         return false;
     AxisRange ranges[MAX_RANK];
     for (int axis = 0; axis < x->shape.rank; axis++) {
@@ -173,12 +175,12 @@ static bool convert_slice(TfliteLayer *layer)
         count[axis] = end_in_batch(layer, axis, begin[axis], count[axis]);
         if (begin[axis] < 0 || begin[axis] > size || count[axis] < -1 ||
             count[axis] > size - begin[axis])
-            return fail(layer->builder->error, ERROR_INVALID, "it reaches outside axis %d of %s",
+            return fail(layer->importer->error, ERROR_INVALID, "it reaches outside axis %d of %s",
                         axis, shape_text(&x->shape).text);
         ranges[axis] =
             axis_range(size, begin[axis], count[axis] < 0 ? size : begin[axis] + count[axis], 1);
     }
-    return lower_slice(layer->builder, x, ranges, layer->outputs);
+    return lower_slice(layer->importer, x, ranges, layer->outputs);
 }
 
 /* The terms between the brackets of a NumPy index. */
@@ -198,12 +200,12 @@ static bool term_range(const TfliteLayer *layer, const SliceTerms *terms, int te
     int32_t size = layer->inputs[0].shape.dims[axis];
     int64_t begin = terms->begin[term], end = terms->end[term], step = terms->step[term];
     if (step == 0)
-        return fail(layer->builder->error, ERROR_INVALID, "a stride is 0");
+        return fail(layer->importer->error, ERROR_INVALID, "a stride is 0");
     if (term_has(layer, SLICE_BEGIN, term))
         begin = step > 0 ? 0 : INT64_MAX;
     if (term_has(layer, SLICE_SHRINK, term)) {
         if (begin < -size || begin >= size)
-            return fail(layer->builder->error, ERROR_INVALID, "an index is outside axis %d", axis);
+            return fail(layer->importer->error, ERROR_INVALID, "an index is outside axis %d", axis);
         *ret = (AxisRange){(int32_t)(begin < 0 ? begin + size : begin), 1, 1};
         return true;
     }
@@ -215,13 +217,13 @@ static bool term_range(const TfliteLayer *layer, const SliceTerms *terms, int te
 
 static bool read_slice_terms(const TfliteLayer *layer, SliceTerms *ret)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     if (tflite_byte_option(layer, SLICE_OFFSET))
-        return fail(builder->error, ERROR_UNSUPPORTED, "its `offset` option is set");
-    return lower_integers(builder, &layer->inputs[1], "begin", MAX_SLICE_TERMS, ret->begin,
+        return fail(importer->error, ERROR_UNSUPPORTED, "its `offset` option is set");
+    return lower_integers(importer, &layer->inputs[1], "begin", MAX_SLICE_TERMS, ret->begin,
                           &ret->count) &&
-           lower_exact_integers(builder, &layer->inputs[2], "end", ret->count, ret->end) &&
-           lower_exact_integers(builder, &layer->inputs[3], "strides", ret->count, ret->step);
+           lower_exact_integers(importer, &layer->inputs[2], "end", ret->count, ret->end) &&
+           lower_exact_integers(importer, &layer->inputs[3], "strides", ret->count, ret->step);
 }
 
 static bool convert_strided_slice(TfliteLayer *layer)
@@ -234,7 +236,7 @@ static bool convert_strided_slice(TfliteLayer *layer)
     for (int term = 0; term < terms.count; term++)
         skipped -= !term_has(layer, SLICE_ELLIPSIS, term) && !term_has(layer, SLICE_NEW_AXIS, term);
     if (skipped < 0)
-        return fail(layer->builder->error, ERROR_INVALID, "it slices more axes than %s has",
+        return fail(layer->importer->error, ERROR_INVALID, "it slices more axes than %s has",
                     shape_text(&x->shape).text);
 
     AxisRange ranges[MAX_RANK];
@@ -257,30 +259,30 @@ static bool convert_strided_slice(TfliteLayer *layer)
         }
     }
     Shape shape;
-    return builder_shape(layer->builder, dims, rank, &shape) &&
-           lower_slice(layer->builder, x, ranges, layer->outputs) &&
-           lower_reshape(layer->builder, layer->outputs, &shape, layer->outputs);
+    return importer_shape(layer->importer, dims, rank, &shape) &&
+           lower_slice(layer->importer, x, ranges, layer->outputs) &&
+           lower_reshape(layer->importer, layer->outputs, &shape, layer->outputs);
 }
 
 /* Pads the axes from `first` on by a list of pairs, each times `sign`. */
-static bool pad_by_pairs(Builder *builder, const Value *x, const Value *amounts, int first,
+static bool pad_by_pairs(Importer *importer, const Value *x, const Value *amounts, int first,
                          int count, int sign, const Params *params, Value *ret)
 {
     int64_t pairs[2 * MAX_RANK], before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
-    if (!lower_exact_integers(builder, amounts, "padding", 2 * count, pairs))
+    if (!lower_exact_integers(importer, amounts, "padding", 2 * count, pairs))
         return false;
     for (int i = 0; i < 2 * count; i++) {
         if (pairs[i] < 0)
-            return fail(builder->error, ERROR_INVALID, "its padding is negative");
+            return fail(importer->error, ERROR_INVALID, "its padding is negative");
         (i % 2 ? after : before)[first + i / 2] = sign * pairs[i];
     }
-    return lower_pad(builder, x, before, after, params, ret);
+    return lower_pad(importer, x, before, after, params, ret);
 }
 
 static bool emit_pad(TfliteLayer *layer, const Params *params)
 {
     const Value *x = &layer->inputs[0];
-    return pad_by_pairs(layer->builder, x, &layer->inputs[1], 0, x->shape.rank, 1, params,
+    return pad_by_pairs(layer->importer, x, &layer->inputs[1], 0, x->shape.rank, 1, params,
                         layer->outputs);
 }
 
@@ -289,10 +291,10 @@ static bool convert_pad(TfliteLayer *layer)
     Params params = operator_defaults(&op_pad);
     const Value *fill = tflite_input(layer, 2);
     if (fill) {
-        if (!lower_require_constant(layer->builder, fill, "fill value"))
+        if (!lower_require_constant(layer->importer, fill, "fill value"))
             return false;
         if (shape_elements(&fill->shape) != 1)
-            return fail(layer->builder->error, ERROR_INVALID, "its fill value is not one number");
+            return fail(layer->importer->error, ERROR_INVALID, "its fill value is not one number");
         params.fill_value = (float)value_real(fill, 0);
         if (dtype_is_quantized(fill->dtype))
             params.fill_value =
@@ -310,25 +312,25 @@ static bool convert_mirror_pad(TfliteLayer *layer)
 
 static bool convert_depth_to_space(TfliteLayer *layer)
 {
-    return lower_depth_to_space(layer->builder, &layer->inputs[0],
+    return lower_depth_to_space(layer->importer, &layer->inputs[0],
                                 tflite_option(layer, ONLY_FIELD, 0), false, layer->outputs);
 }
 
 static bool convert_space_to_depth(TfliteLayer *layer)
 {
-    return lower_space_to_depth(layer->builder, &layer->inputs[0],
+    return lower_space_to_depth(layer->importer, &layer->inputs[0],
                                 tflite_option(layer, ONLY_FIELD, 0), layer->outputs);
 }
 
 static bool read_block(const TfliteLayer *layer, Size2 *ret)
 {
-    Builder *builder = layer->builder;
+    Importer *importer = layer->importer;
     int64_t block[2];
     if (layer->inputs[0].shape.rank != 4)
-        return fail(builder->error, ERROR_UNSUPPORTED, "its input does not have 4 axes");
-    return lower_exact_integers(builder, &layer->inputs[1], "block shape", 2, block) &&
-           builder_window(builder, "the block size", block[0], 1, &ret->h) &&
-           builder_window(builder, "the block size", block[1], 1, &ret->w);
+        return fail(importer->error, ERROR_UNSUPPORTED, "its input does not have 4 axes");
+    return lower_exact_integers(importer, &layer->inputs[1], "block shape", 2, block) &&
+           importer_window(importer, "the block size", block[0], 1, &ret->h) &&
+           importer_window(importer, "the block size", block[1], 1, &ret->w);
 }
 
 static bool convert_space_to_batch(TfliteLayer *layer)
@@ -336,12 +338,12 @@ static bool convert_space_to_batch(TfliteLayer *layer)
     Params params = operator_defaults(&op_pad);
     Size2 block;
     Value padded;
-    if (!read_block(layer, &block) || !pad_by_pairs(layer->builder, &layer->inputs[0],
+    if (!read_block(layer, &block) || !pad_by_pairs(layer->importer, &layer->inputs[0],
                                                     &layer->inputs[2], 1, 2, 1, &params, &padded))
         return false;
     const int32_t *dims = padded.shape.dims;
     int64_t n = dims[0], h = dims[1] / block.h, w = dims[2] / block.w, c = dims[3];
-    return lower_shuffle(layer->builder, &padded, (int64_t[]){n, h, block.h, w, block.w, c},
+    return lower_shuffle(layer->importer, &padded, (int64_t[]){n, h, block.h, w, block.w, c},
                          &(AxisList){6, {2, 4, 0, 1, 3, 5}},
                          (int64_t[]){n * block.h * block.w, h, w, c}, 4, layer->outputs);
 }
@@ -355,11 +357,11 @@ static bool convert_batch_to_space(TfliteLayer *layer)
     const int32_t *dims = layer->inputs[0].shape.dims;
     int64_t n = dims[0] / (block.h * block.w), h = dims[1], w = dims[2], c = dims[3];
     Value whole;
-    return lower_shuffle(layer->builder, &layer->inputs[0],
+    return lower_shuffle(layer->importer, &layer->inputs[0],
                          (int64_t[]){block.h, block.w, n, h, w, c},
                          &(AxisList){6, {2, 3, 0, 4, 1, 5}},
                          (int64_t[]){n, h * block.h, w * block.w, c}, 4, &whole) &&
-           pad_by_pairs(layer->builder, &whole, &layer->inputs[2], 1, 2, -1, &params,
+           pad_by_pairs(layer->importer, &whole, &layer->inputs[2], 1, 2, -1, &params,
                         layer->outputs);
 }
 

@@ -45,10 +45,10 @@ static const struct {
     {"bfloat16"},
 };
 
-const char *tflite_tensor_name(Builder *builder, const FlatTable *tensor)
+const char *tflite_tensor_name(Importer *importer, const FlatTable *tensor)
 {
     FlatVector name = flat_vector(tensor, TENSOR_NAME, 1);
-    return builder_name(builder, flat_elements(&name), name.count);
+    return importer_name(importer, flat_elements(&name), name.count);
 }
 
 const void *tflite_buffer(const FlatTable *buffer, uint64_t *ret_size)
@@ -81,7 +81,7 @@ static bool read_type(const FlatTable *tensor, DType *ret, Error *error)
     return true;
 }
 
-static bool read_shape(Builder *builder, const FlatTable *tensor, Shape *ret_shape,
+static bool read_shape(Importer *importer, const FlatTable *tensor, Shape *ret_shape,
                        unsigned *ret_symbolic)
 {
     FlatVector stated = flat_vector(tensor, TENSOR_SHAPE, 4);
@@ -93,24 +93,24 @@ static bool read_shape(Builder *builder, const FlatTable *tensor, Shape *ret_sha
         if (axis < signature.count && flat_integer_at(&signature, axis) < 0)
             *ret_symbolic |= 1U << axis;
     }
-    return builder_shape(builder, dims, stated.count, ret_shape);
+    return importer_shape(importer, dims, stated.count, ret_shape);
 }
 
-static bool read_channel_scales(Builder *builder, const FlatVector *scales,
+static bool read_channel_scales(Importer *importer, const FlatVector *scales,
                                 const FlatVector *zero_points, Value *value)
 {
     if (value->dtype != DTYPE_QASYMM8_SIGNED || scales->count > MAX_ELEMENTS)
-        return fail(builder->error, ERROR_UNSUPPORTED, "per-channel scales need int8");
-    float *copy = builder_allocate(builder, (uint64_t)scales->count * sizeof *copy);
+        return fail(importer->error, ERROR_UNSUPPORTED, "per-channel scales need int8");
+    float *copy = importer_allocate(importer, (uint64_t)scales->count * sizeof *copy);
     if (!copy)
         return false;
     memcpy(copy, flat_elements(scales), scales->count * sizeof *copy);
     for (uint32_t i = 0; i < scales->count; i++) {
         if (!isfinite(copy[i]) || copy[i] < 0)
-            return fail(builder->error, ERROR_INVALID, "\"%s\" has the scale %g", value->name,
+            return fail(importer->error, ERROR_INVALID, "\"%s\" has the scale %g", value->name,
                         copy[i]);
         if (i < zero_points->count && flat_integer_at(zero_points, i) != 0)
-            return fail(builder->error, ERROR_UNSUPPORTED, "per-channel zero points must be 0");
+            return fail(importer->error, ERROR_UNSUPPORTED, "per-channel zero points must be 0");
     }
     value->channel_scales = copy;
     value->channel_count = (int32_t)scales->count;
@@ -119,17 +119,17 @@ static bool read_channel_scales(Builder *builder, const FlatVector *scales,
 }
 
 /* An int32 bias has scales too, but they follow from the layer's other operands. */
-static bool read_quantization(Builder *builder, const FlatTable *tensor, TfliteTensor *target)
+static bool read_quantization(Importer *importer, const FlatTable *tensor, TfliteTensor *target)
 {
     Value *value = &target->value;
     FlatTable quantization = flat_table(tensor, TENSOR_QUANTIZATION);
     FlatVector scales = flat_vector(&quantization, QUANT_SCALE, 4);
     FlatVector zero_points = flat_vector(&quantization, QUANT_ZERO_POINT, 8);
     if (flat_integer(&quantization, QUANT_DETAILS_TYPE, 1, 0) != 0)
-        return fail(builder->error, ERROR_UNSUPPORTED, "a tensor has custom quantization");
+        return fail(importer->error, ERROR_UNSUPPORTED, "a tensor has custom quantization");
     target->channel_axis = (int)flat_integer(&quantization, QUANT_DIMENSION, 4, 0);
     if (scales.count > 1)
-        return read_channel_scales(builder, &scales, &zero_points, value);
+        return read_channel_scales(importer, &scales, &zero_points, value);
 
     float scale = 1;
     if (scales.count == 1)
@@ -137,7 +137,7 @@ static bool read_quantization(Builder *builder, const FlatTable *tensor, TfliteT
     int64_t zero_point = zero_points.count > 0 ? flat_integer_at(&zero_points, 0) : 0;
     if (!isfinite(scale) || scale <= 0 || zero_point < dtype_min_code(value->dtype) ||
         zero_point > dtype_max_code(value->dtype))
-        return fail(builder->error, ERROR_INVALID,
+        return fail(importer->error, ERROR_INVALID,
                     "\"%s\" has the scale %g and zero point %" PRId64 ", which %s cannot have",
                     value->name, scale, zero_point, dtype_name(value->dtype));
     value->quant = (Quant){scale, (int32_t)zero_point};
@@ -164,16 +164,16 @@ static bool read_data(const FlatTable *tensor, const FlatVector *buffers, Value 
     return true;
 }
 
-bool tflite_tensor(Builder *builder, const FlatTable *tensor, const FlatVector *buffers,
+bool tflite_tensor(Importer *importer, const FlatTable *tensor, const FlatVector *buffers,
                    TfliteTensor *ret)
 {
     DType dtype;
     Shape shape;
-    if (!read_type(tensor, &dtype, builder->error) ||
-        !read_shape(builder, tensor, &shape, &ret->symbolic))
+    if (!read_type(tensor, &dtype, importer->error) ||
+        !read_shape(importer, tensor, &shape, &ret->symbolic))
         return false;
-    ret->value = value_of_data(tflite_tensor_name(builder, tensor), dtype, &shape, NULL);
+    ret->value = value_of_data(tflite_tensor_name(importer, tensor), dtype, &shape, NULL);
     ret->channel_axis = 0;
-    return (!dtype_is_quantized(dtype) || read_quantization(builder, tensor, ret)) &&
-           read_data(tensor, buffers, &ret->value, builder->error);
+    return (!dtype_is_quantized(dtype) || read_quantization(importer, tensor, ret)) &&
+           read_data(tensor, buffers, &ret->value, importer->error);
 }

@@ -1,7 +1,7 @@
 /* TensorFlow Lite files. */
 #pragma once
 
-#include "ops/import/builder/builder.h"
+#include "ops/import/lowering/importer.h"
 
 bool tflite_recognize(const void *bytes, size_t size);
-bool tflite_read(Builder *builder, const void *bytes, size_t size);
+bool tflite_read(Importer *importer, const void *bytes, size_t size);

@@ -1,5 +1,5 @@
 /* Folds a scale or a shift for each channel into the layer before it. */
-#include "ops/import/builder/lower.h"
+#include "ops/import/lowering/lower.h"
 
 static bool is_constant(const Tensor *tensor)
 {
@@ -56,33 +56,33 @@ static void apply(Tensor *tensor, int64_t inner, int32_t channels, const Operato
     }
 }
 
-static bool add_zero_bias(Builder *builder, Node *node, DType dtype, int32_t channels)
+static bool add_zero_bias(Importer *importer, Node *node, DType dtype, int32_t channels)
 {
     Value bias;
     void *data;
-    if (!builder_constant(builder, dtype, &(Shape){1, {channels}}, &bias, &data))
+    if (!importer_constant(importer, dtype, &(Shape){1, {channels}}, &bias, &data))
         return false;
     CLEANUP(free) char *name = must_format("%s/bias", node->name);
     bias.name = name;
     bias.role = ROLE_BIAS;
-    if (!builder_add_constant(builder, &bias, &node->inputs[INPUT_BIAS]))
+    if (!importer_add_constant(importer, &bias, &node->inputs[INPUT_BIAS]))
         return false;
     node->input_count = INPUT_BIAS + 1;
     node->params.bias = true;
     return true;
 }
 
-bool lower_binary_folding(Builder *builder, const Operator *op, const Value *a, const Value *b,
+bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a, const Value *b,
                           Value *ret)
 {
-    Graph *graph = builder->graph;
+    Graph *graph = importer->graph;
     const Value *x = value_is_constant(a) ? b : a, *constant = value_is_constant(a) ? a : b;
     Node *node = foldable_producer(graph, x);
     const Shape *stored = node ? &node_output(graph, node)->shape : NULL;
     int32_t channels = stored ? stored->dims[stored->rank - 1] : 0;
     if (!node || (op != &op_add && op != &op_mul) || !value_is_constant(constant) ||
         !is_per_channel(x, constant, channels))
-        return lower_binary(builder, op, NULL, a, b, ret);
+        return lower_binary(importer, op, NULL, a, b, ret);
 
     if (op == &op_mul) {
         Tensor *weights = &graph->tensors[node->inputs[INPUT_WEIGHTS]];
@@ -90,7 +90,7 @@ bool lower_binary_folding(Builder *builder, const Operator *op, const Value *a, 
         apply(weights, channels_last ? 1 : shape_elements(&weights->shape) / channels, channels, op,
               constant);
     } else if (!node_input(graph, node, INPUT_BIAS) &&
-               !add_zero_bias(builder, node, x->dtype, channels)) {
+               !add_zero_bias(importer, node, x->dtype, channels)) {
         return false;
     }
     if (node_input(graph, node, INPUT_BIAS))

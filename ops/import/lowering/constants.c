@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/import/builder/lower.h"
+#include "ops/import/lowering/lower.h"
 #include "ops/operators/support/checks.h"
 
 /* Wraps around, as a cast between integer types does. */
@@ -16,24 +16,24 @@ static void set_integer(DType dtype, void *data, int64_t index, int64_t number)
         ((uint8_t *)data)[index] = (uint8_t)number;
 }
 
-bool constant_of_integers(Builder *builder, DType dtype, const Shape *shape, const int64_t *numbers,
-                          Value *ret)
+bool constant_of_integers(Importer *importer, DType dtype, const Shape *shape,
+                          const int64_t *numbers, Value *ret)
 {
-    Value wide = value_of_data(builder->layer, DTYPE_I64, shape, numbers);
-    return constant_cast(builder, &wide, dtype, ret);
+    Value wide = value_of_data(importer->layer, DTYPE_I64, shape, numbers);
+    return constant_cast(importer, &wide, dtype, ret);
 }
 
-bool constant_of_dims(Builder *builder, DType dtype, const int32_t *dims, int count, Value *ret)
+bool constant_of_dims(Importer *importer, DType dtype, const int32_t *dims, int count, Value *ret)
 {
-    Value narrow = value_of_data(builder->layer, DTYPE_I32, &(Shape){1, {count}}, dims);
-    return constant_cast(builder, &narrow, dtype, ret);
+    Value narrow = value_of_data(importer->layer, DTYPE_I32, &(Shape){1, {count}}, dims);
+    return constant_cast(importer, &narrow, dtype, ret);
 }
 
-bool constant_cast(Builder *builder, const Value *x, DType dtype, Value *ret)
+bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret)
 {
     Value result;
     void *data;
-    if (!builder_constant(builder, dtype, &x->shape, &result, &data))
+    if (!importer_constant(importer, dtype, &x->shape, &result, &data))
         return false;
     for (int64_t i = 0, count = shape_elements(&x->shape); i < count; i++) {
         if (dtype_is_float(dtype))
@@ -46,11 +46,11 @@ bool constant_cast(Builder *builder, const Value *x, DType dtype, Value *ret)
     return true;
 }
 
-bool constant_map(Builder *builder, const Value *x, double (*function)(double), Value *ret)
+bool constant_map(Importer *importer, const Value *x, double (*function)(double), Value *ret)
 {
     Value result;
     void *data;
-    if (!builder_constant(builder, x->dtype, &x->shape, &result, &data))
+    if (!importer_constant(importer, x->dtype, &x->shape, &result, &data))
         return false;
     for (int64_t i = 0, count = shape_elements(&x->shape); i < count; i++)
         element_set(x->dtype, data, i, function(value_real(x, i)));
@@ -58,28 +58,28 @@ bool constant_map(Builder *builder, const Value *x, double (*function)(double), 
     return true;
 }
 
-static bool common_shape(Builder *builder, const Shape *a, const Shape *b, Shape *ret)
+static bool common_shape(Importer *importer, const Shape *a, const Shape *b, Shape *ret)
 {
     if (shape_elements(a) == 0 || shape_elements(b) == 0)
-        return fail(builder->error, ERROR_UNSUPPORTED, "an operand is empty");
+        return fail(importer->error, ERROR_UNSUPPORTED, "an operand is empty");
     if (!broadcast_shapes(a, b, ret))
-        return fail(builder->error, ERROR_INVALID, "%s and %s cannot be broadcast together",
+        return fail(importer->error, ERROR_INVALID, "%s and %s cannot be broadcast together",
                     shape_text(a).text, shape_text(b).text);
     int64_t dims[MAX_RANK];
     for (int axis = 0; axis < ret->rank; axis++)
         dims[axis] = ret->dims[axis];
-    return builder_shape(builder, dims, (size_t)ret->rank, ret);
+    return importer_shape(importer, dims, (size_t)ret->rank, ret);
 }
 
-bool constant_broadcast(Builder *builder, const Value *x, const Shape *shape, Value *ret)
+bool constant_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret)
 {
     Shape wide;
-    if (!common_shape(builder, &x->shape, shape, &wide))
+    if (!common_shape(importer, &x->shape, shape, &wide))
         return false;
     Value source = value_with_rank(x, wide.rank);
     /* With one run for each axis, a repeated axis is a run that does not advance. */
     if (source.run_count != wide.rank - __builtin_popcount(unit_axes(&source.shape)) &&
-        !constant_cast(builder, &source, source.dtype, &source))
+        !constant_cast(importer, &source, source.dtype, &source))
         return false;
     Value result = source;
     result.shape = wide;
@@ -120,17 +120,17 @@ static bool integer_result(const Operator *op, int64_t a, int64_t b, int64_t *re
     return true;
 }
 
-bool constant_arithmetic(Builder *builder, const Operator *op, const Value *a, const Value *b,
+bool constant_arithmetic(Importer *importer, const Operator *op, const Value *a, const Value *b,
                          Value *ret)
 {
     if (a->dtype != b->dtype)
-        return fail(builder->error, ERROR_INVALID, "its operands are %s and %s",
+        return fail(importer->error, ERROR_INVALID, "its operands are %s and %s",
                     dtype_name(a->dtype), dtype_name(b->dtype));
     Value first, second, result;
     void *data;
-    if (!constant_broadcast(builder, a, &b->shape, &first) ||
-        !constant_broadcast(builder, b, &a->shape, &second) ||
-        !builder_constant(builder, a->dtype, &first.shape, &result, &data))
+    if (!constant_broadcast(importer, a, &b->shape, &first) ||
+        !constant_broadcast(importer, b, &a->shape, &second) ||
+        !importer_constant(importer, a->dtype, &first.shape, &result, &data))
         return false;
     for (int64_t i = 0, count = shape_elements(&result.shape), number; i < count; i++) {
         if (dtype_is_float(result.dtype))
@@ -139,27 +139,27 @@ bool constant_arithmetic(Builder *builder, const Operator *op, const Value *a, c
         else if (integer_result(op, value_integer(&first, i), value_integer(&second, i), &number))
             set_integer(result.dtype, data, i, number);
         else
-            return fail(builder->error, ERROR_INVALID, "it overflows or divides by zero");
+            return fail(importer->error, ERROR_INVALID, "it overflows or divides by zero");
     }
     *ret = result;
     return true;
 }
 
-bool constant_dequantize(Builder *builder, const Value *x, const Value *scales,
+bool constant_dequantize(Importer *importer, const Value *x, const Value *scales,
                          const Value *zero_points, int axis, Value *ret)
 {
     int64_t channels = shape_elements(&scales->shape), inner = 1;
     if (channels != 1 && (axis < 0 || axis >= x->shape.rank || x->shape.dims[axis] != channels))
-        return fail(builder->error, ERROR_INVALID, "scales %s do not fit axis %d of %s",
+        return fail(importer->error, ERROR_INVALID, "scales %s do not fit axis %d of %s",
                     shape_text(&scales->shape).text, axis, shape_text(&x->shape).text);
     if (zero_points && shape_elements(&zero_points->shape) != channels)
-        return fail(builder->error, ERROR_INVALID, "it has unequally many scales and zero points");
+        return fail(importer->error, ERROR_INVALID, "it has unequally many scales and zero points");
     if (channels != 1)
         inner = shape_span(&x->shape, axis + 1, x->shape.rank);
 
     Value result;
     void *data;
-    if (!builder_constant(builder, scales->dtype, &x->shape, &result, &data))
+    if (!importer_constant(importer, scales->dtype, &x->shape, &result, &data))
         return false;
     for (int64_t i = 0, count = shape_elements(&x->shape); i < count; i++) {
         int64_t channel = i / inner % channels;

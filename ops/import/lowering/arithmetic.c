@@ -1,13 +1,13 @@
 /* Layers that compute. */
-#include "ops/import/builder/lower.h"
+#include "ops/import/lowering/lower.h"
 
-bool lower_unary(Builder *builder, const Operator *op, const Params *params, const Value *x,
+bool lower_unary(Importer *importer, const Operator *op, const Params *params, const Value *x,
                  Value *ret)
 {
     /* The order of the elements does not matter, so the result is seen as the operand is. */
     Value view = *x, result;
-    Value stored = value_is_constant(x) ? *x : value_of_tensor(builder->graph, x->tensor);
-    if (!builder_emit_one(builder, op, params, &stored, &result))
+    Value stored = value_is_constant(x) ? *x : value_of_tensor(importer->graph, x->tensor);
+    if (!importer_emit_one(importer, op, params, &stored, &result))
         return false;
     result.shape = view.shape;
     if (!value_is_constant(&view)) {
@@ -19,45 +19,45 @@ bool lower_unary(Builder *builder, const Operator *op, const Params *params, con
     return true;
 }
 
-bool lower_binary(Builder *builder, const Operator *op, const Params *params, const Value *a,
+bool lower_binary(Importer *importer, const Operator *op, const Params *params, const Value *a,
                   const Value *b, Value *ret)
 {
     if (value_is_constant(a) && value_is_constant(b) && !dtype_is_quantized(a->dtype) &&
         op != &op_prelu && (!params || params->activation == ACTIVATION_NONE))
-        return constant_arithmetic(builder, op, a, b, ret);
+        return constant_arithmetic(importer, op, a, b, ret);
     if (!dtype_is_float(a->dtype) && !dtype_is_quantized(a->dtype))
-        return fail(builder->error, ERROR_UNSUPPORTED, "%s operands must be constant",
+        return fail(importer->error, ERROR_UNSUPPORTED, "%s operands must be constant",
                     dtype_name(a->dtype));
 
     int rank = MAX(a->shape.rank, b->shape.rank);
     Value operands[] = {value_with_rank(a, rank), value_with_rank(b, rank)}, result;
-    AxisList order = storage_order(builder, operands, 2), back = order_inverse(&order);
+    AxisList order = storage_order(importer, operands, 2), back = order_inverse(&order);
     for (int i = 0; i < 2; i++)
         operands[i] = value_transposed(&operands[i], &order);
-    if (!builder_emit(builder, op, params, (const Value *[]){&operands[0], &operands[1]}, 2,
-                      &result))
+    if (!importer_emit(importer, op, params, (const Value *[]){&operands[0], &operands[1]}, 2,
+                       &result))
         return false;
     result.shape.rank = rank; /* scalars are stored with one axis */
     *ret = value_transposed(&result, &back);
     return true;
 }
 
-bool lower_along_axis(Builder *builder, const Operator *op, const Params *params, const Value *x,
+bool lower_along_axis(Importer *importer, const Operator *op, const Params *params, const Value *x,
                       int axis, Value *ret)
 {
     AxisList order = order_moving_last(x->shape.rank, axis), back = order_inverse(&order);
     Value moved = value_transposed(x, &order);
-    if (!builder_emit_one(builder, op, params, &moved, &moved))
+    if (!importer_emit_one(importer, op, params, &moved, &moved))
         return false;
     *ret = value_transposed(&moved, &back);
     return true;
 }
 
 /* Runs mean or arg_max, which get their axes here. */
-static bool reduce(Builder *builder, const Operator *op, Params params, const Value *x,
+static bool reduce(Importer *importer, const Operator *op, Params params, const Value *x,
                    unsigned axes, Value *ret)
 {
-    AxisList order = storage_order(builder, x, 1), back = order_inverse(&order);
+    AxisList order = storage_order(importer, x, 1), back = order_inverse(&order);
     params.axes.count = 0;
     for (int i = 0; i < order.count; i++)
         if (axes >> order.values[i] & 1)
@@ -69,15 +69,15 @@ static bool reduce(Builder *builder, const Operator *op, Params params, const Va
         !keep_dims && params.axes.count < order.count && (order.count < 2 || order.values[1] == 1);
     params.keep_dims = !drops;
     Value stored = value_transposed(x, &order);
-    if (!builder_emit_one(builder, op, &params, &stored, ret))
+    if (!importer_emit_one(importer, op, &params, &stored, ret))
         return false;
     if (drops)
         return true;
     *ret = value_transposed(ret, &back);
-    return keep_dims || lower_squeeze(builder, ret, axes, ret);
+    return keep_dims || lower_squeeze(importer, ret, axes, ret);
 }
 
-bool lower_mean(Builder *builder, const Value *x, unsigned axes, bool keep_dims, Value *ret)
+bool lower_mean(Importer *importer, const Value *x, unsigned axes, bool keep_dims, Value *ret)
 {
     if (axes == 0) {
         *ret = *x;
@@ -85,18 +85,19 @@ bool lower_mean(Builder *builder, const Value *x, unsigned axes, bool keep_dims,
     }
     Params params = operator_defaults(&op_mean);
     params.keep_dims = keep_dims;
-    return reduce(builder, &op_mean, params, x, axes, ret);
+    return reduce(importer, &op_mean, params, x, axes, ret);
 }
 
-bool lower_arg_max(Builder *builder, const Value *x, int64_t axis, const Params *params, Value *ret)
+bool lower_arg_max(Importer *importer, const Value *x, int64_t axis, const Params *params,
+                   Value *ret)
 {
     int along;
-    return builder_axis(builder, axis, x->shape.rank, &along) &&
-           reduce(builder, &op_arg_max, *params, x, 1U << along, ret);
+    return importer_axis(importer, axis, x->shape.rank, &along) &&
+           reduce(importer, &op_arg_max, *params, x, 1U << along, ret);
 }
 
 /* Pools over the axes from `first` to `last`, as the height and width of an image. */
-static bool pool_axes(Builder *builder, Value *x, int first, int last)
+static bool pool_axes(Importer *importer, Value *x, int first, int last)
 {
     Shape reduced = x->shape;
     Shape image = {4,
@@ -108,14 +109,14 @@ static bool pool_axes(Builder *builder, Value *x, int first, int last)
     Params params = operator_defaults(&op_max_pool2d);
     params.kernel = (Size2){image.dims[AXIS_H], image.dims[AXIS_W]};
     params.stride = (Size2){1, 1};
-    return lower_reshape(builder, x, &image, x) &&
-           builder_emit_one(builder, &op_max_pool2d, &params, x, x) &&
-           lower_reshape(builder, x, &reduced, x);
+    return lower_reshape(importer, x, &image, x) &&
+           importer_emit_one(importer, &op_max_pool2d, &params, x, x) &&
+           lower_reshape(importer, x, &reduced, x);
 }
 
-bool lower_largest(Builder *builder, const Value *x, unsigned axes, bool keep_dims, Value *ret)
+bool lower_largest(Importer *importer, const Value *x, unsigned axes, bool keep_dims, Value *ret)
 {
-    AxisList order = storage_order(builder, x, 1), back = order_inverse(&order);
+    AxisList order = storage_order(importer, x, 1), back = order_inverse(&order);
     Value stored = value_transposed(x, &order);
     for (int first = 0; first < order.count; first++) {
         if (!(axes >> order.values[first] & 1))
@@ -123,16 +124,16 @@ bool lower_largest(Builder *builder, const Value *x, unsigned axes, bool keep_di
         int last = first;
         while (last + 1 < order.count && axes >> order.values[last + 1] & 1)
             last++;
-        if (!pool_axes(builder, &stored, first, last))
+        if (!pool_axes(importer, &stored, first, last))
             return false;
         first = last;
     }
     *ret = value_transposed(&stored, &back);
-    return keep_dims || lower_squeeze(builder, ret, axes, ret);
+    return keep_dims || lower_squeeze(importer, ret, axes, ret);
 }
 
 /* Where a row of x is a flattened, transposed image, reorders the weights and not the row. */
-static bool match_stored_order(Builder *builder, Value *x, Value *weights)
+static bool match_stored_order(Importer *importer, Value *x, Value *weights)
 {
     int first = value_first_run(x, 1), count = x->run_count - first;
     if (value_is_dense(x) || !value_is_constant(weights) || count >= MAX_RANK)
@@ -151,28 +152,28 @@ static bool match_stored_order(Builder *builder, Value *x, Value *weights)
         Value *matrix = matrices[i];
         Shape shape = matrix->shape;
         parts.dims[0] = shape.dims[0];
-        if (!lower_reshape(builder, matrix, &parts, matrix))
+        if (!lower_reshape(importer, matrix, &parts, matrix))
             return false;
         *matrix = value_transposed(matrix, &order);
-        if (!lower_reshape(builder, matrix, &shape, matrix))
+        if (!lower_reshape(importer, matrix, &shape, matrix))
             return false;
     }
     return true;
 }
 
-bool lower_fully_connected(Builder *builder, const Value *x, const Value *weights,
+bool lower_fully_connected(Importer *importer, const Value *x, const Value *weights,
                            const Value *bias, Activation activation, Value *ret)
 {
     if (x->shape.rank != 2 || weights->shape.rank != 2 ||
         x->shape.dims[1] != weights->shape.dims[1] || shape_elements(&x->shape) == 0)
-        return fail(builder->error, ERROR_INVALID, "rows %s do not fit weights %s",
+        return fail(importer->error, ERROR_INVALID, "rows %s do not fit weights %s",
                     shape_text(&x->shape).text, shape_text(&weights->shape).text);
     Value rows = *x, matrix = *weights, offsets;
-    if (!match_stored_order(builder, &rows, &matrix))
+    if (!match_stored_order(importer, &rows, &matrix))
         return false;
     /* The operator flattens by itself. */
     if (!value_is_constant(&rows) && value_is_dense(&rows)) {
-        Value stored = value_of_tensor(builder->graph, rows.tensor);
+        Value stored = value_of_tensor(importer->graph, rows.tensor);
         if (stored.shape.rank > 1 && stored.shape.dims[0] == rows.shape.dims[0])
             rows = stored;
     }
@@ -185,6 +186,6 @@ bool lower_fully_connected(Builder *builder, const Value *x, const Value *weight
     params.units = matrix.shape.dims[0];
     params.bias = bias != NULL;
     params.activation = activation;
-    return builder_emit(builder, &op_fully_connected, &params,
-                        (const Value *[]){&rows, &matrix, bias ? &offsets : NULL}, 3, ret);
+    return importer_emit(importer, &op_fully_connected, &params,
+                         (const Value *[]){&rows, &matrix, bias ? &offsets : NULL}, 3, ret);
 }

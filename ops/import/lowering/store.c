@@ -1,13 +1,13 @@
 /* Turns a view into a tensor, with as few permute and reshape nodes as it can. */
 #include <string.h>
 
-#include "ops/import/builder/builder.h"
+#include "ops/import/lowering/importer.h"
 
 /* Adds a permute or a reshape, unless an earlier layer needed the same one. */
-static bool add_move(Builder *builder, const Value *value, const Operator *op, const Params *params,
-                     int *tensor)
+static bool add_move(Importer *importer, const Value *value, const Operator *op,
+                     const Params *params, int *tensor)
 {
-    Graph *graph = builder->graph;
+    Graph *graph = importer->graph;
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
         if (node->op != op || node->inputs[0] != *tensor ||
@@ -23,16 +23,16 @@ static bool add_move(Builder *builder, const Value *value, const Operator *op, c
     Node node = {.op = op, .params = *params, .inputs = {*tensor}, .input_count = 1};
     bool name_is_free = graph_find_tensor(graph, value->name) == NO_TENSOR;
     CLEANUP(free) char *longer = must_format("%s/%s", value->name, op->name);
-    return builder_add_node(builder, &node, name_is_free ? value->name : longer, tensor);
+    return importer_add_node(importer, &node, name_is_free ? value->name : longer, tensor);
 }
 
-static bool add_reshape(Builder *builder, const Value *value, const Shape *shape, int *tensor)
+static bool add_reshape(Importer *importer, const Value *value, const Shape *shape, int *tensor)
 {
-    if (shape_equal(&builder->graph->tensors[*tensor].shape, shape))
+    if (shape_equal(&importer->graph->tensors[*tensor].shape, shape))
         return true;
     Params params = operator_defaults(&op_reshape);
     params.shape = *shape;
-    return add_move(builder, value, &op_reshape, &params, tensor);
+    return add_move(importer, value, &op_reshape, &params, tensor);
 }
 
 /* The axes of `stored` that are longer than 1, in the order in which the value walks them. False
@@ -91,27 +91,27 @@ static Shape shape_of_runs(const Value *value, AxisList *ret_walk)
     return shape;
 }
 
-static bool add_permute(Builder *builder, const Value *value, int *tensor)
+static bool add_permute(Importer *importer, const Value *value, int *tensor)
 {
-    Shape stored = builder->graph->tensors[*tensor].shape;
+    Shape stored = importer->graph->tensors[*tensor].shape;
     AxisList walk;
     if (!find_walk(value, &stored, &walk)) {
         stored = shape_of_runs(value, &walk);
-        if (!add_reshape(builder, value, &stored, tensor))
+        if (!add_reshape(importer, value, &stored, tensor))
             return false;
     }
     Params params = operator_defaults(&op_permute);
     params.perm = with_unit_axes(&walk, &stored, &value->shape);
-    return add_move(builder, value, &op_permute, &params, tensor);
+    return add_move(importer, value, &op_permute, &params, tensor);
 }
 
-bool builder_store(Builder *builder, const Value *value, int *ret_tensor)
+bool importer_store(Importer *importer, const Value *value, int *ret_tensor)
 {
     if (value_is_constant(value))
-        return builder_add_constant(builder, value, ret_tensor);
+        return importer_add_constant(importer, value, ret_tensor);
 
     /* An 8-bit input that nothing has given a meaning holds plain numbers. */
-    Tensor *source = &builder->graph->tensors[value->tensor];
+    Tensor *source = &importer->graph->tensors[value->tensor];
     if (dtype_is_quantized(source->dtype) && source->quant.scale == 0)
         source->quant.scale = 1;
     if (source->kind == TENSOR_INPUT && value->role != ROLE_ACTIVATION)
@@ -119,9 +119,9 @@ bool builder_store(Builder *builder, const Value *value, int *ret_tensor)
 
     int tensor = value->tensor;
     Shape shape = value_with_rank(value, 1).shape;
-    if (!value_is_dense(value) && !add_permute(builder, value, &tensor))
+    if (!value_is_dense(value) && !add_permute(importer, value, &tensor))
         return false;
-    if (!add_reshape(builder, value, &shape, &tensor))
+    if (!add_reshape(importer, value, &shape, &tensor))
         return false;
     *ret_tensor = tensor;
     return true;

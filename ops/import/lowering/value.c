@@ -1,4 +1,4 @@
-#include "ops/import/builder/value.h"
+#include "ops/import/lowering/value.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "ops/import/builder/refusals.h"
+#include "ops/import/lowering/refusals.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,0 +1,96 @@
+/* Layers that both file formats have, on values. Axes are the model's own; each function works in
+ * the order in which its operands are stored, and folds constants. `ret` may be an operand. */
+#pragma once
+
+#include "ops/import/lowering/importer.h"
+
+/* The elements begin, begin + step, ... of an axis. */
+typedef struct {
+    int32_t begin, step, count;
+} AxisRange;
+
+/* As a slice in Python. The step is not 0. */
+AxisRange axis_range(int32_t size, int64_t start, int64_t end, int64_t step);
+
+/* The order of axes in which to run an operator that takes any: channels last, if that is how one
+ * of the values is stored. */
+AxisList storage_order(const Importer *importer, const Value *values, int count);
+
+/* Reads up to `capacity` whole numbers that must be known at import, such as a shape. */
+bool lower_integers(Importer *importer, const Value *value, const char *what, int capacity,
+                    int64_t *ret_numbers, int *ret_count);
+/* The same, for exactly `count` numbers. */
+bool lower_exact_integers(Importer *importer, const Value *value, const char *what, int count,
+                          int64_t *ret_numbers);
+bool lower_require_constant(Importer *importer, const Value *value, const char *what);
+
+/* A set of axes, with bit i for axis i. */
+bool lower_axis_set(Importer *importer, const int64_t *axes, int count, int rank, unsigned *ret);
+
+/* Views. One of `dims` may be -1; a first one that is the model's batch follows the job's. */
+bool lower_reshape(Importer *importer, const Value *x, const Shape *shape, Value *ret);
+bool lower_reshape_to(Importer *importer, const Value *x, const int64_t *dims, int rank,
+                      Value *ret);
+bool lower_transpose(Importer *importer, const Value *x, const int64_t *axes, int count,
+                     Value *ret);
+bool lower_squeeze(Importer *importer, const Value *x, unsigned axes, Value *ret);
+bool lower_unsqueeze(Importer *importer, const Value *x, const int64_t *axes, int count,
+                     Value *ret);
+unsigned unit_axes(const Shape *shape);
+
+/* Splits x into the axes `parts`, transposes those by `order`, and joins them as `result`. */
+bool lower_shuffle(Importer *importer, const Value *x, const int64_t *parts, const AxisList *order,
+                   const int64_t *result, int result_rank, Value *ret);
+/* On N,H,W,C. `channels_first` is ONNX's CRD mode. */
+bool lower_depth_to_space(Importer *importer, const Value *x, int64_t block, bool channels_first,
+                          Value *ret);
+bool lower_space_to_depth(Importer *importer, const Value *x, int64_t block, Value *ret);
+
+/* Moves. */
+bool lower_slice(Importer *importer, const Value *x, const AxisRange *ranges, Value *ret);
+bool lower_slice_axis(Importer *importer, const Value *x, int axis, AxisRange range, Value *ret);
+bool lower_split(Importer *importer, const Value *x, int axis, const int64_t *sizes, int count,
+                 Value *ret_parts);
+bool lower_gather(Importer *importer, const Value *x, const Value *indices, int64_t axis,
+                  Value *ret);
+bool lower_concat(Importer *importer, const Value *parts, int count, int64_t axis, Value *ret);
+/* A negative amount crops. `params` has the fill. */
+bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const int64_t *after,
+               const Params *params, Value *ret);
+
+/* Arithmetic. NULL `params` are the operator's defaults. */
+bool lower_unary(Importer *importer, const Operator *op, const Params *params, const Value *x,
+                 Value *ret);
+bool lower_binary(Importer *importer, const Operator *op, const Params *params, const Value *a,
+                  const Value *b, Value *ret);
+/* The same on floats, but a constant for each channel goes into the weights or the bias of the
+ * layer that made the other operand, where nothing else reads that. */
+bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a, const Value *b,
+                          Value *ret);
+/* An operator that works along the last axis, along another. */
+bool lower_along_axis(Importer *importer, const Operator *op, const Params *params, const Value *x,
+                      int axis, Value *ret);
+bool lower_mean(Importer *importer, const Value *x, unsigned axes, bool keep_dims, Value *ret);
+bool lower_largest(Importer *importer, const Value *x, unsigned axes, bool keep_dims, Value *ret);
+bool lower_arg_max(Importer *importer, const Value *x, int64_t axis, const Params *params,
+                   Value *ret);
+/* x is [rows,k] and the weights are [units,k]. `bias` may be NULL. */
+bool lower_fully_connected(Importer *importer, const Value *x, const Value *weights,
+                           const Value *bias, Activation activation, Value *ret);
+
+/* Constants. */
+bool constant_of_integers(Importer *importer, DType dtype, const Shape *shape,
+                          const int64_t *numbers, Value *ret);
+bool constant_of_dims(Importer *importer, DType dtype, const int32_t *dims, int count, Value *ret);
+bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret);
+bool constant_map(Importer *importer, const Value *x, double (*function)(double), Value *ret);
+bool constant_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret);
+/* `op` is add, sub, mul, div, maximum or minimum. Integer division truncates. */
+bool constant_arithmetic(Importer *importer, const Operator *op, const Value *a, const Value *b,
+                         Value *ret);
+/* `scales` and `zero_points` (may be NULL) have one element, or one for each index of `axis`. */
+bool constant_dequantize(Importer *importer, const Value *x, const Value *scales,
+                         const Value *zero_points, int axis, Value *ret);
+/* Copies what lies at one index of an axis into a dense constant with the same other axes. */
+void constant_copy_plane(const Value *source, int axis, int32_t index, const Value *target,
+                         void *target_data, int32_t target_index);
