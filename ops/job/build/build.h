@@ -38,11 +38,11 @@ bool apply_quantization(Graph *graph, int index, const TensorSpec *spec, Error *
 typedef struct {
     const void *bytes;
     size_t size;
-} Upload;
+} MappedFile;
 
-bool upload_open(const json_t *files, const char *name, Upload *ret, Error *error);
-void upload_done(Upload *upload);
-#define CLEANUP_UPLOAD __attribute__((cleanup(upload_done)))
+bool mapped_file_open(const json_t *files, const char *name, MappedFile *ret, Error *error);
+void mapped_file_done(MappedFile *upload);
+#define CLEANUP_MAPPED __attribute__((cleanup(mapped_file_done)))
 
 /* Puts the file's name before a reader's error, and points at the field that names it. */
 bool fail_in_file(const char *name, const char *pointer, Error *error);

@@ -22,7 +22,7 @@ bool build_network(const Build *build, Graph **ret, Error *error)
            fail_instead_at(error, "/batch");
 }
 
-static bool is_tflite(const Upload *file)
+static bool is_tflite(const MappedFile *file)
 {
     return file->size >= 8 && memcmp((const char *)file->bytes + 4, "TFL3", 4) == 0;
 }
@@ -125,8 +125,8 @@ static bool settle_dtype(Build *build, const Graph *graph, Error *error)
 bool build_upload(Build *build, Graph **ret, Error *error)
 {
     Job *job = build->job;
-    CLEANUP_UPLOAD Upload file = {0};
-    if (!upload_open(build->files, job->model, &file, error))
+    CLEANUP_MAPPED MappedFile file = {0};
+    if (!mapped_file_open(build->files, job->model, &file, error))
         return fail_in_file(job->model, "/model", error);
 
     bool channels_first = !is_tflite(&file);

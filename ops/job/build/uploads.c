@@ -7,7 +7,7 @@
 #include "ops/data/npy.h"
 #include "ops/job/build/build.h"
 
-bool upload_open(const json_t *files, const char *name, Upload *ret, Error *error)
+bool mapped_file_open(const json_t *files, const char *name, MappedFile *ret, Error *error)
 {
     const json_t *pinned = json_object_get(files, name);
     if (!pinned)
@@ -24,11 +24,11 @@ bool upload_open(const json_t *files, const char *name, Upload *ret, Error *erro
     void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return fail_errno(error, "cannot map it");
-    *ret = (Upload){bytes, (size_t)status.st_size};
+    *ret = (MappedFile){bytes, (size_t)status.st_size};
     return true;
 }
 
-void upload_done(Upload *upload)
+void mapped_file_done(MappedFile *upload)
 {
     if (upload->bytes)
         munmap((void *)upload->bytes, upload->size);
@@ -137,9 +137,9 @@ static bool complete_layers(const Build *build, Graph *graph, const bool *loaded
 
 static bool load_weights(const Build *build, Graph *graph, Error *error)
 {
-    CLEANUP_UPLOAD Upload file = {0};
+    CLEANUP_MAPPED MappedFile file = {0};
     CLEANUP(npz_free) Npz *archive = NULL;
-    if (!upload_open(build->files, build->job->weights, &file, error) ||
+    if (!mapped_file_open(build->files, build->job->weights, &file, error) ||
         !npz_open(file.bytes, file.size, &archive, error))
         return false;
     CLEANUP(free) bool *loaded = must_calloc((size_t)graph->tensor_count, sizeof *loaded);
@@ -167,9 +167,9 @@ bool apply_weights(const Build *build, Graph *graph, Error *error)
 static bool load_image(const Build *build, const Preprocess *preprocess, Tensor *input,
                        Error *error)
 {
-    CLEANUP_UPLOAD Upload file = {0};
+    CLEANUP_MAPPED MappedFile file = {0};
     Image image;
-    if (!upload_open(build->files, build->job->image, &file, error) ||
+    if (!mapped_file_open(build->files, build->job->image, &file, error) ||
         !image_decode(file.bytes, file.size, &image, error))
         return false;
     bool filled = tensor_fill_from_image(input, &image, preprocess, error);

@@ -78,7 +78,7 @@ static bool load_range(const Build *build, Tensor *tensor, const json_t *range, 
                                  json_number_value(json_array_get(range, 1)), error);
 }
 
-static bool load_bytes(const Job *job, Tensor *tensor, Layout layout, const Upload *file,
+static bool load_bytes(const Job *job, Tensor *tensor, Layout layout, const MappedFile *file,
                        Error *error)
 {
     /* One raw file serves the f32 and f16 runs of a job, and its size tells which it holds. */
@@ -108,8 +108,8 @@ static bool load_data(const Build *build, const Graph *graph, Tensor *tensor,
         return load_fill(build, tensor, spec->fill, error) || fail_under(error, "/fill");
     if (spec->range)
         return load_range(build, tensor, spec->range, error) || fail_under(error, "/range");
-    CLEANUP_UPLOAD Upload file = {0};
-    if (upload_open(build->files, spec->file, &file, error) &&
+    CLEANUP_MAPPED MappedFile file = {0};
+    if (mapped_file_open(build->files, spec->file, &file, error) &&
         load_bytes(build->job, tensor, layout, &file, error))
         return true;
     return fail_in_file(spec->file, "/file", error);
