@@ -25,8 +25,9 @@ typedef struct {
     bool level;      /* all elements but the zeros have one magnitude */
 } Sizes;
 
+/* Seen as [count / interleaved, length, interleaved], with each vector along the middle axis. */
 typedef struct {
-    int64_t count, length, vector_stride, element_stride;
+    int64_t count, length, interleaved;
 } Vectors;
 
 static inline double value_at(DType dtype, const void *data, int64_t index)
@@ -39,10 +40,11 @@ static Sizes measure_vectors(DType dtype, const void *data, Vectors vectors)
     Sizes sizes = {0};
     double smallest = INFINITY;
     for (int64_t vector = 0; vector < vectors.count; vector++) {
+        int64_t lane = vector % vectors.interleaved,
+                first = (vector - lane) * vectors.length + lane;
         double sum = 0, squares = 0;
         for (int64_t i = 0; i < vectors.length; i++) {
-            int64_t index = vector * vectors.vector_stride + i * vectors.element_stride;
-            double size = fabs(value_at(dtype, data, index));
+            double size = fabs(value_at(dtype, data, first + i * vectors.interleaved));
             size = isfinite(size) ? size : 0;
             sum += size;
             squares += size * size;
@@ -56,20 +58,19 @@ static Sizes measure_vectors(DType dtype, const void *data, Vectors vectors)
     return sizes;
 }
 
-static int32_t last_dimension(const Tensor *tensor)
+static int32_t row_length(const Tensor *tensor)
 {
     return tensor->shape.rank > 0 ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
 }
 
 static Vectors rows_of(const Tensor *tensor, int64_t length)
 {
-    return (Vectors){shape_elements(&tensor->shape) / length, length, length, 1};
+    return (Vectors){shape_elements(&tensor->shape) / length, length, 1};
 }
 
-static Vectors columns_of(const Tensor *tensor)
+static Vectors columns_of(const Tensor *tensor, int64_t length)
 {
-    int64_t count = last_dimension(tensor);
-    return (Vectors){count, shape_elements(&tensor->shape) / count, 1, count};
+    return (Vectors){shape_elements(&tensor->shape) / length, length, row_length(tensor)};
 }
 
 /* Over the input's last axis; all zero if the node has no such input. */
@@ -79,7 +80,7 @@ static Sizes input_sizes(const Evaluation *expected, int slot)
     if (!tensor || !expected->inputs[slot])
         return (Sizes){0};
     return measure_vectors(tensor->dtype, expected->inputs[slot],
-                           rows_of(tensor, last_dimension(tensor)));
+                           rows_of(tensor, row_length(tensor)));
 }
 
 /* The error of a sum, relative to its largest partial sum. Equal terms all round the same way. */
@@ -114,7 +115,7 @@ static Tolerance dot_product_tolerance(const Evaluation *expected, DotProduct do
     double error = summation_error(dot.filters.length, level);
     Tolerance tolerance = {error * (total / 2 + dot.addend), error / 2};
     if (dot.winograd) {
-        double channels = last_dimension(weights);
+        double channels = row_length(weights);
         tolerance.absolute += WINOGRAD_GAIN * FLOAT_ROUNDING * (8 + sqrt(channels)) * norm;
     }
     if (has_half_output(expected)) {
@@ -144,7 +145,7 @@ static Tolerance filter_tolerance(const Evaluation *expected)
     if (params->groups > 1) {
         const Tensor *input = node_input(expected->graph, expected->node, INPUT_DATA);
         dot.data = measure_vectors(input->dtype, expected->inputs[INPUT_DATA],
-                                   rows_of(input, last_dimension(weights)));
+                                   rows_of(input, row_length(weights)));
     }
     return dot_product_tolerance(expected, dot);
 }
@@ -153,11 +154,10 @@ static Tolerance depthwise_tolerance(const Evaluation *expected)
 {
     const Tensor *weights = node_input(expected->graph, expected->node, INPUT_WEIGHTS);
     const Params *params = &expected->node->params;
+    int64_t taps = (int64_t)params->kernel.h * params->kernel.w;
     DotProduct dot = {
         .data = input_sizes(expected, INPUT_DATA),
-        .filters = params->weights_chw
-                       ? rows_of(weights, (int64_t)params->kernel.h * params->kernel.w)
-                       : columns_of(weights),
+        .filters = params->weights_chw ? rows_of(weights, taps) : columns_of(weights, taps),
         .scale = 1,
         .addend = input_sizes(expected, INPUT_BIAS).largest,
     };
@@ -165,14 +165,15 @@ static Tolerance depthwise_tolerance(const Evaluation *expected)
     return dot_product_tolerance(expected, dot);
 }
 
-static Tolerance gemm_tolerance(const Evaluation *expected)
+static Tolerance matrix_tolerance(const Evaluation *expected)
 {
-    const Params *params = &expected->node->params;
+    const Node *node = expected->node;
+    int64_t depth = row_length(node_input(expected->graph, node, INPUT_DATA));
     DotProduct dot = {
         .data = input_sizes(expected, INPUT_DATA),
-        .filters = columns_of(node_input(expected->graph, expected->node, INPUT_WEIGHTS)),
-        .scale = fabsf(params->alpha),
-        .addend = fabsf(params->beta) * input_sizes(expected, INPUT_BIAS).largest,
+        .filters = columns_of(node_input(expected->graph, node, INPUT_WEIGHTS), depth),
+        .scale = node->op == &op_gemm ? fabsf(node->params.alpha) : 1,
+        .addend = fabsf(node->params.beta) * input_sizes(expected, INPUT_BIAS).largest,
     };
     return dot_product_tolerance(expected, dot);
 }
@@ -192,7 +193,7 @@ static Tolerance average_tolerance(const Evaluation *expected)
 static Tolerance softmax_tolerance(const Evaluation *expected)
 {
     const Tensor *output = node_output(expected->graph, expected->node);
-    int64_t classes = last_dimension(output);
+    int64_t classes = row_length(output);
     Sizes data = input_sizes(expected, INPUT_DATA);
     double peak = measure_vectors(output->dtype, expected->output, rows_of(output, 1)).largest;
 
@@ -230,8 +231,8 @@ static Tolerance recurrent_tolerance(const Evaluation *expected)
         const Tensor *tensor = node_input(expected->graph, expected->node, slot);
         Sizes sizes = input_sizes(expected, slot);
         if (tensor && tensor->role == ROLE_WEIGHTS) {
-            weights += sizes.mean_abs * last_dimension(tensor);
-            terms += last_dimension(tensor);
+            weights += sizes.mean_abs * row_length(tensor);
+            terms += row_length(tensor);
         } else {
             activations = MAX(activations, sizes.largest);
         }
@@ -257,33 +258,34 @@ typedef Tolerance ErrorModel(const Evaluation *expected);
 /* Operators that only move or select values have no model, and must be exact. Those that are not
  * listed are taken as elementwise. */
 static const struct {
-    const char *op;
+    const Operator *op;
     ErrorModel *model;
 } ERROR_MODELS[] = {
-    {"conv2d", filter_tolerance},
-    {"transpose_conv2d", filter_tolerance},
-    {"fully_connected", filter_tolerance},
-    {"depthwise_conv2d", depthwise_tolerance},
-    {"gemm", gemm_tolerance},
-    {"avg_pool2d", average_tolerance},
-    {"mean", average_tolerance},
-    {"softmax", softmax_tolerance},
-    {"resize_bilinear", interpolation_tolerance},
-    {"lrn", power_tolerance},
-    {"lstm", recurrent_tolerance},
-    {"concat", NULL},
-    {"max_pool2d", NULL},
-    {"pad", NULL},
-    {"permute", NULL},
-    {"reshape", NULL},
-    {"resize_nearest", NULL},
-    {"slice", NULL},
+    {&op_conv2d, filter_tolerance},
+    {&op_transpose_conv2d, filter_tolerance},
+    {&op_fully_connected, filter_tolerance},
+    {&op_depthwise_conv2d, depthwise_tolerance},
+    {&op_gemm, matrix_tolerance},
+    {&op_matmul, matrix_tolerance},
+    {&op_avg_pool2d, average_tolerance},
+    {&op_mean, average_tolerance},
+    {&op_softmax, softmax_tolerance},
+    {&op_resize_bilinear, interpolation_tolerance},
+    {&op_lrn, power_tolerance},
+    {&op_lstm, recurrent_tolerance},
+    {&op_concat, NULL},
+    {&op_max_pool2d, NULL},
+    {&op_pad, NULL},
+    {&op_permute, NULL},
+    {&op_reshape, NULL},
+    {&op_resize_nearest, NULL},
+    {&op_slice, NULL},
 };
 
 static ErrorModel *error_model(const Operator *op)
 {
     for (size_t i = 0; i < COUNT_OF(ERROR_MODELS); i++)
-        if (strcmp(ERROR_MODELS[i].op, op->name) == 0)
+        if (ERROR_MODELS[i].op == op)
             return ERROR_MODELS[i].model;
     return elementwise_tolerance;
 }
