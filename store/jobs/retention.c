@@ -134,6 +134,8 @@ static bool find_expired(Store *store, int64_t excess, int64_t cutoff_ms, json_t
 bool store_apply_retention(Store *store, const Retention *retention, bool *ret_more, Error *error)
 {
     *ret_more = false;
+    if (!retention->max_jobs && retention->max_days <= 0)
+        return true;
     int64_t finished;
     if (!sql_integer(store,
                      "SELECT (SELECT total(jobs) FROM job_counts"

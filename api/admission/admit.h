@@ -1,0 +1,20 @@
+/* Checks a submitted job, and turns it into what the store keeps. No I/O but reading uploads, so it
+ * runs in the supervisor for a job that has none, and otherwise in a short-lived child.
+ *
+ * `site` says what there is: {"devices": their ids, the default first, "leases": [{"id",
+ * "device"}], "files": {name: {"path", "sha256"}}}. */
+#pragma once
+
+#include "store/jobs/jobs.h"
+
+/* Gives an admission: an object with the members of a NewJob that a request decides. */
+bool admit_job(const json_t *body, const json_t *site, json_t **ret, Error *error);
+
+/* Borrows from the admission. */
+NewJob admission_to_job(const json_t *admission);
+
+/* Picks the files of {name: JSON pointer} out of the site's. */
+bool site_select_files(const json_t *site, const json_t *names, json_t **ret, Error *error);
+
+/* Makes a failure to read or build a model the request's fault. Returns false. */
+bool blame_request(Error *error);

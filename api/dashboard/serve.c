@@ -1,0 +1,55 @@
+/* Serves the dashboard's files, which are built into the binary and need no token. */
+#include <stdio.h>
+#include <string.h>
+
+#include "api/http/reply.h"
+#include "api/routes/tables.h"
+#include "base/embedded.h"
+
+#define CONTENT_SECURITY_POLICY                                                                    \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "              \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+extern const EmbeddedFile DASHBOARD_FILES[];
+
+static const char *media_type_of(const char *name)
+{
+    static const char *const TYPES[][2] = {
+        {".html", "text/html; charset=utf-8"},
+        {".css", "text/css; charset=utf-8"},
+        {".js", "text/javascript; charset=utf-8"},
+        {".svg", "image/svg+xml"},
+    };
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < COUNT_OF(TYPES); i++)
+        if (strcmp(ending, TYPES[i][0]) == 0)
+            return TYPES[i][1];
+    return FILE_MEDIA_TYPE;
+}
+
+static bool get_file(Request *request, Error *error)
+{
+    const char *name = request->name ?: "index.html";
+    const EmbeddedFile *file = embedded_find(DASHBOARD_FILES, name);
+    if (!file)
+        return fail(error, ERROR_NOT_FOUND, "the dashboard has no file \"%.100s\"", name);
+    char etag[32];
+    snprintf(etag, sizeof etag, "\"%.24s\"", digest_of(file->bytes, file->size).hex);
+    if (reply_if_unchanged(request, etag))
+        return true;
+    reply_with(
+        request, 200, media_type_of(name),
+        MHD_create_response_from_buffer(file->size, (void *)file->bytes, MHD_RESPMEM_PERSISTENT));
+    reply_header(request, "ETag", "%s", etag);
+    reply_header(request, "Content-Security-Policy", CONTENT_SECURITY_POLICY);
+    reply_header(request, "Referrer-Policy", "same-origin");
+    return true;
+}
+
+const Route DASHBOARD_ROUTES[] = {
+    {"GET", "/", get_file, "getDashboard", "Open the dashboard", .public = true,
+     .answers = {{200, "The page.", "text/html"}}},
+    {"GET", "/dashboard/{name}", get_file, "getDashboardFile", "Read one of the dashboard's files",
+     .public = true, .answers = {{200, "The file.", "*/*"}}},
+    {0},
+};

@@ -1,0 +1,85 @@
+/* What can be run: operators and models. */
+#include <string.h>
+
+#include "api/admission/submission.h"
+#include "api/http/reply.h"
+#include "api/routes/tables.h"
+#include "ops/job/job.h"
+#include "store/files/files.h"
+
+static bool list_operators(Request *request, Error *error)
+{
+    (void)error;
+    return reply_json(request, 200, json_pack("{s:o}", "ops", operators_json()));
+}
+
+/* A file of any name can be run as a model; the list goes by the usual endings. */
+static bool looks_like_model(const char *name)
+{
+    const char *ending = strrchr(name, '.');
+    return ending && (strcasecmp(ending, ".tflite") == 0 || strcasecmp(ending, ".onnx") == 0);
+}
+
+static bool list_models(Request *request, Error *error)
+{
+    CLEANUP(json_decref) json_t *files = NULL;
+    if (!store_list_files(request->api->store, &files, error))
+        return false;
+    json_t *models = networks_json();
+    size_t index;
+    json_t *entry;
+    json_array_foreach (models, index, entry)
+        json_object_set_new(entry, "builtin", json_true());
+    json_array_foreach (files, index, entry) {
+        const char *name = json_get_string(entry, "name");
+        if (!looks_like_model(name))
+            continue;
+        json_object_set_new(entry, "builtin", json_false());
+        json_object_set_new(entry, "example", json_pack("{s:s}", "model", name));
+        json_array_append(models, entry);
+    }
+    return reply_json(request, 200, json_pack("{s:o}", "models", models));
+}
+
+/* The arguments go into a job as they came, so nothing reads this. */
+typedef struct {
+    int32_t batch;
+    DType dtype;
+} ModelQuery;
+
+static const Field MODEL_FIELDS[] = {
+    {"batch", &field_int, offsetof(ModelQuery, batch), "As in a job.", .min = 1, .max = INT32_MAX},
+    {"dtype", &field_choice, offsetof(ModelQuery, dtype), "As in a job.", .choices = DTYPE_CHOICES},
+    {0},
+};
+
+static bool reply_inspected(Request *request, Error *error)
+{
+    (void)error;
+    return reply_json(request, 200, json_incref((json_t *)submission_of(request)->answer));
+}
+
+static bool get_model(Request *request, Error *error)
+{
+    CLEANUP(json_decref) json_t *body = json_copy(request->arguments);
+    json_object_set_new(body, "model", json_text(request->name));
+    CLEANUP(json_decref) json_t *names = json_pack("{s:n}", json_get_string(body, "model"));
+    json_t *site;
+    if (!describe_site(request->api, names, &site, error))
+        return false;
+    CLEANUP(json_decref)
+    json_t *task = json_pack("{s:s,s:o,s:O}", "kind", "model", "site", site, "body", body);
+    return submission_inspect(request, task, true, reply_inspected, error);
+}
+
+const Route CATALOG_ROUTES[] = {
+    {"GET", "/v1/ops", list_operators, "listOperators", "List the operators",
+     .answers = {{200, "Each with its parameters and an example job.", "OperatorList"}}},
+    {"GET", "/v1/models", list_models, "listModels", "List built-in and uploaded models",
+     .answers = {{200, "The built-in networks, then the .tflite and .onnx files.", "ModelList"}}},
+    {"GET", "/v1/models/{name}", get_model, "getModel", "Describe a model without running it",
+     QUERY(ModelQuery, MODEL_FIELDS),
+     .answers = {{200, "Its inputs, outputs, layers and work.", "Model"},
+                 {429, "Too many clients are waiting."}}},
+    {0},
+};

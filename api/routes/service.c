@@ -1,0 +1,85 @@
+/* About the daemon itself. */
+#include "api/http/json_body.h"
+#include "api/http/reply.h"
+#include "api/openapi/openapi.h"
+#include "api/routes/tables.h"
+#include "base/timestamp.h"
+#include "base/version.h"
+#include "store/files/backup.h"
+
+#define SQLITE_MEDIA_TYPE "application/vnd.sqlite3"
+
+static bool get_health(Request *request, Error *error)
+{
+    (void)error;
+    return reply_json(request, 200, json_pack("{s:s}", "status", "ok"));
+}
+
+static bool get_daemon(Request *request, Error *error)
+{
+    (void)error;
+    const Api *api = request->api;
+    const Limits *limits = &api->options.limits;
+    json_t *limits_json =
+        json_pack("{s:i,s:i,s:i,s:i,s:i,s:i}", "max_body_mb", limits->max_body_mb, "max_upload_mb",
+                  limits->max_upload_mb, "max_suite_jobs", limits->max_suite_jobs,
+                  "max_queued_jobs", limits->max_queued_jobs, "max_connections",
+                  limits->max_connections, "max_json_depth", MAX_JSON_DEPTH);
+    return reply_json(request, 200,
+                      json_pack("{s:s,s:s,s:b,s:s,s:I,s:o,s:b,s:o}", "version", NNBENCHD_VERSION,
+                                "board", api->options.board_name, "hub", api->options.hub,
+                                "database", store_uuid(api->store), "seq",
+                                (json_int_t)store_seq(api->store), "started_at",
+                                timestamp_json(api->started_ms), "read_only", request->read_only,
+                                "limits", limits_json));
+}
+
+static bool get_openapi(Request *request, Error *error)
+{
+    (void)error;
+    return reply_json(request, 200, openapi_document(request->api->options.token_file));
+}
+
+/* Each step takes one turn of the event loop. */
+static bool copy_some(Request *request, Error *error)
+{
+    int copy = -1;
+    bool going = (!request->wait.client_left || fail(error, ERROR_CANCELLED, "the client left")) &&
+                 request_may_wait(request, error) && backup_step(request->state, &copy, error);
+    if (going && copy < 0) {
+        request_wait(request, 0, NULL, copy_some);
+        return true;
+    }
+    backup_free(TAKE(request->state));
+    request->api->backing_up = false;
+    if (!going || !reply_file(request, SQLITE_MEDIA_TYPE, copy, error))
+        return false;
+    reply_header(request, "Content-Disposition", "attachment; filename=\"nnbenchd.db\"");
+    return true;
+}
+
+static bool get_backup(Request *request, Error *error)
+{
+    Backup *backup;
+    if (request->api->backing_up)
+        return refuse(request, 429, error, "another backup is being made");
+    if (!backup_start(request->api->store, &backup, error))
+        return false;
+    request->state = backup;
+    request->api->backing_up = true;
+    return copy_some(request, error);
+}
+
+const Route SERVICE_ROUTES[] = {
+    {"GET", "/healthz", get_health, "getHealth", "Check that the daemon answers", .public = true,
+     .answers = {{200, "It does.", "Health"}}},
+    {"GET", "/v1/daemon", get_daemon, "getDaemon", "Read the daemon's version, name and limits",
+     .answers = {{200, "The daemon.", "Daemon"}}},
+    {"GET", "/v1/backup", get_backup, "getBackup", "Download a consistent copy of the database",
+     .answers = {{200, "The database, as of one moment. Uploads are not in it.", SQLITE_MEDIA_TYPE},
+                 {429, "Another backup is being made."},
+                 {507, "The disk has no room for the copy."}}},
+    {"GET", "/openapi.json", get_openapi, "getOpenApi", "Read this document",
+     .answers = {{200, "OpenAPI 3.1.", JSON_MEDIA_TYPE}}},
+    {0},
+};
