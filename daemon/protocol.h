@@ -10,6 +10,11 @@
  *   > {"config"}
  *   < {"devices", "warnings"}, as devices_list gives them, and then `cpu`
  *
+ * ROLE inspect, short-lived, and with no `config`:
+ *   > a task of api/admission/inspect.h
+ *   < {"type": "alive"}, now and then
+ *   < {"type": "answer", "answer"}, or {"type": "refusal", "kind", "pointer", "detail"}
+ *
  * ROLE worker, one per device:
  *   > {"type": "start", "config", "device": its entry in the list, "warnings": the list's,
  *      "tuning": {key: record}}
@@ -29,6 +34,7 @@
  * closes. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/json.h"
 
 #define CHILD_SOCKET 3
@@ -38,6 +44,11 @@
 bool message_send(int socket, const json_t *message, Error *error);
 bool message_receive(int socket, json_t **ret, Error *error);
 
+/* For a side that must not block. Taking a message off the front gives NULL until it is whole. */
+void message_frame(Buffer *stream, const char *text);
+bool message_unframe(Buffer *stream, json_t **ret, Error *error);
+
 /* The children's entry points; each returns its exit status. */
 int devices_main(int socket);
 int worker_main(int socket);
+int inspect_main(int socket);

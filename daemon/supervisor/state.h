@@ -1,0 +1,59 @@
+/* What the files of the supervisor share. Events only change this state; dispatch_advance then
+ * brings the store into line with it. So when the disk is full, the same step is simply retried. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/supervisor/inspections.h"
+
+typedef struct Supervisor Supervisor;
+
+typedef enum { WORKER_DOWN, WORKER_STARTING, WORKER_IDLE, WORKER_BUSY } WorkerState;
+
+/* A job from its start until its end is stored. */
+typedef struct {
+    int64_t id; /* 0 if there is none */
+    double started_ms, timeout_s;
+    bool cancelled;
+    json_t *progress;
+    json_t *outcome; /* once it has ended; one without a "state" puts the job back in the queue */
+} Run;
+
+/* A device and its worker. */
+typedef struct {
+    Supervisor *supervisor;
+    json_t *device; /* its entry in the inventory */
+    const char *id;
+
+    WorkerState state;
+    Child *child;
+    double deadline_ms; /* to start the worker if it is down, and else to give up on it */
+    double ready_ms;
+    int starts, setbacks;
+    char *problem; /* why the last start failed, until one succeeds */
+    double failing_since_ms;
+    bool owes_failure; /* the oldest queued job is to fail with `problem` */
+
+    Run run;
+    int64_t last_requeued;
+    int overtakes;         /* of its oldest queued job */
+    double typical_job_ms; /* 0 if unknown */
+    json_t *new_tuning;    /* records that are yet to be stored */
+} Slot;
+
+struct Supervisor {
+    const Config *config;
+    Store *store;
+    Api *api;
+    Children *children;
+    Inspections *inspections;
+    json_t *inventory;
+    Slot *slots;
+    size_t slot_count;
+    bool stopping;
+
+    bool recovered;        /* the jobs that an earlier supervisor left running are dealt with */
+    double dispatch_at_ms; /* 0 once something has changed */
+    double upkeep_at_ms, lease_ends_ms;
+    int64_t last_to_keep; /* the latest job that kept tensors */
+    char *store_problem;  /* while the store cannot be written */
+};
