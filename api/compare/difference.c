@@ -6,7 +6,7 @@
 /* A verdict needs more than the 95% interval, or one repeat in twenty would get one. */
 #define NORMAL_99 2.58
 /* Two times are the same when the whole interval is within this of a ratio of 1. */
-#define SAME_WITHIN 0.05
+#define SAME_WITHIN 0.07
 
 /* The range of so few runs says little about the next. */
 #define FEWEST_RUNS 6

@@ -33,10 +33,15 @@ double variation_assumed(const json_t *job)
 
 double variation_blend(const json_t *job, double observed, size_t observations)
 {
-    double trust = (double)observations / ((double)observations + ASSUMPTION_WEIGHT);
     double assumed = variation_assumed(job);
+    if (observations == 0)
+        return assumed;
+    double doubt = ASSUMPTION_WEIGHT / ((double)observations + ASSUMPTION_WEIGHT);
+    /* A few observations may understate the truth, so the doubt always counts upwards. */
+    if (observed > assumed)
+        return observed + 2 * doubt * (observed - assumed);
     return fmax(VARIATION_FLOOR,
-                sqrt(trust * observed * observed + (1 - trust) * assumed * assumed));
+                sqrt(doubt * assumed * assumed + (1 - doubt) * observed * observed));
 }
 
 static double job_id(const json_t *job)

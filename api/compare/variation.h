@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 /* No variation is believed to be smaller, as a standard deviation of the logarithm. */
-#define VARIATION_FLOOR 0.012
+#define VARIATION_FLOOR 0.014
 
 /* What is assumed of a job whose workload has no history. */
 double variation_assumed(const json_t *job);
