@@ -192,7 +192,8 @@ void assert_optimizes_to(Graph *graph, const char *expected)
     CLEANUP(free) char *ends_before = describe_ends(graph);
 
     assert_succeeds(graph_optimize(graph, &error));
-    assert_nodes_are(graph, expected);
+    if (expected)
+        assert_nodes_are(graph, expected);
     CLEANUP(free) char *ends_after = describe_ends(graph);
     assert_string_equal(ends_after, ends_before);
 

@@ -53,7 +53,7 @@ Tensor *sketch_tensor(const Graph *graph, const char *name);
 void sketch_evaluate(Graph *graph);
 
 /* Generates what the graph lacks, optimizes it, and checks that its inputs, outputs and results are
- * as before. `expected` lists the nodes with their inputs, leaving out constants:
+ * as before. `expected`, unless NULL, lists the nodes with their inputs, leaving out constants:
  * "c=conv2d+relu(x) s=softmax(c)", where each name is that of the node's output. */
 void assert_optimizes_to(Graph *graph, const char *expected);
 void assert_nodes_are(const Graph *graph, const char *expected);
