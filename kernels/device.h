@@ -46,6 +46,7 @@ typedef struct {
 
 /* Measured once, then kept with the tuning records. */
 bool device_peaks(Device *device, Peaks *ret, Error *error);
+bool device_has_peaks(const Device *device);
 
 /* A hash of every kernel's source. */
 const char *kernel_source_hash(void);

@@ -1,0 +1,7 @@
+/* What this host has to offer. */
+#pragma once
+
+#include <stdint.h>
+
+/* The memory that one process may fill: most of RAM, and what its pointers can reach. */
+uint64_t usable_memory_bytes(void);

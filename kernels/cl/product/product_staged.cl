@@ -1,0 +1,132 @@
+/* The product through local memory, for GPUs where that is fast. ACROSS x DOWN work-items cover a
+ * block of the output, and LANES such sets share each STAGE words of its sum. The next stage is
+ * fetched into registers while this one is multiplied. V is 4. */
+#include "tile.cl"
+
+#define SEATS (ACROSS * DOWN)
+#define ITEMS (SEATS * LANES)
+#define BLOCK_ROWS (DOWN * ROWS)
+#define BLOCK_VECTORS (ACROSS * VECTORS)
+#define STAGE_CHUNKS (STAGE / DEPTH)
+#define A_LOADS DIV_UP(BLOCK_ROWS *STAGE_CHUNKS, ITEMS)
+#define B_LOADS DIV_UP(BLOCK_VECTORS *STAGE, ITEMS)
+
+/* In vectors. The odd pitch spreads rows over the banks. */
+#define A_PITCH (STAGE / 4 + 1)
+#define A_SIZE (BLOCK_ROWS * A_PITCH)
+#define STAGE_SIZE (A_SIZE + STAGE * BLOCK_VECTORS)
+#define EXCHANGE_SIZE (LANES > 1 ? ITEMS * ROWS * VECTORS : 0)
+
+/* What one work-item fetches: a chunk of some rows, and some words of one vector of columns. */
+typedef struct {
+    Row rows[A_LOADS];
+    int ky, kx, chunk;
+    int weight_index, word;
+    ChunkWords a[A_LOADS];
+    Words b[B_LOADS];
+} Fetch;
+
+#define a_row(item, load) ((item) / STAGE_CHUNKS + (load) * (ITEMS / STAGE_CHUNKS))
+#define b_word(item, load) ((item) / BLOCK_VECTORS + (load) * (ITEMS / BLOCK_VECTORS))
+#define has_a(item, load) (BLOCK_ROWS * STAGE_CHUNKS % ITEMS == 0 || a_row(item, load) < BLOCK_ROWS)
+#define has_b(item, load) (BLOCK_VECTORS * STAGE % ITEMS == 0 || b_word(item, load) < STAGE)
+
+INLINE void fetch_stage(Fetch *fetch, uint item, INPUT(input),
+                        __global const PackedWord *restrict weights, Window w, Extent extent)
+{
+#if POINTWISE
+    bool more = fetch->chunk < extent.chunks_per_tap;
+#else
+    while (fetch->chunk >= extent.chunks_per_tap) {
+        fetch->chunk -= extent.chunks_per_tap;
+        if (++fetch->kx == w.kernel_w) {
+            fetch->kx = 0;
+            fetch->ky++;
+        }
+    }
+    bool more = fetch->ky < w.kernel_h;
+#endif
+    UNROLL for (int i = 0; i < A_LOADS; i++)
+        fetch->a[i] = more && has_a(item, i)
+                          ? load_chunk(input, fetch->rows[i], fetch->ky * w.dilation_h,
+                                       fetch->kx * w.dilation_w, fetch->chunk, w, extent)
+                          : (ChunkWords)0;
+    UNROLL for (int i = 0; i < B_LOADS; i++)
+    {
+        int word = fetch->word + b_word(item, i);
+        fetch->b[i] = word < extent.words && has_b(item, i)
+                          ? load_words(V, weights + fetch->weight_index + word * WEIGHT_BLOCK)
+                          : (Words)0;
+    }
+    fetch->chunk += STAGE_CHUNKS;
+    fetch->word += STAGE;
+}
+
+INLINE void publish_stage(const Fetch *fetch, uint item, __local Words *stage)
+{
+    UNROLL for (int i = 0; i < A_LOADS; i++)
+        if (has_a(item, i))
+            ((__local ChunkWords *)(stage + a_row(item, i) * A_PITCH))[item % STAGE_CHUNKS] =
+                fetch->a[i];
+    UNROLL for (int i = 0; i < B_LOADS; i++)
+        if (has_b(item, i))
+            stage[A_SIZE + item + i * ITEMS] = fetch->b[i];
+}
+
+INLINE void multiply_stage(Tile *tile, __local const Words *a_rows, __local const Words *b_columns)
+{
+    UNROLL for (int step = 0; step < STAGE / 4 / LANES; step++)
+    {
+        Lanes a[ROWS];
+        UNROLL for (int i = 0; i < ROWS; i++)
+            a[i].all = a_rows[i * DOWN * A_PITCH + step];
+        UNROLL for (int k = 0; k < 4; k++)
+        {
+            Words b[VECTORS];
+            UNROLL for (int j = 0; j < VECTORS; j++)
+                b[j] = b_columns[(4 * step + k) * BLOCK_VECTORS + j * ACROSS];
+            UNROLL for (int i = 0; i < ROWS; i++)
+                tile_add(tile, i, a[i].lane[k], b);
+        }
+    }
+}
+
+__kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(PRODUCT_PARAMETERS)
+{
+    __local Words memory[2 * STAGE_SIZE > EXCHANGE_SIZE ? 2 * STAGE_SIZE : EXCHANGE_SIZE];
+    Extent extent = extent_of(w, group_channels, group_columns);
+    uint item = get_local_id(0), seat = item % SEATS, lane = item / SEATS;
+    int x = NCHW ? seat / DOWN : seat % ACROSS, y = NCHW ? seat % DOWN : seat / ACROSS;
+    int first_column = get_global_id(0) / ITEMS * (BLOCK_VECTORS * V);
+    int first_row = get_global_id(1) * BLOCK_ROWS;
+    Spot spot = {first_row + y, DOWN, first_column + x * V, ACROSS * V, get_global_id(2)};
+
+    Fetch fetch;
+    UNROLL for (int i = 0; i < A_LOADS; i++)
+        fetch.rows[i] = row_at(first_row + a_row(item, i), spot.group, w, extent);
+    fetch.ky = fetch.kx = fetch.word = 0;
+    fetch.chunk = item % STAGE_CHUNKS;
+    fetch.weight_index = weight_index(first_column + item % BLOCK_VECTORS * V, spot.group, extent);
+    fetch_stage(&fetch, item, input, weights, w, extent);
+
+    Tile tile;
+    tile_clear(&tile);
+    int a_place = y * A_PITCH + lane * (STAGE / 4 / LANES);
+    int b_place = A_SIZE + lane * (STAGE / LANES) * BLOCK_VECTORS + x;
+    for (int word = 0, half_in_use = 0; word < extent.words; word += STAGE) {
+        __local Words *stage = memory + half_in_use;
+        publish_stage(&fetch, item, stage);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        fetch_stage(&fetch, item, input, weights, w, extent);
+        multiply_stage(&tile, stage + a_place, stage + b_place);
+        half_in_use = STAGE_SIZE - half_in_use;
+    }
+    tile_close(&tile, w);
+#if LANES > 1
+    barrier(CLK_LOCAL_MEM_FENCE);
+    tile_store_shared(&tile, spot, memory, seat, SEATS, lane, LANES, bias, w, extent,
+                      EPILOGUE_ARGUMENTS);
+#else
+    tile_store(&tile, spot, bias, w, extent, EPILOGUE_ARGUMENTS);
+#endif
+}

@@ -1,0 +1,50 @@
+/* The structs that kernels take by value. This file is both C and OpenCL C, so every member is an
+ * int or a float. */
+#ifndef KERNEL_ARGUMENTS_H
+#define KERNEL_ARGUMENTS_H
+
+/* Two images, and the window that slides over the first. A matrix is an image of one column. */
+typedef struct {
+    int batch, in_h, in_w, in_c, out_h, out_w, out_c;
+    int kernel_h, kernel_w, stride_h, stride_w, dilation_h, dilation_w;
+    int pad_top, pad_left, pad_bottom, pad_right;
+    int groups, in_zero, weight_zero;
+} Window;
+
+/* What an activation leaves: reals for the float types, codes for the 8-bit ones. */
+typedef struct {
+    float low, high;
+    int zero, low_code, high_code;
+} Bounds;
+
+typedef struct {
+    int fraction, exponent;
+} Factor;
+
+typedef struct {
+    Bounds bounds;
+    float second_gain;
+    int first_zero, second_zero;
+    Factor first, second, sum;
+} Addition;
+
+typedef struct {
+    Bounds bounds;
+    float gain;
+    int table_length;                  /* exponents follow this many fractions */
+    int first_channel, total_channels; /* the output's part of its buffer */
+    Addition addition;
+} Epilogue;
+
+enum { ADDEND_NONE, ADDEND_RESIDUAL, ADDEND_GEMM };
+
+/* Repacked weights keep this many output channels side by side: 64 bytes, one cache line. */
+#define WEIGHT_BLOCK 16
+
+#define COPY_RANK 6
+typedef struct {
+    int count, from_offset, to_offset;
+    int sizes[COPY_RANK], from_strides[COPY_RANK], to_strides[COPY_RANK]; /* innermost first */
+} Copy;
+
+#endif

@@ -1,0 +1,90 @@
+#include <string.h>
+
+#include "kernels/families/support/epilogue.h"
+
+#define MAX_TAPS 49
+#define MAX_SPAN 20 /* of the input that one work-item's unrolled loops cover */
+
+static const Tensor *weights_of(const Site *site)
+{
+    return node_input(site->graph, site->node, INPUT_WEIGHTS);
+}
+
+static int span_of(int tile, int stride, int kernel, int dilation)
+{
+    return (int)MIN((int64_t)(tile - 1) * stride + (int64_t)(kernel - 1) * dilation + 1, INT32_MAX);
+}
+
+static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variants *variants)
+{
+    int span_h = span_of(knobs.height, w->stride_h, w->kernel_h, w->dilation_h);
+    int span_w = span_of(knobs.rows, w->stride_w, w->kernel_w, w->dilation_w);
+    int pixels = knobs.height * knobs.rows, taps = w->kernel_h * w->kernel_w;
+    if (MAX(span_h, span_w) > MAX_SPAN ||
+        pixels * knobs.vector > MIN(site->device->max_tile / 2, 64) ||
+        (pixels > 1 && (knobs.height > w->out_h || knobs.rows > w->out_w)))
+        return;
+    double items = (double)w->batch * DIV_UP(w->out_h, knobs.height) *
+                   DIV_UP(w->out_w, knobs.rows) * w->out_c / knobs.vector;
+    double loads = MIN(span_h * span_w, pixels * taps) + taps,
+           registers = (pixels + taps) * knobs.vector;
+    double per_item = (2 * loads + taps * pixels) * knobs.vector * (1 + registers / 400);
+    variants_add(variants, knobs,
+                 items * per_item * vector_cost(site, knobs.vector) *
+                     idleness_cost(site->device, items));
+}
+
+static void propose(const Site *site, Variants *variants)
+{
+    static const Size2 TILES[] = {{1, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4}, {4, 2}, {4, 1}};
+    const Params *params = &site->node->params;
+    Window window = window_of(site);
+    bool nchw = site->layout == LAYOUT_NCHW;
+    bool ordered = nchw ? params->weights_chw || weights_of(site)->kind == TENSOR_CONSTANT
+                        : !params->weights_chw;
+    if (params->multiplier != 1 || !ordered || !has_constant_bias(site) ||
+        (int64_t)window.kernel_h * window.kernel_w > MAX_TAPS)
+        return;
+    for (int vector = 1; vector <= (nchw ? 1 : 16); vector *= 2) {
+        bool is_narrow = vector < 4 && !nchw && window.out_c % (2 * vector) == 0;
+        if (is_narrow || !vector_fits(site, vector, window.out_c))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(TILES); i++)
+            propose_tile(site, &window,
+                         (Knobs){.height = TILES[i].h, .rows = TILES[i].w, .vector = vector},
+                         variants);
+    }
+}
+
+static void fill_weights_by_channel(const Site *site, int setting, void *data)
+{
+    (void)setting;
+    const Tensor *weights = weights_of(site);
+    tensor_to_layout(weights, LAYOUT_NCHW, weights->data, data);
+}
+
+static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    Window window = window_of(site);
+    Launch *launch = recipe_launch(recipe, "depthwise.cl", "depthwise", site->input->dtype);
+    launch_over_tiles(launch, &window, site->layout, knobs->height, knobs->rows, knobs->vector);
+    launch_define(launch, "TILE_H", knobs->height);
+    launch_define(launch, "TILE_W", knobs->rows);
+    launch_define(launch, "KERNEL_H", window.kernel_h);
+    launch_define(launch, "KERNEL_W", window.kernel_w);
+    launch_define(launch, "STRIDE_H", window.stride_h);
+    launch_define(launch, "STRIDE_W", window.stride_w);
+    launch_define(launch, "DILATION_H", window.dilation_h);
+    launch_define(launch, "DILATION_W", window.dilation_w);
+    launch->work = (double)node_work(site->graph, site->node).macs;
+
+    Argument weights = argument_input(site, INPUT_WEIGHTS);
+    if (site->layout == LAYOUT_NCHW && !site->node->params.weights_chw)
+        weights = argument_constant(fill_weights_by_channel, 0, tensor_bytes(weights_of(site)));
+    launch_arguments(launch, argument_input(site, INPUT_DATA), weights,
+                     argument_bias(site, TABLE_DENSE), argument_struct(window));
+    launch_epilogue(launch, site, TABLE_DENSE);
+}
+
+const Family family_depthwise = {"depthwise", FOR_OPERATORS(&op_depthwise_conv2d),
+                                 .propose = propose, .build = build};

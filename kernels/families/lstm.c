@@ -1,0 +1,51 @@
+#include "kernels/families/support/window.h"
+
+#define MAX_STEPS 16384 /* each is a launch with a kernel object of its own */
+#define INPUT_RECURRENT 3
+
+static void propose_plain(const Site *site, Variants *variants)
+{
+    if (site->input->shape.dims[0] <= MAX_STEPS)
+        variants_add(variants, (Knobs){0}, 0);
+}
+
+static void propose(const Site *site, Variants *variants)
+{
+    const int32_t *dims = site->input->shape.dims;
+    int32_t units = site->node->params.units;
+    int vector = 16, most = site->device->local_bytes ? 128 : 1;
+    while (!vector_fits(site, vector, dims[2]) || units % vector != 0)
+        vector /= 2;
+    for (int split = 1; split <= most && dims[0] <= MAX_STEPS; split = MAX(2 * split, 32))
+        variants_add(variants, (Knobs){.vector = vector, .split = split},
+                     idleness_cost(site->device, (double)dims[1] * units * split) *
+                         (1 + 8.0 * split / (units + dims[2])));
+}
+
+static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    const int32_t *dims = site->input->shape.dims;
+    int32_t batch = dims[1], features = dims[2], units = site->node->params.units;
+    for (int32_t step = 0; step < dims[0]; step++) {
+        Launch *launch = recipe_launch(recipe, "lstm.cl", "lstm_step", site->input->dtype);
+        launch_define(launch, "V", MAX(knobs->vector, 1));
+        launch_define(launch, "SPLIT", MAX(knobs->split, 1));
+        launch_items(launch, units, 1, batch);
+        if (knobs->split > 1) {
+            launch_items(launch, knobs->split, units, batch);
+            launch_group(launch, knobs->split, 1, 1);
+            launch->local_bytes = 4 * sizeof(float) * knobs->split;
+        }
+        launch->work = 4.0 * batch * units * ((double)features + units);
+        launch_arguments(
+            launch, argument_input(site, INPUT_DATA), argument_input(site, INPUT_WEIGHTS),
+            argument_input(site, INPUT_BIAS), argument_input(site, INPUT_RECURRENT),
+            argument_output(site), argument_scratch(0, 3 * sizeof(float) * (uint64_t)batch * units),
+            argument_int(node_input(site->graph, site->node, INPUT_BIAS) != NULL),
+            argument_int(batch), argument_int(features), argument_int(units), argument_int(step));
+    }
+}
+
+const Family family_lstm_plain = {"lstm_plain", FOR_OPERATORS(&op_lstm), .plain = true,
+                                  .propose = propose_plain, .build = build};
+const Family family_lstm = {"lstm", FOR_OPERATORS(&op_lstm), .propose = propose, .build = build};

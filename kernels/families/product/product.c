@@ -1,0 +1,113 @@
+#include "kernels/families/product/product.h"
+
+ProductSize product_size(const Product *product)
+{
+    const Window *w = &product->window;
+    ProductSize size = {
+        .rows = (int64_t)w->batch * w->out_h * w->out_w,
+        .columns = w->out_c / w->groups,
+        .channels = w->in_c / w->groups,
+        .groups = w->groups,
+        .word_channels = dtype_is_quantized(product->dtype) ? 4 : 1,
+        .pointwise = w->kernel_h == 1 && w->kernel_w == 1 && w->in_h == w->out_h &&
+                     w->in_w == w->out_w && w->stride_h == 1 && w->stride_w == 1,
+    };
+    /* Only the last word of a tap, or an RGB pixel's chunk, is ever padded. */
+    if (size.word_channels == 4)
+        size.depth = size.channels % 16 == 0 ? 4 : size.channels % 8 == 0 ? 2 : 1;
+    else
+        size.depth = size.channels % 4 == 0 || size.channels == 3 ? 4
+                     : size.channels % 2 == 0                     ? 2
+                                                                  : 1;
+    int chunk_channels = size.depth * size.word_channels;
+    size.chunks_per_tap = DIV_UP(size.channels, chunk_channels);
+    size.words = (int64_t)w->kernel_h * w->kernel_w * size.chunks_per_tap * size.depth;
+    size.gather = product->layout == LAYOUT_NCHW || size.channels % chunk_channels != 0;
+    return size;
+}
+
+uint64_t staged_local_bytes(const Knobs *knobs)
+{
+    int rows = knobs->down * knobs->rows, columns = knobs->across * knobs->columns;
+    int stages = 2 * (rows * (knobs->stage + 4) + columns * knobs->stage);
+    return 4 * (uint64_t)MAX(stages, knobs->split > 1 ? rows * columns * knobs->split : 0);
+}
+
+static void lay_out_staged(Launch *launch, const ProductSize *size, const Knobs *knobs)
+{
+    int items = knobs->across * knobs->down * knobs->split;
+    launch_define(launch, "ACROSS", knobs->across);
+    launch_define(launch, "DOWN", knobs->down);
+    launch_define(launch, "LANES", knobs->split);
+    launch_define(launch, "STAGE", knobs->stage);
+    launch_items(launch, (int64_t)DIV_UP(size->columns, knobs->across * knobs->columns) * items,
+                 DIV_UP(size->rows, knobs->down * knobs->rows), size->groups);
+    launch_group(launch, items, 1, 1);
+    launch->local_bytes = staged_local_bytes(knobs);
+}
+
+static void lay_out_direct(Launch *launch, const Traits *device, const ProductSize *size, bool nchw,
+                           const Knobs *knobs)
+{
+    int64_t across = DIV_UP(size->columns, knobs->columns), down = DIV_UP(size->rows, knobs->rows);
+    int lanes = MAX(knobs->split, 1);
+    launch_define(launch, "SPLIT", lanes > 1);
+    /* A GPU with registers to spare hides its latency behind a second chunk's loads. */
+    launch_define(launch, "UNROLLED",
+                  device->architecture == ARCHITECTURE_OTHER_GPU && size->chunks_per_tap > 1 &&
+                      knobs->rows * knobs->columns <= 32);
+    launch_items(launch, nchw ? down : across, nchw ? across : down, (int64_t)size->groups * lanes);
+    launch->preferred_width = nchw ? 32 : device->architecture == ARCHITECTURE_OTHER_GPU ? 8 : 4;
+    if (lanes == 1)
+        return;
+    launch_group(launch, nchw ? knobs->down : knobs->across, nchw ? knobs->across : knobs->down,
+                 lanes);
+    launch_arguments(launch, argument_local(4 * (uint64_t)knobs->across * knobs->down * lanes *
+                                            knobs->rows * knobs->columns));
+}
+
+static void define_arithmetic(Launch *launch, const Traits *device, const Product *product,
+                              const Knobs *knobs, Recipe *recipe)
+{
+    if (dtype_is_quantized(product->dtype)) {
+        launch_define(launch, "DOT", (int)device->dot);
+        launch_define(launch, "WEIGHT_ZERO", product->window.weight_zero != 0);
+        recipe->arithmetic = dot_product_name(device->dot);
+    } else if (knobs->half) {
+        launch_define(launch, "HALF_MATH", 1);
+        recipe->arithmetic = "half";
+    }
+}
+
+void product_build(const Site *site, const Product *product, const Knobs *knobs, Recipe *recipe)
+{
+    ProductSize size = product_size(product);
+    bool nchw = product->layout == LAYOUT_NCHW, bare = product->bare_output.kind != ARGUMENT_NULL;
+    int32_t offsets = size.columns | (bare ? 0 : site->first_channel | site->total_channels);
+    Launch *launch =
+        knobs->stage ? recipe_launch(recipe, "product_staged.cl", "product_staged", product->dtype)
+                     : recipe_launch(recipe, "product_direct.cl", "product_direct", product->dtype);
+    launch_define(launch, "NCHW", nchw);
+    launch_define(launch, "V", knobs->vector);
+    launch_define(launch, "ROWS", knobs->rows);
+    launch_define(launch, "VECTORS", knobs->columns / knobs->vector);
+    launch_define(launch, "DEPTH", size.depth);
+    launch_define(launch, "POINTWISE", size.pointwise);
+    launch_define(launch, "GATHER", size.gather);
+    launch_define(launch, "SCATTER", nchw || offsets % knobs->vector != 0);
+    define_arithmetic(launch, site->device, product, knobs, recipe);
+    launch->work =
+        (double)size.rows * product->window.out_c * (double)size.words * size.word_channels;
+
+    launch_arguments(launch, product->input, product->weights, product->bias,
+                     argument_struct(product->window), argument_int(size.channels),
+                     argument_int(size.columns));
+    if (bare)
+        launch_bare_epilogue(launch, product->bare_output, product->window.out_c);
+    else
+        launch_epilogue(launch, site, TABLE_BLOCKED);
+    if (knobs->stage)
+        lay_out_staged(launch, &size, knobs);
+    else
+        lay_out_direct(launch, site->device, &size, nchw, knobs);
+}

@@ -1,0 +1,46 @@
+/* The tiled matrix product behind convolutions, fully_connected and gemm; operands.cl describes its
+ * words, chunks and packed weights. */
+#pragma once
+
+#include "kernels/families/support/epilogue.h"
+
+typedef struct {
+    DType dtype;
+    Layout layout;
+    Window window;
+    Argument input, weights, bias;
+    Argument bare_output; /* null for the site's own output and epilogue */
+} Product;
+
+/* Its sizes as a matrix product; columns and channels are one group's. */
+typedef struct {
+    int64_t rows, words;
+    int32_t columns, channels, groups, chunks_per_tap;
+    int depth, word_channels; /* words in a chunk, and channels in a word */
+    bool pointwise, gather;
+} ProductSize;
+
+ProductSize product_size(const Product *product);
+
+/* The site's own product, with its weights packed and its bias folded. */
+Product product_of(const Site *site, Window window, Layout layout);
+
+uint64_t packed_weight_bytes(const Product *product);
+
+/* The element that holds a column's weight for a position of the padded sum. */
+size_t packed_weight_index(const ProductSize *size, int32_t group, int32_t column,
+                           int64_t position);
+
+/* Knobs with a `stage` are the staged kernel's, and the others the direct one's. */
+void product_build(const Site *site, const Product *product, const Knobs *knobs, Recipe *recipe);
+
+uint64_t staged_local_bytes(const Knobs *knobs);
+
+/* Both add the variants that suit the device, with costs in its clock cycles plus `extra_cost`. */
+void product_propose_direct(const Traits *device, const Product *product, double extra_cost,
+                            Variants *variants);
+void product_propose_staged(const Traits *device, const Product *product, double extra_cost,
+                            Variants *variants);
+
+/* In the same cycles: one more launch that reads and writes so many bytes. */
+double pass_cost(const Traits *device, double bytes);

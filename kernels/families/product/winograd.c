@@ -1,0 +1,155 @@
+/* F(2x2,3x3), F(4x4,3x3) and F(2x2,5x5). The product in the middle has a group for each point of
+ * the patch, and is float whatever the tensors are. */
+#include <math.h>
+
+#include "kernels/families/product/product.h"
+
+#define MAX_SPAN 6
+
+static int span_of(const Site *site, int tile)
+{
+    return tile + site->node->params.kernel.h - 1;
+}
+
+static int64_t tile_count(const Window *w, int tile)
+{
+    return (int64_t)w->batch * DIV_UP(w->out_h, tile) * DIV_UP(w->out_w, tile);
+}
+
+static Product middle_product(const Site *site, int tile);
+
+/* Row i evaluates a filter at point i, over the divisor that interpolation leaves there. */
+static void filter_transform(int span, int taps, double ret[MAX_SPAN][MAX_SPAN])
+{
+    static const double POINTS[] = {0, 1, -1, 2, -2};
+    static const double DIVISORS[][5] = {{1, 2, 2}, {4, -6, -6, 24, 24}};
+    for (int i = 0; i < span; i++)
+        for (int k = 0; k < taps; k++)
+            ret[i][k] = i == span - 1 ? k == taps - 1 : pow(POINTS[i], k) / DIVISORS[span == 6][i];
+}
+
+static void transform_filter(const Site *site, int span, double transform[MAX_SPAN][MAX_SPAN],
+                             int32_t filter, int32_t channel, float *ret)
+{
+    const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
+    int taps = weights->shape.dims[1], channels = weights->shape.dims[3];
+    double halfway[MAX_SPAN][MAX_SPAN] = {{0}};
+    for (int tap = 0; tap < taps * taps; tap++) {
+        int64_t index = ((int64_t)filter * taps * taps + tap) * channels + channel;
+        double weight = element_get(weights->dtype, weights->data, index);
+        for (int i = 0, ky = tap / taps, kx = tap % taps; i < span; i++)
+            halfway[i][kx] += transform[i][ky] * weight;
+    }
+    for (int i = 0; i < span; i++) {
+        for (int j = 0; j < span; j++) {
+            double sum = 0;
+            for (int kx = 0; kx < taps; kx++)
+                sum += halfway[i][kx] * transform[j][kx];
+            *ret++ = (float)sum;
+        }
+    }
+}
+
+static void fill_weights(const Site *site, int tile, void *data)
+{
+    Product product = middle_product(site, tile);
+    ProductSize size = product_size(&product);
+    int span = span_of(site, tile);
+    double transform[MAX_SPAN][MAX_SPAN] = {{0}};
+    filter_transform(span, site->node->params.kernel.h, transform);
+    size_t point_stride = packed_weight_index(&size, 1, 0, 0);
+    /* A block of filters at a time keeps the writes within few cache lines. */
+    for (int32_t first = 0; first < size.columns; first += WEIGHT_BLOCK) {
+        for (int32_t channel = 0; channel < size.channels; channel++) {
+            for (int32_t filter = first; filter < MIN(first + WEIGHT_BLOCK, size.columns);
+                 filter++) {
+                float points[MAX_SPAN * MAX_SPAN] = {0};
+                transform_filter(site, span, transform, filter, channel, points);
+                float *target = (float *)data + packed_weight_index(&size, 0, filter, channel);
+                for (int point = 0; point < size.groups; point++)
+                    target[point * point_stride] = points[point];
+            }
+        }
+    }
+}
+
+static void fill_nothing(const Site *site, int setting, void *data)
+{
+    (void)site, (void)setting, (void)data;
+}
+
+static Product middle_product(const Site *site, int tile)
+{
+    Window w = window_of(site);
+    int points = span_of(site, tile) * span_of(site, tile);
+    int64_t tiles = tile_count(&w, tile);
+    Product product = {DTYPE_F32, LAYOUT_NHWC,
+                       matrix_window(site, (int32_t)tiles, points * w.in_c, points * w.out_c)};
+    product.window.groups = points;
+    product.input = argument_scratch(0, sizeof(float) * tiles * points * w.in_c);
+    product.bare_output = argument_scratch(1, sizeof(float) * tiles * points * w.out_c);
+    product.weights = argument_constant(fill_weights, tile, packed_weight_bytes(&product));
+    product.bias = argument_constant(fill_nothing, tile,
+                                     sizeof(float) * points * ROUND_UP(w.out_c, WEIGHT_BLOCK));
+    return product;
+}
+
+static bool applies(const Site *site, const Window *w)
+{
+    return dtype_is_float(site->input->dtype) && has_constant_weights(site) && w->groups == 1 &&
+           w->kernel_h == w->kernel_w && (w->kernel_h == 3 || w->kernel_h == 5) &&
+           w->stride_h == 1 && w->stride_w == 1 && w->dilation_h == 1 && w->dilation_w == 1;
+}
+
+static void propose(const Site *site, Variants *variants)
+{
+    Window w = window_of(site);
+    for (int tile = 2; applies(site, &w) && span_of(site, tile) <= MAX_SPAN; tile += 2) {
+        if ((double)tile_count(&w, tile) * MAX_SPAN * MAX_SPAN * MAX(w.in_c, w.out_c) >
+            MAX_ELEMENTS)
+            continue;
+        Product product = middle_product(site, tile);
+        double extra = pass_cost(site->device, 2 * (double)product.input.bytes) +
+                       pass_cost(site->device, 2 * (double)product.bare_output.bytes);
+        int first = variants->count;
+        product_propose_direct(site->device, &product, extra, variants);
+        product_propose_staged(site->device, &product, extra, variants);
+        for (int i = first; i < variants->count; i++)
+            variants->items[i].knobs.tile = tile;
+    }
+}
+
+/* A patch takes up to 36 registers for each channel, so only a CPU has room for vectors. */
+static Launch *transform_launch(const Site *site, const char *kernel, const Window *window,
+                                int tile, Recipe *recipe)
+{
+    bool wide = site->device->architecture == ARCHITECTURE_CPU && site->layout == LAYOUT_NHWC &&
+                (window->out_c | site->first_channel | site->total_channels) % 8 == 0;
+    int span = span_of(site, tile);
+    Launch *launch = recipe_launch(recipe, "winograd.cl", kernel, site->input->dtype);
+    launch_define(launch, "TILE", tile);
+    launch_define(launch, "SPAN", span);
+    launch_over_tiles(launch, window, site->layout, tile, tile, wide ? 8 : 1);
+    launch->work = (double)tile_count(window, tile) * window->out_c * span * span;
+    return launch;
+}
+
+static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    Product product = middle_product(site, knobs->tile);
+    Window window = window_of(site), over_input = window;
+    over_input.out_c = window.in_c;
+    Launch *launch = transform_launch(site, "winograd_input", &over_input, knobs->tile, recipe);
+    launch_arguments(launch, argument_input(site, INPUT_DATA), argument_struct(over_input),
+                     product.input);
+
+    product_build(site, &product, knobs, recipe);
+
+    launch = transform_launch(site, "winograd_output", &window, knobs->tile, recipe);
+    launch_arguments(launch, product.bare_output, argument_bias(site, TABLE_DENSE),
+                     argument_struct(window));
+    launch_epilogue(launch, site, TABLE_DENSE);
+}
+
+const Family family_conv_winograd = {"conv_winograd", FOR_OPERATORS(&op_conv2d), CONV_WINOGRAD,
+                                     .propose = propose, .build = build};

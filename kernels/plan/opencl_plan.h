@@ -1,0 +1,16 @@
+/* A plan on an OpenCL device: opencl_prepare.c makes it, and opencl_run.c runs it. */
+#pragma once
+
+#include "kernels/plan/backend.h"
+#include "kernels/plan/choice.h"
+#include "kernels/plan/step.h"
+
+typedef struct {
+    Plan base;
+    Storage storage;
+    Step *steps;
+    json_t *records; /* {key: record or null}, as they were when the steps were bound */
+    void **staged;   /* by tensor: the host's side of a transfer, once one was asked for */
+} OpenClPlan;
+
+extern const Backend OPENCL_BACKEND;

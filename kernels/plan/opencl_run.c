@@ -1,0 +1,168 @@
+/* Runs and times a prepared plan. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "kernels/plan/opencl_plan.h"
+
+static void done(Plan *base)
+{
+    OpenClPlan *plan = (OpenClPlan *)base;
+    for (int i = 0; i < base->graph->node_count; i++)
+        step_done(&plan->steps[i]);
+    for (int i = 0; i < base->graph->tensor_count; i++)
+        free(plan->staged[i]);
+    free(plan->steps);
+    free(plan->staged);
+    json_decref(plan->records);
+    storage_done(&plan->storage);
+}
+
+static uint64_t bytes(const Plan *base)
+{
+    return storage_bytes(&((const OpenClPlan *)base)->storage);
+}
+
+static bool is_current(const Plan *base)
+{
+    const OpenClPlan *plan = (const OpenClPlan *)base;
+    const char *key;
+    json_t *record;
+    json_object_foreach (plan->records, key, record) {
+        json_t *latest = json_object_get(plan->storage.device->tuning, key);
+        if (latest && !json_equal(latest, record))
+            return false;
+    }
+    return true;
+}
+
+static bool stage(OpenClPlan *plan, const int *tensors, int count, Error *error)
+{
+    const Graph *graph = plan->base.graph;
+    for (int i = 0; i < count; i++) {
+        const Tensor *tensor = &graph->tensors[tensors[i]];
+        void **staged = &plan->staged[tensors[i]];
+        cl_mem buffer;
+        if (*staged)
+            continue;
+        if (!storage_tensor(&plan->storage, tensors[i], &buffer, error))
+            return false;
+        *staged = checked_alloc(tensor_bytes(tensor), error);
+        if (!*staged)
+            return false;
+        if (tensor->data)
+            tensor_to_layout(tensor, tensor_layout(graph, tensor), tensor->data, *staged);
+    }
+    return true;
+}
+
+static bool transfer(OpenClPlan *plan, bool upload, Error *error)
+{
+    const Graph *graph = plan->base.graph;
+    Device *device = plan->storage.device;
+    for (int i = 0; i < (upload ? graph->input_count : graph->output_count); i++) {
+        int tensor = upload ? graph->inputs[i] : graph->outputs[i];
+        size_t size = tensor_bytes(&graph->tensors[tensor]);
+        cl_mem buffer;
+        if (!storage_tensor(&plan->storage, tensor, &buffer, error) ||
+            !(upload ? buffer_write(device, buffer, plan->staged[tensor], size, error)
+                     : buffer_read(device, buffer, plan->staged[tensor], size, error)))
+            return false;
+    }
+    return true;
+}
+
+/* Events cost time, so a timed run asks for only its first and its last. */
+static bool enqueue_all(OpenClPlan *plan, int marks, Span *span, Error *error)
+{
+    int last = plan->base.graph->node_count - 1;
+    while (last >= 0 && plan->steps[last].launch_count == 0)
+        last--;
+    for (int i = 0; i <= last; i++) {
+        int own = (span->first ? 0 : MARK_FIRST) | (i == last ? MARK_LAST : 0);
+        if (!step_enqueue(&plan->steps[i], marks & own, span, error))
+            return false;
+    }
+    return true;
+}
+
+static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *error)
+{
+    OpenClPlan *plan = (OpenClPlan *)base;
+    const Graph *graph = base->graph;
+    Device *device = plan->storage.device;
+    if (transfers && !(stage(plan, graph->inputs, graph->input_count, error) &&
+                       stage(plan, graph->outputs, graph->output_count, error)))
+        return false;
+
+    Span span = {0};
+    bool ran = true;
+    double start_ms = monotonic_ms();
+    for (int i = 0; i < repeats && ran; i++)
+        ran = (!transfers || transfer(plan, true, error)) &&
+              enqueue_all(plan, i == repeats - 1 ? MARK_BOTH : MARK_FIRST, &span, error) &&
+              (!transfers || transfer(plan, false, error));
+    ran &= device_finish(device, error);
+    ret->wall_ms = monotonic_ms() - start_ms;
+
+    SpanTime time;
+    ran &= span_finish(device, &span, &time, error);
+    ret->device_ms = span_ms(time, ret->wall_ms);
+    return ran;
+}
+
+/* The event clock is believed only if every step's times are in order. */
+static bool profile(Plan *base, StepTime *ret_steps, RunTime *ret_run, Error *error)
+{
+    OpenClPlan *plan = (OpenClPlan *)base;
+    Device *device = plan->storage.device;
+    int count = base->graph->node_count;
+    CLEANUP(free) Span *spans = must_calloc(count, sizeof *spans);
+    bool ran = true, believable = true;
+    double start_ms = monotonic_ms();
+    for (int i = 0; i < count && ran; i++)
+        ran = step_enqueue(&plan->steps[i], MARK_BOTH, &spans[i], error);
+    ran &= device_finish(device, error);
+    ret_run->wall_ms = monotonic_ms() - start_ms;
+
+    SpanTime whole = {0};
+    for (int i = 0; i < count; i++) {
+        SpanTime time = {whole.end_ns, whole.end_ns};
+        if (plan->steps[i].launch_count) {
+            ran &= span_finish(device, &spans[i], &time, error);
+            believable &= time.end_ns != 0 && time.end_ns >= whole.end_ns;
+            whole = (SpanTime){whole.end_ns ? whole.start_ns : time.start_ns, time.end_ns};
+        }
+        ret_steps[i] = (StepTime){(double)(int64_t)(time.start_ns - whole.start_ns) / 1e6,
+                                  (double)(int64_t)(time.end_ns - whole.start_ns) / 1e6};
+    }
+    ret_run->device_ms = believable ? span_ms(whole, ret_run->wall_ms) : NAN;
+    return ran;
+}
+
+static bool poison(Plan *base, uint8_t byte, Error *error)
+{
+    return storage_poison(&((OpenClPlan *)base)->storage, byte, error);
+}
+
+static bool run_step(Plan *base, int step, Error *error)
+{
+    const Step *bound = &((OpenClPlan *)base)->steps[step];
+    double ms;
+    return bound->launch_count == 0 || step_time(bound, 1, &ms, error);
+}
+
+static bool read_tensor(Plan *base, int tensor, void *ret_data, Error *error)
+{
+    return storage_read(&((OpenClPlan *)base)->storage, tensor, ret_data, error);
+}
+
+const Backend OPENCL_BACKEND = {
+    .done = done,
+    .bytes = bytes,
+    .is_current = is_current,
+    .run = run,
+    .profile = profile,
+    .poison = poison,
+    .run_step = run_step,
+    .read = read_tensor,
+};

@@ -1,0 +1,75 @@
+/* An open device: its context, queue, buffers and programs. Internal to kernels/. */
+#pragma once
+
+#include "base/sha256.h"
+#include "kernels/device.h"
+#include "kernels/recipe.h"
+#include "kernels/runtime/opencl.h"
+
+typedef struct {
+    Digest key;
+    cl_program program; /* NULL if the build failed */
+    char *failure;
+    uint64_t last_use;
+} Program;
+
+struct Device {
+    OpenCl cl;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+    bool has_event_clock;
+    bool lost;
+    unsigned unflushed; /* launches since the last wait */
+    json_t *description;
+    Traits traits;
+    uint64_t memory_budget;
+
+    Program *programs;
+    size_t program_count;
+    uint64_t program_uses;
+    char *program_cache;
+    uint64_t program_cache_bytes;
+    double compile_ms; /* so far: callers take differences */
+
+    json_t *tuning;
+    void (*on_tuning)(void *context, const char *key, const json_t *record);
+    void *tuning_context;
+};
+
+/* Turns the status of the driver call `call` into an error. */
+bool device_check(Device *device, cl_int status, const char *call, Error *error);
+
+/* Waits for everything that was enqueued. A failure here loses the device. */
+bool device_finish(Device *device, Error *error);
+
+/* Takes over the record. */
+void device_remember(Device *device, const char *key, json_t *record);
+
+bool buffer_create(Device *device, uint64_t bytes, cl_mem *ret, Error *error);
+void buffer_release(Device *device, cl_mem buffer);
+bool buffer_write(Device *device, cl_mem buffer, const void *data, size_t bytes, Error *error);
+bool buffer_read(Device *device, cl_mem buffer, void *ret_data, size_t bytes, Error *error);
+
+/* Lets `fill` write a buffer's contents: in place where memory is unified. */
+typedef void BufferFill(const void *context, void *data, size_t bytes);
+bool buffer_fill(Device *device, cl_mem buffer, size_t bytes, BufferFill *fill, const void *context,
+                 Error *error);
+bool buffer_set(Device *device, cl_mem buffer, size_t bytes, uint8_t byte, Error *error);
+
+/* A mapping for reading, which may stay while kernels read the buffer. */
+bool buffer_map(Device *device, cl_mem buffer, size_t bytes, void **ret_data, Error *error);
+void buffer_unmap(Device *device, cl_mem buffer, void *data);
+
+Digest program_key(const ProgramSource *source);
+bool program_is_built(const Device *device, const ProgramSource *source);
+
+/* Builds those that are not built yet, side by side. Failures wait for kernel_create. */
+void programs_build(Device *device, const ProgramSource *sources, size_t count);
+int programs_built_at_once(const Device *device);
+
+/* Lets failed builds be tried again, and drops the programs that have been unused for longest. */
+void programs_tidy(Device *device);
+void programs_release(Device *device);
+
+bool kernel_create(Device *device, const ProgramSource *source, cl_kernel *ret, Error *error);

@@ -1,0 +1,118 @@
+#include <string.h>
+
+#include "base/system.h"
+#include "kernels/runtime/binary_cache.h"
+
+bool device_check(Device *device, cl_int status, const char *call, Error *error)
+{
+    if (status == CL_SUCCESS)
+        return true;
+    device->lost |= status == CL_INVALID_COMMAND_QUEUE || status == CL_INVALID_CONTEXT ||
+                    status == CL_DEVICE_NOT_AVAILABLE;
+    bool memory = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
+    return fail(error, memory ? ERROR_NO_MEMORY : ERROR_DEVICE, "%s failed with %s (%d)", call,
+                opencl_status_name(status), status);
+}
+
+bool device_finish(Device *device, Error *error)
+{
+    cl_int status = device->cl.Finish(device->queue);
+    device->lost |= status != CL_SUCCESS;
+    device->unflushed = 0;
+    return device_check(device, status, "clFinish", error);
+}
+
+void device_remember(Device *device, const char *key, json_t *record)
+{
+    json_object_set_new(device->tuning, key, record);
+    if (device->on_tuning)
+        device->on_tuning(device->tuning_context, key, record);
+}
+
+static bool create_queue(Device *device, Error *error)
+{
+    /* On the T6xx, clFinish can hang on a profiling queue. */
+    cl_int status = CL_INVALID_QUEUE_PROPERTIES;
+    if (strncmp(json_get_string(device->description, "gpu_model"), "T6", 2) != 0)
+        device->queue = device->cl.CreateCommandQueue(device->context, device->id,
+                                                      CL_QUEUE_PROFILING_ENABLE, &status);
+    device->has_event_clock = status == CL_SUCCESS;
+    if (!device->has_event_clock)
+        device->queue = device->cl.CreateCommandQueue(device->context, device->id, 0, &status);
+    return device_check(device, status, "clCreateCommandQueue", error);
+}
+
+/* Newer Mali drivers offer all of RAM, some of which the system needs. */
+static uint64_t automatic_budget(const Traits *traits)
+{
+    return traits->unified_memory ? MIN(traits->global_bytes, usable_memory_bytes())
+                                  : traits->global_bytes / 10 * 9;
+}
+
+static bool take_device(Device *device, const DeviceOptions *options, cl_platform_id *ret_platform,
+                        Error *error)
+{
+    FoundDevice *found;
+    size_t count = opencl_find_devices(options->libraries, NULL, &found);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(json_get_string(found[i].description, "id"), options->id) != 0)
+            continue;
+        device->cl = found[i].cl;
+        device->id = found[i].id;
+        device->description = TAKE(found[i].description);
+        *ret_platform = found[i].platform;
+    }
+    found_devices_free(found, count);
+    return device->description ||
+           fail(error, ERROR_NOT_FOUND, "OpenCL does not offer device %s", options->id);
+}
+
+bool device_open(const DeviceOptions *options, Device **ret, Error *error)
+{
+    CLEANUP(device_free) Device *device = must_calloc(1, sizeof *device);
+    cl_platform_id platform = NULL;
+    if (!take_device(device, options, &platform, error))
+        return false;
+    device->traits = traits_from(device->description);
+    device->memory_budget =
+        options->memory_budget ? options->memory_budget : automatic_budget(&device->traits);
+    device->program_cache = options->program_cache ? must_strdup(options->program_cache) : NULL;
+    device->program_cache_bytes = options->program_cache_bytes;
+    device->tuning = options->tuning ? json_incref(options->tuning) : json_object();
+    device->on_tuning = options->on_tuning;
+    device->tuning_context = options->context;
+    binary_cache_recover(device);
+
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_int status;
+    device->context = device->cl.CreateContext(properties, 1, &device->id, NULL, NULL, &status);
+    if (!device_check(device, status, "clCreateContext", error) || !create_queue(device, error))
+        return false;
+    *ret = TAKE(device);
+    return true;
+}
+
+void device_free(Device *device)
+{
+    if (!device)
+        return;
+    programs_release(device);
+    if (device->queue)
+        device->cl.ReleaseCommandQueue(device->queue);
+    if (device->context)
+        device->cl.ReleaseContext(device->context);
+    json_decref(device->description);
+    json_decref(device->tuning);
+    free(device->program_cache);
+    free(device);
+}
+
+json_t *device_description(const Device *device)
+{
+    return device->description;
+}
+
+bool device_is_lost(const Device *device)
+{
+    return device->lost;
+}

@@ -1,0 +1,182 @@
+/* A device's programs: from memory, else from the binary cache, else from source. */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parallel.h"
+#include "kernels/runtime/binary_cache.h"
+#include "kernels/runtime/sources.h"
+
+#define MAX_PROGRAMS 1024
+
+Digest program_key(const ProgramSource *source)
+{
+    CLEANUP(free)
+    char *text = must_format("%s %s %s %s", kernel_source_hash(), source->file, source->kernel,
+                             source->options);
+    return digest_of(text, strlen(text));
+}
+
+static Program *find_program(const Device *device, const Digest *key)
+{
+    for (size_t i = 0; i < device->program_count; i++)
+        if (strcmp(device->programs[i].key.hex, key->hex) == 0)
+            return &device->programs[i];
+    return NULL;
+}
+
+bool program_is_built(const Device *device, const ProgramSource *source)
+{
+    Digest key = program_key(source);
+    return find_program(device, &key);
+}
+
+/* KERNEL_name lets a file hold several kernels and have only one compiled. */
+static char *build_options(const ProgramSource *source)
+{
+    return must_format("-DKERNEL_%s%s", source->kernel, source->options);
+}
+
+static char *build_failure(const Device *device, cl_program program, const ProgramSource *source,
+                           cl_int status)
+{
+    size_t size = 0;
+    if (program)
+        device->cl.GetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    CLEANUP(free) char *log = must_calloc(size + 1, 1);
+    if (size)
+        device->cl.GetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    return must_format("building kernel %s with%s failed with %s; the build log says: %s",
+                       source->kernel, source->options, opencl_status_name(status), log);
+}
+
+static void compile(const Device *device, const ProgramSource *source, Program *entry)
+{
+    CLEANUP(free) char *text = kernel_source(source->file);
+    CLEANUP(free) char *options = build_options(source);
+    cl_int status;
+    cl_program program = device->cl.CreateProgramWithSource(device->context, 1,
+                                                            (const char *[]){text}, NULL, &status);
+    if (status == CL_SUCCESS)
+        status = device->cl.BuildProgram(program, 1, &device->id, options, NULL, NULL);
+    if (status == CL_SUCCESS) {
+        /* Asking for the binary also makes PoCL generate code now, and not in a timed launch. */
+        binary_cache_save(device, &entry->key, program);
+        entry->program = program;
+        return;
+    }
+    entry->failure = build_failure(device, program, source, status);
+    if (program)
+        device->cl.ReleaseProgram(program);
+}
+
+/* The new entries of the device's programs, and their sources. */
+typedef struct {
+    const Device *device;
+    Program *entries;
+    const ProgramSource **sources;
+    size_t count;
+    atomic_size_t next;
+} Batch;
+
+static void compile_some(void *context, int64_t begin, int64_t end)
+{
+    (void)begin, (void)end;
+    Batch *batch = context;
+    for (size_t i; (i = atomic_fetch_add(&batch->next, 1)) < batch->count;)
+        if (!batch->entries[i].program)
+            compile(batch->device, batch->sources[i], &batch->entries[i]);
+}
+
+/* Returns how many are left to compile. */
+static int load_cached(const Batch *batch)
+{
+    int missing = 0;
+    binary_cache_guard(batch->device, true);
+    for (size_t i = 0; i < batch->count; i++) {
+        CLEANUP(free) char *options = build_options(batch->sources[i]);
+        Program *entry = &batch->entries[i];
+        entry->program = binary_cache_load(batch->device, &entry->key, options);
+        missing += !entry->program;
+    }
+    binary_cache_guard(batch->device, false);
+    return missing;
+}
+
+int programs_built_at_once(const Device *device)
+{
+    /* Drivers for CPUs build under one lock. */
+    return device->traits.architecture == ARCHITECTURE_CPU ? 1 : MIN(usable_cores(), 16);
+}
+
+void programs_build(Device *device, const ProgramSource *sources, size_t count)
+{
+    CLEANUP(free) const ProgramSource **wanted = must_calloc(count, sizeof(ProgramSource *));
+    size_t first = device->program_count, added = 0;
+    for (size_t i = 0; i < count; i++) {
+        Digest key = program_key(&sources[i]);
+        if (find_program(device, &key))
+            continue;
+        *APPEND(device->programs, device->program_count) =
+            (Program){.key = key, .last_use = device->program_uses};
+        wanted[added++] = &sources[i];
+    }
+    if (added == 0)
+        return;
+    Batch batch = {device, &device->programs[first], wanted, added};
+    int missing = load_cached(&batch);
+    if (missing == 0)
+        return;
+
+    double start_ms = monotonic_ms();
+    int threads = MIN(programs_built_at_once(device), missing);
+    parallel_for(threads, threads, compile_some, &batch);
+    device->compile_ms += monotonic_ms() - start_ms;
+    if (device->program_cache && device->program_cache_bytes)
+        folder_trim(device->program_cache, device->program_cache_bytes);
+}
+
+bool kernel_create(Device *device, const ProgramSource *source, cl_kernel *ret, Error *error)
+{
+    programs_build(device, source, 1);
+    Digest key = program_key(source);
+    Program *entry = find_program(device, &key);
+    if (!entry->program)
+        return fail(error, ERROR_DEVICE, "%s", entry->failure);
+    entry->last_use = ++device->program_uses;
+    cl_int status;
+    *ret = device->cl.CreateKernel(entry->program, source->kernel, &status);
+    return device_check(device, status, "clCreateKernel", error);
+}
+
+static void program_done(Device *device, Program *entry)
+{
+    if (entry->program)
+        device->cl.ReleaseProgram(entry->program);
+    free(entry->failure);
+}
+
+static int most_wanted_first(const void *left, const void *right)
+{
+    const Program *a = left, *b = right;
+    if (!a->program != !b->program)
+        return a->program ? -1 : 1;
+    return (a->last_use < b->last_use) - (a->last_use > b->last_use);
+}
+
+void programs_tidy(Device *device)
+{
+    if (device->program_count)
+        qsort(device->programs, device->program_count, sizeof(Program), most_wanted_first);
+    while (device->program_count > MAX_PROGRAMS ||
+           (device->program_count && !device->programs[device->program_count - 1].program))
+        program_done(device, &device->programs[--device->program_count]);
+}
+
+void programs_release(Device *device)
+{
+    for (size_t i = 0; i < device->program_count; i++)
+        program_done(device, &device->programs[i]);
+    free(device->programs);
+}

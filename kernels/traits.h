@@ -1,0 +1,43 @@
+/* What the choice of kernels needs to know of a device. It comes from the device's description
+ * alone, so a plan can be checked against a device that is not there. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/json.h"
+
+typedef enum {
+    ARCHITECTURE_CPU,
+    ARCHITECTURE_MIDGARD,
+    ARCHITECTURE_BIFROST,
+    ARCHITECTURE_VALHALL, /* and Arm's later generations */
+    ARCHITECTURE_OTHER_GPU,
+} Architecture;
+
+/* How four 8-bit products are summed. */
+typedef enum { DOT_MULTIPLY, DOT_ARM, DOT_ARM_ACCUMULATE, DOT_KHRONOS, DOT_PTX } DotProduct;
+
+typedef struct {
+    Architecture architecture;
+    int compute_units;
+    int max_group, max_group_sides[3];
+    int preferred_group;
+    int max_tile;         /* the accumulators that fit a work-item's registers */
+    uint64_t local_bytes; /* 0 where local memory is no faster than global */
+    uint64_t global_bytes, max_allocation;
+    bool unified_memory;
+    bool half_arithmetic;
+    DotProduct dot;
+    int flush_interval;     /* launches between flushes; 0 for none */
+    double max_launch_work; /* multiply-accumulates; 0 for no limit */
+} Traits;
+
+Traits traits_from(const json_t *description);
+
+bool is_mali(const Traits *traits);
+Architecture architecture_of(const char *device_name, bool gpu);
+const char *architecture_name(Architecture architecture);
+const char *dot_product_name(DotProduct dot);
+
+/* "G52" from "Mali-G52 r1p0". The caller frees it; NULL if the name is no Mali's. */
+char *mali_model(const char *device_name);

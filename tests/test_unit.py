@@ -1,0 +1,17 @@
+"""Runs each cmocka program as one test."""
+
+import subprocess
+
+import pytest
+from support.daemon import REPOSITORY, build_folder
+
+SOURCES = sorted((REPOSITORY / "tests" / "unit").rglob("test_*.c"))
+PROGRAMS = [str(source.relative_to(REPOSITORY).with_suffix("")) for source in SOURCES]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_unit_program(program):
+    done = subprocess.run(
+        [build_folder() / program], cwd=REPOSITORY, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
