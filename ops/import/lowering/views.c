@@ -152,7 +152,8 @@ unsigned unit_axes(const Shape *shape)
 {
     unsigned axes = 0;
     for (int axis = 0; axis < shape->rank; axis++)
-        axes |= (unsigned)(shape->dims[axis] == 1) << axis;
+        if (shape->dims[axis] == 1)
+            axes |= 1U << axis;
     return axes;
 }
 
