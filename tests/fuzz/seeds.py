@@ -1,0 +1,91 @@
+"""Writes each fuzz target's first inputs, and its dictionary of words, under a folder."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from models import onnx_cases, tflite_cases
+from support import Daemon, Json
+
+LAYERS = [
+    {"name": "dw", "op": "depthwise_conv2d", "inputs": ["x", "w"], "params": {"kernel": 3}},
+    {"name": "mix", "op": "conv2d", "inputs": ["dw"], "params": {"filters": 4, "kernel": 1}},
+    {"name": "sum", "op": "add", "inputs": ["mix", "dw"], "params": {"activation": "relu"}},
+    {"name": "both", "op": "concat", "inputs": ["sum", "dw"]},
+]
+GRAPH = {
+    "inputs": [{"name": "x", "shape": [1, 5, 5, 4]}, {"name": "w", "shape": [1, 3, 3, 4]}],
+    "layers": LAYERS,
+    "outputs": ["both"],
+}
+CONV = {"op": "conv2d", "input": [1, 4, 4, 2], "params": {"filters": 2, "kernel": 3, "pad": "same"}}
+TENSORS = {
+    "input": {"range": [0, 9], "scale": 0.5, "zero_point": 3},
+    "weights": {"fill": 2, "scale": [0.1, 0.2]},
+    "bias": {"values": [1, 2]},
+}
+REQUESTS = [
+    {**CONV, "dtype": "qasymm8_signed", "tensors": TENSORS, "seed": "7", "tags": ["a"]},
+    {**CONV, "measure": {"runs": 3.0, "warmup": 1}, "versus": {"layout": "nchw"}},
+    {"graph": GRAPH, "dtype": "qasymm8"},
+    {"graph": GRAPH, "dtype": "f16", "batch": 2},
+    {"model": "mobilenet", "params": {"multiplier": 0.25, "resolution": 128}},
+    {"model": "net.tflite", "image": "cat.jpg", "preprocess": {"mean": [1, 2, 3], "bgr": True}},
+    {"ck": {"program": "softmax-armcl-opencl-uint8", "env": {"CK_IN_SHAPE_C": 9, "CK_BETA": "1"}}},
+    {"ck": {"program": "conv-armcl-opencl", "env": {"CK_SEED": 3, "CK_CONV_KERNEL": 1}}},
+    {"job": CONV, "sweep": {"batch": [1, 2], "params.stride": [1, 2]}, "repeat": 2},
+    {"jobs": [CONV, CONV], "dry_run": True},
+    {"layers_of": {"model": "lenet"}, "op": "conv2d"},
+]
+
+
+def arrays() -> Iterator[bytes]:
+    values = np.arange(24).reshape(1, 2, 3, 4)
+    for dtype in ("<f4", ">f8", "<f2", "u1", "i1", ">i2", "<i8", "?"):
+        for array in (values.astype(dtype), np.asfortranarray(values.astype(dtype))):
+            stream = io.BytesIO()
+            np.save(stream, array)
+            yield stream.getvalue()
+    for save in (np.savez, np.savez_compressed):
+        for count in (1, 3):
+            stream = io.BytesIO()
+            save(stream, *[values.astype(np.float32)] * count)
+            yield stream.getvalue()
+
+
+def jobs(operators: Json) -> Iterator[bytes]:
+    for operator in operators:
+        example = operator["example"]
+        small = {**example, "input": [min(size, 6) for size in example["input"]]}
+        for request in (example, small, {**small, "dtype": "qasymm8"}):
+            yield json.dumps(request).encode()
+    for request in REQUESTS:
+        yield json.dumps(request).encode()
+    for encoding in ("utf-8-sig", "utf-16"):
+        yield json.dumps(CONV, indent=1).encode(encoding)
+
+
+def write(folder: Path, seeds: Iterable[bytes], more_words: bytes = b"") -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    words = set(re.findall(rb'"(\w{2,32})"', more_words))
+    for index, seed in enumerate(seeds):
+        (folder / f"seed-{index}").write_bytes(seed)
+        words.update(re.findall(rb"[A-Za-z_]{4,32}", seed))
+    folder.with_suffix(".dict").write_bytes(b"".join(b'"%s"\n' % word for word in sorted(words)))
+
+
+def main(corpus: Path) -> None:
+    write(corpus / "tflite", (make().model for make in tflite_cases.CASES.values()))
+    write(corpus / "onnx", (make().model for make in onnx_cases.CASES.values()))
+    write(corpus / "npy", arrays())
+    with Daemon(opencl=False) as daemon:
+        reference = daemon.request("GET", "/openapi.json").body
+        write(corpus / "job", jobs(daemon.get("/v1/ops")["ops"]), reference)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
