@@ -120,8 +120,9 @@ static bool settle_fields(Job *job, const CkProgram *program, const json_t *env,
         !agree(&agreement, "layout", job->layout, "CK_DATA_LAYOUT", &layout) ||
         !agree(&agreement, "batch", job->batch, batch_variable, &v->batch) ||
         !agree(&agreement, "dtype", job->dtype, is_network ? "CK_DATATYPE" : NULL, &dtype) ||
-        !agree(&agreement, "conv_method", job->conv_method,
-               is_network ? "CK_CONVOLUTION_METHOD" : NULL, &method) ||
+        (job->conv_method != CONV_AUTO &&
+         !agree(&agreement, "conv_method", job->conv_method,
+                is_network ? "CK_CONVOLUTION_METHOD" : NULL, &method)) ||
         !agree_on_tuning(&agreement, v->tuner, &job->tune))
         return false;
     job->seed = v->seed;
