@@ -36,16 +36,16 @@ static ClockReading clock_of(const Reading *reading, const Clock *clock)
 }
 
 typedef struct {
-    double fell_from, fell_to;     /* the deepest fall, or NAN */
-    double rose_from, rose_to;     /* likewise, during sampling */
-    const TimedReading *throttled; /* the first reading that shows it, or NULL */
+    double fell_from, fell_to; /* the deepest fall, or NAN */
+    double rose_from, rose_to; /* likewise, during sampling */
+    TimedReading throttled;    /* the first reading that shows it; `at_ms` is NAN if none does */
 } ClockStory;
 
 /* A governor follows the load, and leaves the limit alone. Heat lowers the limit, or lowers the
  * clock while the chip is at its trip point; a job may also start with that already so. */
 static ClockStory follow_clock(const Samples *samples, const Clock *clock)
 {
-    ClockStory story = {NAN, NAN, NAN, NAN, NULL};
+    ClockStory story = {NAN, NAN, NAN, NAN, {.at_ms = NAN}};
     ClockReading highest = clock_of(&samples->before, clock);
     double lowest = NAN, same = 1 - clock->jitter;
     for (size_t i = 0; i < samples->reading_count; i++) {
@@ -62,8 +62,9 @@ static ClockStory follow_clock(const Samples *samples, const Clock *clock)
             story.rose_from = lowest;
             story.rose_to = now.mhz;
         }
-        if (!story.throttled && ((fell && limit_fell) || (reading->hot && (fell || held_down))))
-            story.throttled = &samples->readings[i];
+        if (isnan(story.throttled.at_ms) &&
+            ((fell && limit_fell) || (reading->hot && (fell || held_down))))
+            story.throttled = samples->readings[i];
         highest.mhz = fmax(highest.mhz, now.mhz);
         highest.limit_mhz = fmax(highest.limit_mhz, now.limit_mhz);
         lowest = fmin(lowest, now.mhz);
@@ -74,8 +75,8 @@ static ClockStory follow_clock(const Samples *samples, const Clock *clock)
 static void warn_of_clock(const Samples *samples, const Clock *clock, json_t *warnings)
 {
     ClockStory story = follow_clock(samples, clock);
-    if (story.throttled) {
-        const Reading *reading = &story.throttled->reading;
+    if (!isnan(story.throttled.at_ms)) {
+        const Reading *reading = &story.throttled.reading;
         CLEANUP(free)
         char *heat = isnan(reading->temperature_c)
                          ? must_strdup("")
@@ -83,7 +84,7 @@ static void warn_of_clock(const Samples *samples, const Clock *clock, json_t *wa
         warning_add(warnings, "throttled",
                     "The %s was throttled to %.0f MHz from %.1f s into the measurement%s. Let the "
                     "board cool first, with measure.wait_below_c.",
-                    clock->name, clock_of(reading, clock).mhz, story.throttled->at_ms / 1000, heat);
+                    clock->name, clock_of(reading, clock).mhz, story.throttled.at_ms / 1000, heat);
     }
     if (!isnan(story.fell_to))
         warning_add(warnings, "clock_changed",
@@ -99,10 +100,8 @@ static void warn_of_clock(const Samples *samples, const Clock *clock, json_t *wa
 static double throttled_at_ms(const Samples *samples)
 {
     double at_ms = NAN;
-    for (size_t i = 0; i < COUNT_OF(CLOCKS); i++) {
-        ClockStory story = follow_clock(samples, &CLOCKS[i]);
-        at_ms = fmin(at_ms, story.throttled ? story.throttled->at_ms : NAN);
-    }
+    for (size_t i = 0; i < COUNT_OF(CLOCKS); i++)
+        at_ms = fmin(at_ms, follow_clock(samples, &CLOCKS[i]).throttled.at_ms);
     return at_ms;
 }
 

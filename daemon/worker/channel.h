@@ -16,11 +16,11 @@ json_t *channel_receive(Channel *channel);
 /* Takes over the message. A supervisor that cannot be reached counts as gone. */
 void channel_send(Channel *channel, json_t *message);
 
-/* Names the job that the two callbacks below are about. */
+/* Names the job that the two callbacks below are about. Their context is the channel. */
 void channel_begin_job(Channel *channel, json_t *id);
 
 /* Keeps any other message that has come for channel_receive. */
-bool channel_is_cancelled(void *channel);
+bool channel_is_cancelled(void *context);
 
 /* Sends each new phase, and otherwise a few updates a second. */
-void channel_progress(void *channel, const char *phase, int done, int total);
+void channel_progress(void *context, const char *phase, int done, int total);

@@ -114,7 +114,7 @@ static bool verify_with_reference(Worker *worker, const Side *side, json_t **ret
     }
 
     double start_ms = monotonic_ms();
-    Finding finding;
+    Finding finding = {0};
     const char *method = NULL;
     channel_progress(worker->channel, "verify", 0, 1);
     cpus_allow(&worker->all_cpus);

@@ -309,9 +309,10 @@ static void test_moving_values_is_exact(void **unused)
 {
     (void)unused;
     Case c = {graph_new(LAYOUT_NHWC), .dtype = DTYPE_F32};
+    c.input = draw(&(uint64_t){1}, 2, -1, 1);
     Node node = {"flat", &op_reshape, operator_defaults(&op_reshape), .input_count = 1};
     node.params.shape = (Shape){1, {2}};
-    node.inputs[0] = add_tensor(&c, "x", ROLE_ACTIVATION, (Shape){2, {1, 2}}, (float[]){1, 2});
+    node.inputs[0] = add_tensor(&c, "x", ROLE_ACTIVATION, (Shape){2, {1, 2}}, c.input);
     run_reference(&c, &node);
     assert_true(c.tolerance.absolute == 0 && c.tolerance.relative == 0);
     case_done(&c);

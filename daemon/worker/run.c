@@ -1,0 +1,317 @@
+/* A job from its request to its result: prepare, measure, profile, verify, describe. Verifying
+ * comes after measuring because the reference keeps every core busy, and heats the board. */
+
+#include "api/compare/compare.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "daemon/board/board.h"
+#include "daemon/measure/conditions.h"
+#include "daemon/measure/cooling.h"
+#include "daemon/measure/timing.h"
+#include "daemon/worker/side.h"
+#include "ops/data/synthesize.h"
+
+/* Drivers that do not state their event clock's resolution are taken to have Mali's. */
+#define USUAL_TICK_NS 1000
+
+typedef struct {
+    Worker *worker;
+    const json_t *message;
+    double start_ms;
+    Side sides[MAX_SIDES];
+    int side_count;
+    json_t *warnings; /* about the board, and so for both sides */
+    bool governor_pinned;
+
+    Sensors *sensors;
+    Sampler sampler;
+    Samples samples;
+    json_t *conditions;
+    Peaks peaks;
+    bool has_peaks;
+
+    json_t *answer;
+} Run;
+
+static const Job *main_job(const Run *run)
+{
+    return run->sides[0].job;
+}
+
+static const char *device_id(const Run *run)
+{
+    return json_get_string(run->worker->description, "id");
+}
+
+static bool parse_sides(Run *run, Error *error)
+{
+    if (!job_parse(json_object_get(run->message, "request"), &run->sides[0].job, error))
+        return false;
+    run->side_count = main_job(run)->versus ? 2 : 1;
+    for (int i = 0; i < run->side_count; i++)
+        run->sides[i].files = json_object_get(run->message, "files");
+    return run->side_count == 1 || job_side_b(main_job(run), &run->sides[1].job, error);
+}
+
+static void pin_governor(Run *run)
+{
+    const Worker *worker = run->worker;
+    Error error;
+    if (!worker->may_pin_governor)
+        error_set(&error, ERROR_UNSUPPORTED, "", "the config does not set allow_governor_pinning");
+    else
+        run->governor_pinned =
+            governor_pin(worker->sysfs_root, worker->state_dir, device_id(run), &error);
+    if (!run->governor_pinned)
+        warning_add(run->warnings, "governor_not_pinned", "The governor was not pinned: %s.",
+                    error.detail);
+}
+
+static bool run_side(void *context, int repeats, RunTime *ret, Error *error)
+{
+    const Side *side = context;
+    return plan_run(side->prepared->plan, repeats, side->job->measure.transfers, ret, error);
+}
+
+static bool read_cold_outputs(void *context, Error *error)
+{
+    Side *side = context;
+    return !side->job->verify || outputs_read(side->prepared->plan, &side->cold_outputs, error);
+}
+
+static Sampler make_sampler(Run *run)
+{
+    Worker *worker = run->worker;
+    double tick_ns = json_get_number(worker->description, "timer_resolution_ns", USUAL_TICK_NS);
+    Sampler sampler = {
+        .options = main_job(run)->measure,
+        .side_count = run->side_count,
+        .sensors = run->sensors,
+        .cancellation = worker->cancellation,
+        .on_progress = channel_progress,
+        .context = worker->channel,
+        .clock_ms = monotonic_ms,
+    };
+    for (int i = 0; i < run->side_count; i++)
+        sampler.sides[i] = (Subject){run_side, read_cold_outputs, &run->sides[i],
+                                     worker->device ? MAX(tick_ns, 1) * 1e-6 : 0};
+    return sampler;
+}
+
+static bool measure(Run *run, Error *error)
+{
+    run->sensors = sensors_find(run->worker->sysfs_root);
+    run->sampler = make_sampler(run);
+    /* The other half of the job's remaining time is for measuring and verifying. */
+    double patience_ms = (run->start_ms + main_job(run)->timeout_s * 1000 - monotonic_ms()) / 2;
+    double waited_ms = 0;
+    if (main_job(run)->measure.wait_below_c > 0 &&
+        !wait_until_cool(&run->sampler, patience_ms, run->warnings, &waited_ms, error))
+        return false;
+    for (int i = 0; i < run->side_count; i++)
+        if (!side_poison(&run->sides[i], error))
+            return false;
+
+    Reading reading = sensors_read(run->sensors);
+    CLEANUP(json_decref) json_t *before = sensors_describe(run->sensors, &reading);
+    if (!sampler_run(&run->sampler, &run->samples, error))
+        return false;
+    run->conditions = conditions_json(run->sensors, TAKE(before), &run->samples, run->warnings);
+    json_set_number(run->conditions, "waited_ms", waited_ms);
+    json_object_set_new(run->conditions, "governor_pinned", json_boolean(run->governor_pinned));
+
+    for (Side *side = run->sides; side < run->sides + run->side_count; side++)
+        if (!outputs_read(side->prepared->plan, &side->outputs, error))
+            return false;
+    return true;
+}
+
+static bool profile(Run *run, Error *error)
+{
+    Worker *worker = run->worker;
+    const Job *job = main_job(run);
+    for (Side *side = run->sides; job->profile && side < run->sides + run->side_count; side++) {
+        channel_progress(worker->channel, "profile", 0, 1);
+        if (!profile_take(side->prepared->plan, job->measure.max_seconds, &worker->cancellation,
+                          &side->profile, error))
+            return false;
+    }
+    /* Measuring the peaks takes seconds, which only a profiled job is asked to spend. */
+    if (!worker->device || !(job->profile || device_has_peaks(worker->device)))
+        return true;
+    run->has_peaks = device_peaks(worker->device, &run->peaks, error);
+    if (!run->has_peaks)
+        warning_add(run->warnings, "no_peaks", "The device's peaks could not be measured: %s.",
+                    error->detail);
+    return !device_is_lost(worker->device);
+}
+
+static json_t *setup_json(const Side *side)
+{
+    return json_pack("{s:f, s:f, s:f, s:f}", "total", side->setup_ms, "compile",
+                     side->setup.compile_ms, "tune", side->setup.tune_ms, "upload",
+                     side->setup.upload_ms);
+}
+
+static json_t *work_json(Work work)
+{
+    return json_pack("{s:I, s:I, s:I}", "macs", (json_int_t)work.macs, "params",
+                     (json_int_t)work.params, "bytes", (json_int_t)work.bytes);
+}
+
+/* Takes over `verify`. */
+static bool describe_side(Run *run, int index, json_t *verify, json_t *result, Error *error)
+{
+    const Side *side = &run->sides[index];
+    json_object_set_new(result, "timing",
+                        timing_json(&run->sampler, &run->samples, index, side->warnings));
+    json_object_set_new(result, "setup_ms", setup_json(side));
+    json_object_set_new(result, "warm", json_boolean(side->warm));
+    json_object_set_new(result, "verify", verify);
+    if (!side_describe_outputs(side, result, error))
+        return false;
+    json_object_set_new(result, "work", work_json(side->prepared->work));
+    CLEANUP(json_decref)
+    json_t *trace =
+        side_describe_layers(run->worker, side, run->has_peaks ? &run->peaks : NULL, result);
+    if (trace && index == 0)
+        json_object_set(run->answer, "trace", trace);
+
+    json_object_set_new(result, "workload", json_string(side->workload.hex));
+    json_object_set_new(result, "generator_version", json_integer(GENERATOR_VERSION));
+    json_t *native = job_native_request(side->job);
+    if (native)
+        json_object_set_new(result, "native", native);
+    json_array_extend(side->warnings, run->warnings);
+    json_object_set(result, "warnings", side->warnings);
+    return true;
+}
+
+/* `wrong` keeps the first wrong output, which fails the job but leaves it its result. */
+static bool finish_side(Run *run, int index, json_t *result, Error *wrong, Error *error)
+{
+    CLEANUP(json_decref) json_t *verify = NULL;
+    if (!side_verify(run->worker, &run->sides[index], &verify, error)) {
+        if (error->kind != ERROR_WRONG_OUTPUT || !verify)
+            return false;
+        if (index > 0)
+            error_prefix(error, "versus");
+        if (wrong->kind == ERROR_NONE)
+            *wrong = *error;
+    }
+    return describe_side(run, index, TAKE(verify), result, error);
+}
+
+static bool add_versus(Run *run, json_t *result, Error *wrong, Error *error)
+{
+    CLEANUP(json_decref) json_t *result_b = json_object();
+    if (!finish_side(run, 1, result_b, wrong, error))
+        return false;
+    CLEANUP(free) double *ratios = samples_ratios(&run->samples);
+    json_t *versus = compare_interleaved(result, result_b, ratios, run->samples.count);
+    json_object_set_new(versus, "request", job_request(run->sides[1].job));
+    json_object_set(versus, "result", result_b);
+    json_object_set_new(result, "versus", versus);
+    return true;
+}
+
+/* A result is worth more than its tensors, so a full disk only costs those. */
+static void keep_tensors(Run *run)
+{
+    const Side *side = &run->sides[0];
+    const char *folder = json_get_string(run->message, "keep_dir");
+    json_t *kept;
+    Error error;
+    if (side_keep_tensors(side, folder, &kept, &error)) {
+        json_object_set_new(run->answer, "kept", kept);
+        return;
+    }
+    warning_add(side->warnings, "tensors_not_kept", "The tensors were not kept: %s.", error.detail);
+    folder_remove(folder, &error);
+}
+
+static bool answer_with_result(Run *run, Error *error)
+{
+    CLEANUP(json_decref) json_t *result = json_object();
+    Error wrong = {ERROR_NONE};
+    if (!finish_side(run, 0, result, &wrong, error) ||
+        (run->side_count > 1 && !add_versus(run, result, &wrong, error)))
+        return false;
+    json_object_set(result, "environment", run->worker->environment);
+    json_object_set(result, "conditions", run->conditions);
+    if (main_job(run)->measure.duration_s > 0)
+        json_object_set_new(result, "sustained", sustained_json(&run->samples));
+    if (main_job(run)->keep)
+        keep_tensors(run);
+
+    json_t *samples = samples_json(&run->samples, 0);
+    json_object_set_new(samples, "timeline", timeline_json(&run->samples));
+    if (run->side_count > 1)
+        json_object_set_new(samples, "versus", samples_json(&run->samples, 1));
+    json_object_set_new(run->answer, "samples", samples);
+    json_object_set(run->answer, "result", result);
+    *error = wrong;
+    return wrong.kind == ERROR_NONE;
+}
+
+static bool carry_out(Run *run, Error *error)
+{
+    if (!parse_sides(run, error))
+        return false;
+    /* Before preparing, so that the tuner too measures at a steady clock. */
+    if (main_job(run)->measure.pin_governor)
+        pin_governor(run);
+    if (!side_prepare(run->worker, &run->sides[0], error))
+        return false;
+    if (run->side_count > 1 && !side_prepare(run->worker, &run->sides[1], error)) {
+        error_nest(error, "/versus");
+        return fail_within(error, "versus");
+    }
+    return measure(run, error) && profile(run, error) && answer_with_result(run, error);
+}
+
+static void run_done(Run *run)
+{
+    if (run->governor_pinned)
+        governor_restore(run->worker->state_dir, device_id(run));
+    for (int i = 0; i < MAX_SIDES; i++)
+        side_done(&run->sides[i]);
+    samples_done(&run->samples);
+    sensors_free(run->sensors);
+    json_decref(run->conditions);
+    json_decref(run->warnings);
+}
+
+/* A plan that failed is not to be trusted, and after a failed allocation none is worth its room. */
+static void release_plans(Worker *worker, ErrorKind failure)
+{
+    plan_cache_release(&worker->plans, failure == ERROR_DEVICE || failure == ERROR_WRONG_OUTPUT);
+    if (failure == ERROR_NO_MEMORY)
+        plan_cache_done(&worker->plans);
+}
+
+json_t *worker_run_job(Worker *worker, const json_t *message)
+{
+    json_t *id = json_object_get(message, "id");
+    channel_begin_job(worker->channel, id);
+    json_t *answer =
+        json_pack("{s:s, s:O?, s:s, s:n, s:n, s:n, s:n, s:n}", "type", "finished", "id", id,
+                  "state", "done", "error", "result", "samples", "trace", "kept");
+    Run run = {worker, message, monotonic_ms(), .warnings = json_array(), .answer = answer};
+    Error error = {ERROR_NONE};
+    bool done = carry_out(&run, &error);
+    ErrorKind failure = done ? ERROR_NONE : error.kind == ERROR_NONE ? ERROR_INTERNAL : error.kind;
+    run_done(&run);
+
+    if (failure == ERROR_CANCELLED) {
+        json_object_set_new(answer, "state", json_string("cancelled"));
+    } else if (failure != ERROR_NONE) {
+        json_object_set_new(answer, "state", json_string("failed"));
+        json_object_set_new(answer, "error", worker_error_json(&error));
+    }
+    bool lost = worker->device && device_is_lost(worker->device);
+    json_object_set_new(answer, "restart", json_boolean(lost));
+    if (!lost)
+        release_plans(worker, failure);
+    return answer;
+}
