@@ -171,6 +171,7 @@ def moving(net: OnnxModel) -> Case:
         net("Slice", x, ints([-1, 1]), ints([-(2**63), 2**63 - 1]), ints([1, 2]), ints([-2, 3])),
         net("Concat", *reversed(net.several(3, "Split", x, axis=3, num_outputs=3)), axis=3),
         net("Concat", x, net.weights(2, 1, 5, 7), net.input(2, 2, 5, 7), axis=1),
+        net("Tile", x, ints([1, 3, 1, 2])),
         net("Gather", x, ints(-2), axis=1),
         net("Transpose", x),
         net("Reshape", x, ints([0, 7, -1])),

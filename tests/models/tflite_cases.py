@@ -175,6 +175,7 @@ def padding(net: TfliteModel) -> Case:
     amounts = net.integers([[0, 0], [1, 2], [3, 0], [0, 1]])
     fill = net.constant(net.draw([1], net.dtype, 1), net.quants[x])
     return net.case(
+        net.move("TILE", [x, net.integers([2, 1, 4, 1])]),
         net.move("PAD", [x, amounts]),
         net.move("PADV2", [x, amounts, fill]),
         *[net.move("MIRROR_PAD", [x, amounts], "MirrorPad", mode=mode) for mode in (0, 1)],

@@ -57,6 +57,7 @@ bool lower_concat(Importer *importer, const Value *parts, int count, int64_t axi
 /* A negative amount crops. `params` has the fill. */
 bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const int64_t *after,
                const Params *params, Value *ret);
+bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value *ret);
 
 /* Arithmetic. NULL `params` are the operator's defaults. */
 bool lower_unary(Importer *importer, const Operator *op, const Params *params, const Value *x,

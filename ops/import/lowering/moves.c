@@ -278,3 +278,19 @@ bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const 
     }
     return !grows || emit_in_order(importer, &op_pad, &ordered, ret, &order, ret);
 }
+
+bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value *ret)
+{
+    int64_t counts[MAX_RANK], before[MAX_RANK] = {0}, after[MAX_RANK];
+    if (!lower_exact_integers(importer, repeats, "repeats", x->shape.rank, counts))
+        return false;
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        if (counts[axis] < 1 || counts[axis] > MAX_ELEMENTS)
+            return fail(importer->error, ERROR_UNSUPPORTED, "it repeats an axis %" PRId64 " times",
+                        counts[axis]);
+        after[axis] = (counts[axis] - 1) * x->shape.dims[axis];
+    }
+    Params params = operator_defaults(&op_pad);
+    params.fill = FILL_WRAP;
+    return lower_pad(importer, x, before, after, &params, ret);
+}

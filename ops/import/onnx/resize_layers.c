@@ -185,7 +185,7 @@ static bool convert_resize(OnnxLayer *layer)
 }
 
 const OnnxRule ONNX_RESIZE_RULES[] = {
-    {"Resize", convert_resize, 2, 4, RULE_FLOATS},
+    {"Resize", convert_resize, 1, 4, RULE_FLOATS},
     {"Upsample", convert_resize, 1, 2, RULE_FLOATS | RULE_FROM_FIRST_OPSET},
     {0},
 };

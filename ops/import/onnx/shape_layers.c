@@ -196,6 +196,11 @@ static bool convert_pad(OnnxLayer *layer)
     return lower_pad(importer, x, before, after, &params, layer->outputs);
 }
 
+static bool convert_tile(OnnxLayer *layer)
+{
+    return lower_tile(layer->importer, &layer->inputs[0], &layer->inputs[1], layer->outputs);
+}
+
 static bool convert_depth_to_space(OnnxLayer *layer)
 {
     const char *mode = onnx_text(layer, "mode", "DCR");
@@ -230,6 +235,7 @@ const OnnxRule ONNX_SHAPE_RULES[] = {
     {"Gather", convert_gather, 2, 2},
     {"Slice", convert_slice, 1, 5},
     {"Pad", convert_pad, 1, 4},
+    {"Tile", convert_tile, 2, 2},
     {"DepthToSpace", convert_depth_to_space, 1, 1},
     {"SpaceToDepth", convert_space_to_depth, 1, 1},
     {0},

@@ -310,6 +310,11 @@ static bool convert_mirror_pad(TfliteLayer *layer)
     return emit_pad(layer, &params);
 }
 
+static bool convert_tile(TfliteLayer *layer)
+{
+    return lower_tile(layer->importer, &layer->inputs[0], &layer->inputs[1], layer->outputs);
+}
+
 static bool convert_depth_to_space(TfliteLayer *layer)
 {
     return lower_depth_to_space(layer->importer, &layer->inputs[0],
@@ -382,6 +387,7 @@ const TfliteRule TFLITE_SHAPE_RULES[] = {
     {"PAD", convert_pad, 2, 2},
     {"PADV2", convert_pad, 2, 3},
     {"MIRROR_PAD", convert_mirror_pad, 2, 2, 77},
+    {"TILE", convert_tile, 2, 2},
     {"DEPTH_TO_SPACE", convert_depth_to_space, 1, 1, 94},
     {"SPACE_TO_DEPTH", convert_space_to_depth, 1, 1, 19},
     {"SPACE_TO_BATCH_ND", convert_space_to_batch, 3, 3},
