@@ -92,14 +92,15 @@ RealRange unary_bounds(const Node *node)
     return activation_bounds(node->op == &op_relu6 ? ACTIVATION_RELU6 : ACTIVATION_RELU);
 }
 
-static float quantize_value(const Params *params, const Tensor *output, float x)
+int32_t unary_quantize(const Graph *graph, const Node *node, float x)
 {
+    const Tensor *output = node_output(graph, node);
     Quant quant = output->quant;
-    if (params->ties_to_even) {
+    if (node->params.ties_to_even) {
         x = rintf(x / quant.scale);
         quant.scale = 1;
     }
-    return (float)quantize_real(x, output->dtype, quant);
+    return quantize_real(x, output->dtype, quant);
 }
 
 static float map_value(const Evaluation *evaluation, float x)
@@ -117,7 +118,7 @@ static float map_value(const Evaluation *evaluation, float x)
     if (op == &op_hard_swish)
         return x * (clamp_real(x + 3, (RealRange){0, 6}) / 6);
     if (op == &op_quantize)
-        return quantize_value(params, evaluated_output(evaluation), x);
+        return (float)unary_quantize(evaluation->graph, evaluation->node, x);
     if (op == &op_dequantize)
         return x * evaluated_input(evaluation, 0)->quant.scale;
     return clamp_real(x, unary_bounds(evaluation->node));

@@ -8,3 +8,6 @@ void unary_table(const Graph *graph, const Node *node, uint8_t ret_table[256]);
 
 /* The bounds of relu, relu6 or clip. */
 RealRange unary_bounds(const Node *node);
+
+/* The code that quantize turns a float into. */
+int32_t unary_quantize(const Graph *graph, const Node *node, float x);
