@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support.daemon import REPOSITORY, build_folder
+from support.daemon import REPOSITORY, build_dir
 
 SOURCES = sorted((REPOSITORY / "tests" / "unit").rglob("test_*.c"))
 PROGRAMS = [str(source.relative_to(REPOSITORY).with_suffix("")) for source in SOURCES]
@@ -12,6 +12,6 @@ PROGRAMS = [str(source.relative_to(REPOSITORY).with_suffix("")) for source in SO
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_unit_program(program):
     done = subprocess.run(
-        [build_folder() / program], cwd=REPOSITORY, capture_output=True, text=True, check=False
+        [build_dir() / program], cwd=REPOSITORY, capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr

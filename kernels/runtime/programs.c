@@ -35,7 +35,7 @@ bool program_is_built(const Device *device, const ProgramSource *source)
 /* KERNEL_name lets a file hold several kernels and have only one compiled. */
 static char *build_options(const ProgramSource *source)
 {
-    return must_format("-DKERNEL_%s%s", source->kernel, source->options);
+    return must_format("-w -DKERNEL_%s%s", source->kernel, source->options);
 }
 
 static char *build_failure(const Device *device, cl_program program, const ProgramSource *source,

@@ -20,7 +20,7 @@
 #define CONVERT(type, x) CONVERT_WIDE(type, V, x)
 #define DIV_UP(value, step) (((value) + (step)-1) / (step))
 #define UNROLL _Pragma("unroll")
-#define INLINE __attribute__((always_inline)) inline
+#define INLINE __attribute__((always_inline))
 
 #ifndef V
 #define V 1
@@ -71,10 +71,18 @@ typedef union {
 
 /* A cast tells the compiler the alignment, which vloadn does not. */
 #if F16
-#define vloada_half1 vload_half
-#define vstorea_half1_rte vstore_half_rte
-#define LOAD_WIDE(width, pointer) JOIN(vloada_half, width)(0, pointer)
-#define STORE_WIDE(width, x, pointer) JOIN(JOIN(vstorea_half, width), _rte)(x, 0, pointer)
+#define LOAD_HALF_1 vload_half
+#define LOAD_HALF_2 vloada_half2
+#define LOAD_HALF_4 vloada_half4
+#define LOAD_HALF_8 vloada_half8
+#define LOAD_HALF_16 vloada_half16
+#define STORE_HALF_1 vstore_half
+#define STORE_HALF_2 vstorea_half2
+#define STORE_HALF_4 vstorea_half4
+#define STORE_HALF_8 vstorea_half8
+#define STORE_HALF_16 vstorea_half16
+#define LOAD_WIDE(width, pointer) JOIN(LOAD_HALF_, width)(0, pointer)
+#define STORE_WIDE(width, x, pointer) JOIN(STORE_HALF_, width)(x, 0, pointer)
 #else
 #define LOAD_WIDE(width, pointer)                                                                  \
     CONVERT_WIDE(VALUE, width, *(__global const WIDE(STORED, width) *)(pointer))

@@ -1,0 +1,226 @@
+#include "tests/unit/kernels/random_jobs.h"
+
+#include <stdio.h>
+
+#include "ops/passes/passes.h"
+#include "tests/unit/job/job_support.h"
+
+int random_between(uint64_t *random, int low, int high)
+{
+    *random = *random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return low + (int)((*random >> 33) % (uint64_t)(high - low + 1));
+}
+
+#define PICK(type, ...)                                                                            \
+    (((type[]){__VA_ARGS__})[random_between(random, 0, COUNT_OF(((type[]){__VA_ARGS__})) - 1)])
+#define ANY(low, high) random_between(random, low, high)
+
+/* Kernels take different paths for counts that their vectors divide. */
+static int channel_count(uint64_t *random)
+{
+    int multiple = PICK(int, 1, 1, 4, 8, 16, 16);
+    return multiple * ANY(1, multiple == 1 ? 21 : 80 / multiple);
+}
+
+static ShapeText image(uint64_t *random, bool nchw, int smallest, int channels)
+{
+    Shape shape = {4, {1, 1, 1, channels}};
+    shape.dims[AXIS_N] = ANY(1, 2);
+    shape.dims[AXIS_H] = ANY(smallest, smallest + 7);
+    shape.dims[AXIS_W] = ANY(smallest, smallest + 7);
+    shape = shape_in_layout(&shape, nchw ? LAYOUT_NCHW : LAYOUT_NHWC);
+    return shape_text(&shape);
+}
+
+static const char *activation(uint64_t *random)
+{
+    return PICK(const char *, "none", "none", "relu", "relu6");
+}
+
+/* For images of at least 7x7. */
+static char *window(uint64_t *random, bool dilated)
+{
+    int sizes[10];
+    for (int axis = 0; axis < 2; axis++) {
+        int kernel = sizes[axis] = ANY(1, 4);
+        sizes[2 + axis] = ANY(1, 2);
+        sizes[4 + 2 * axis] = ANY(0, kernel - 1);
+        sizes[5 + 2 * axis] = ANY(0, kernel - 1);
+        sizes[8 + axis] = PICK(int, 1, 1, 2);
+    }
+    CLEANUP(free) char *dilation = must_format(",'dilation':[%d,%d]", sizes[8], sizes[9]);
+    return must_format("'kernel':[%d,%d],'stride':[%d,%d],'pad':[%d,%d,%d,%d],'activation':'%s'%s",
+                       sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5], sizes[6],
+                       sizes[7], activation(random), dilated ? dilation : "");
+}
+
+static char *operator_job(const char *op, ShapeText input, char *params)
+{
+    char *text = must_format("'op':'%s','input':%s,'params':{%s}", op, input.text, params);
+    free(params);
+    return text;
+}
+
+static char *conv(uint64_t *random, bool nchw)
+{
+    int groups = PICK(int, 1, 1, 2, 3);
+    ShapeText input = image(random, nchw, 7, groups * DIV_UP(channel_count(random), 2));
+    CLEANUP(free) char *sliding = window(random, true);
+    return operator_job("conv2d", input,
+                        must_format("'filters':%d,'groups':%d,%s",
+                                    groups * DIV_UP(channel_count(random), 2), groups, sliding));
+}
+
+static char *pointwise(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 1, 2 * channel_count(random));
+    return operator_job("conv2d", input,
+                        must_format("'filters':%d,'kernel':1", channel_count(random)));
+}
+
+/* The last convolution takes the add, and the two before it write into the concat. */
+static char *block(uint64_t *random, bool nchw)
+{
+    int left = DIV_UP(channel_count(random), 4), right = DIV_UP(channel_count(random), 4);
+    ShapeText input = image(random, nchw, 2, left + right);
+    int kernel = PICK(int, 3, 3, 5);
+    return must_format(
+        "'graph':{'inputs':[{'name':'x','shape':%s}],'layers':["
+        "{'name':'a','op':'conv2d','inputs':['x'],'params':{'filters':%d,'kernel':1}},"
+        "{'name':'b','op':'conv2d','inputs':['x'],'params':{'filters':%d,'kernel':%d,'pad':'same'}}"
+        ","
+        "{'name':'c','op':'concat','inputs':['a','b']},"
+        "{'name':'d','op':'conv2d','params':{'filters':%d,'kernel':3,'pad':1}},"
+        "{'op':'add','inputs':['d','x'],'params':{'activation':'%s'}}]}",
+        input.text, left, right, kernel, left + right, activation(random));
+}
+
+static char *depthwise(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 7, channel_count(random));
+    CLEANUP(free) char *sliding = window(random, true);
+    return operator_job("depthwise_conv2d", input,
+                        must_format("'multiplier':%d,%s", PICK(int, 1, 1, 1, 1, 2), sliding));
+}
+
+static char *fully_connected(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 1, DIV_UP(channel_count(random), 4));
+    int units = channel_count(random);
+    return operator_job("fully_connected", input,
+                        must_format("'units':%d,'activation':'%s'", units, activation(random)));
+}
+
+static char *gemm(uint64_t *random, bool nchw)
+{
+    (void)nchw;
+    Shape input = {2, {ANY(1, 150)}};
+    input.dims[1] = channel_count(random);
+    int columns = 2 * channel_count(random);
+    return operator_job(
+        "gemm", shape_text(&input),
+        must_format("'n':%d,'alpha':1.5,'beta':%g", columns, PICK(double, 0, -0.5)));
+}
+
+static char *average_pool(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 7, channel_count(random));
+    CLEANUP(free)
+    char *sliding = ANY(0, 1) ? window(random, false) : must_strdup("'kernel':7,'stride':3");
+    int flags = ANY(0, 3);
+    return operator_job("avg_pool2d", input,
+                        must_format("'ceil':%d,'count_pad':%d,%s", flags & 1, flags >> 1, sliding));
+}
+
+static char *max_pool(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 7, channel_count(random));
+    CLEANUP(free) char *sliding = window(random, true);
+    return operator_job("max_pool2d", input, must_format("'ceil':%d,%s", ANY(0, 1), sliding));
+}
+
+static char *softmax(uint64_t *random, bool nchw)
+{
+    Shape rows = {2, {ANY(1, 5)}};
+    rows.dims[1] = 16 * channel_count(random) + PICK(int, 0, 0, 1);
+    ShapeText input = ANY(0, 1) ? shape_text(&rows) : image(random, nchw, 1, channel_count(random));
+    return operator_job("softmax", input, must_format("'beta':%g", PICK(double, 1, 0.5, 2)));
+}
+
+static char *resize(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 1, channel_count(random));
+    int height = ANY(1, 14), width = ANY(1, 14);
+    const char *sampling = PICK(const char *, "half_pixel", "align_corners", "asymmetric");
+    return operator_job("resize_bilinear", input,
+                        must_format("'size':[%d,%d],'sampling':'%s','border':'%s','border_value':3",
+                                    height, width, sampling,
+                                    PICK(const char *, "replicate", "constant", "undefined")));
+}
+
+static char *add(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 1, channel_count(random));
+    return operator_job("add", input, must_format("'activation':'%s'", activation(random)));
+}
+
+static char *lrn(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 1, channel_count(random));
+    return operator_job("lrn", input, must_format("'window':%d,'alpha':0.5", ANY(1, 6)));
+}
+
+static char *lstm(uint64_t *random, bool nchw)
+{
+    (void)nchw;
+    Shape input = {3, {ANY(1, 4), 2}};
+    input.dims[2] = channel_count(random);
+    return operator_job("lstm", shape_text(&input),
+                        must_format("'units':%d", channel_count(random)));
+}
+
+static char *movement(uint64_t *random, bool nchw)
+{
+    int channels = channel_count(random);
+    Shape shape =
+        shape_in_layout(&(Shape){4, {2, 3, 5, channels}}, nchw ? LAYOUT_NCHW : LAYOUT_NHWC);
+    ShapeText input = shape_text(&shape);
+    int axis = ANY(0, 3);
+    return must_format("'graph':{'inputs':[{'name':'x','shape':%s},{'name':'y','shape':%s}],"
+                       "'layers':[{'op':'concat','inputs':['x','y'],'params':{'axis':%d}},"
+                       "{'op':'permute','params':{'perm':%s}},"
+                       "{'op':'reshape','params':{'shape':[2,5,%d,6]}}]}",
+                       input.text, input.text, axis,
+                       PICK(const char *, "[0,2,1,3]", "[0,3,1,2]", "[3,2,0,1]"), channels);
+}
+
+const RandomKind RANDOM_KINDS[] = {
+    {"conv", false, conv},
+    {"pointwise", false, pointwise},
+    {"block", false, block},
+    {"depthwise", false, depthwise},
+    {"fully_connected", false, fully_connected},
+    {"gemm", false, gemm},
+    {"average_pool", false, average_pool},
+    {"max_pool", false, max_pool},
+    {"softmax", false, softmax},
+    {"resize", false, resize},
+    {"add", false, add},
+    {"lrn", false, lrn},
+    {"lstm", true, lstm},
+    {"movement", false, movement},
+    {NULL},
+};
+
+Graph *random_graph(const RandomKind *kind, DType dtype, Layout layout, uint64_t *random,
+                    char **ret_text)
+{
+    CLEANUP(free) char *members = kind->make(random, layout == LAYOUT_NCHW);
+    *ret_text = must_format("{%s,'dtype':'%s','layout':'%s','seed':%d}", members, dtype_name(dtype),
+                            choice_name(LAYOUT_CHOICES, layout), ANY(1, 1000));
+    Graph *graph;
+    job_free(job_built(*ret_text, BUILD_DATA, &graph));
+    Error error;
+    assert_true(graph_optimize(graph, &error));
+    return graph;
+}

@@ -1,0 +1,18 @@
+/* Seeded jobs with awkward shapes and parameters. */
+#pragma once
+
+#include "ops/job/job.h"
+
+typedef struct {
+    const char *name;
+    bool float_only;
+    char *(*make)(uint64_t *random, bool nchw); /* the members that say what to compute */
+} RandomKind;
+
+extern const RandomKind RANDOM_KINDS[]; /* ends with a NULL name */
+
+int random_between(uint64_t *random, int low, int high);
+
+/* Its graph, after the passes. The caller frees `*ret_text`. */
+Graph *random_graph(const RandomKind *kind, DType dtype, Layout layout, uint64_t *random,
+                    char **ret_text);
