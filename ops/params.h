@@ -28,6 +28,7 @@
  * add, sub, mul, div, maximum, minimum   x, input2, broadcast as in NumPy; activation
  * prelu             x, weights (the slopes), broadcast likewise. div is float only
  * relu, relu6, logistic, tanh, hard_swish
+ * exp               float only
  * leaky_relu        alpha
  * hard_sigmoid      clip(alpha*x + beta, 0, 1)
  * clip              low, high (real values, which may be infinite)

@@ -17,6 +17,8 @@ INLINE Values map(Values x, Bounds bounds, float alpha, float beta)
         return x >= 0.0f ? x : alpha * x;
     case UNARY_LOGISTIC:
         return 1.0f / (1.0f + exp(-x));
+    case UNARY_EXP:
+        return exp(x);
     case UNARY_TANH:
         return tanh(x);
     case UNARY_HARD_SIGMOID:

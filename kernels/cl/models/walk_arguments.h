@@ -23,5 +23,6 @@ typedef struct {
 #define UNARY_TANH 3
 #define UNARY_HARD_SIGMOID 4
 #define UNARY_HARD_SWISH 5
+#define UNARY_EXP 6
 
 #endif

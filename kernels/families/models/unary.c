@@ -68,6 +68,7 @@ static void build_function(const Site *site, const Knobs *knobs, Recipe *recipe)
     } FUNCTIONS[] = {
         {&op_leaky_relu, UNARY_LEAKY_RELU},
         {&op_logistic, UNARY_LOGISTIC},
+        {&op_exp, UNARY_EXP},
         {&op_tanh, UNARY_TANH},
         {&op_hard_sigmoid, UNARY_HARD_SIGMOID, {0, 1}},
         {&op_hard_swish, UNARY_HARD_SWISH, {0, 6}},
@@ -107,8 +108,8 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 }
 
 static const Operator *const OPS[] = {
-    &op_relu,         &op_relu6,      &op_clip,     &op_leaky_relu, &op_logistic, &op_tanh,
-    &op_hard_sigmoid, &op_hard_swish, &op_quantize, &op_dequantize, NULL,
+    &op_relu,         &op_relu6,      &op_clip, &op_leaky_relu, &op_logistic,   &op_tanh,
+    &op_hard_sigmoid, &op_hard_swish, &op_exp,  &op_quantize,   &op_dequantize, NULL,
 };
 
 const Family family_unary_plain = {"unary_plain", OPS, .plain = true, .build = build};

@@ -68,7 +68,7 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Params *params = &node->params;
     const Tensor *input = node_input(graph, node, 0);
-    if (!expect_float_or_quantized(input, error))
+    if (!(node->op == &op_exp ? expect_float : expect_float_or_quantized)(input, error))
         return false;
     if (node->op == &op_quantize || node->op == &op_dequantize)
         return infer_conversion(input, node, output, error);
@@ -111,6 +111,8 @@ static float map_value(const Evaluation *evaluation, float x)
         return x >= 0 ? x : params->alpha * x;
     if (op == &op_logistic)
         return (float)(1 / (1 + exp(-(double)x)));
+    if (op == &op_exp)
+        return (float)exp((double)x);
     if (op == &op_tanh)
         return (float)tanh((double)x);
     if (op == &op_hard_sigmoid)
@@ -174,6 +176,7 @@ UNARY_OPERATOR(logistic, "The sigmoid, 1 / (1 + exp(-x)).", NO_FIELDS, "");
 UNARY_OPERATOR(tanh, "The hyperbolic tangent.", NO_FIELDS, "");
 UNARY_OPERATOR(hard_sigmoid, "alpha*x + beta, held between 0 and 1.", HARD_SIGMOID_FIELDS, "");
 UNARY_OPERATOR(hard_swish, "x * relu6(x + 3) / 6.", NO_FIELDS, "");
+UNARY_OPERATOR(exp, "The exponential. Float only.", NO_FIELDS, "");
 UNARY_OPERATOR(quantize, "Turns floats, or 8-bit codes, into codes of the output's scale.",
                QUANTIZE_FIELDS, "");
 UNARY_OPERATOR(dequantize, "Turns 8-bit codes into floats.", DEQUANTIZE_FIELDS,

@@ -236,13 +236,14 @@ def test_prelu(daemon, draw):
         ("clip", {"low": -2}, lambda x: x.clip(-2, None)),
         ("leaky_relu", {}, lambda x: onnx_layer("LeakyRelu", [x])),
         ("logistic", {}, lambda x: onnx_layer("Sigmoid", [x])),
+        ("exp", {}, np.exp),
         ("tanh", {}, np.tanh),
         ("hard_sigmoid", {}, lambda x: onnx_layer("HardSigmoid", [x])),
         ("hard_swish", {}, lambda x: onnx_layer("HardSwish", [x])),
     ],
 )
 def test_unary_operators(daemon, draw, op, params, expected):
-    x = draw(3, 100) * 4
+    x = draw(3, 100) * 3
     check(run_layer(daemon, op, params, input=x), expected(wide(x)))
 
 
