@@ -73,7 +73,7 @@ static void add_sources(const NodeChoice *choice, int variant, ProgramSource **s
 static bool build_until(Device *device, const ProgramSource *sources, int count, double until_ms,
                         const PlanOptions *options, Error *error)
 {
-    int at_once = programs_built_at_once(device);
+    int at_once = device->build_threads;
     CLEANUP(free) ProgramSource *batch = must_calloc(at_once, sizeof *batch);
     for (int next = 0; next < count && monotonic_ms() < until_ms;) {
         int first = next, size = 0;

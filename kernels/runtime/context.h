@@ -28,6 +28,7 @@ struct Device {
     Program *programs;
     size_t program_count;
     uint64_t program_uses;
+    int build_threads;
     char *program_cache;
     uint64_t program_cache_bytes;
     double compile_ms; /* so far: callers take differences */
@@ -66,7 +67,6 @@ bool program_is_built(const Device *device, const ProgramSource *source);
 
 /* Builds those that are not built yet, side by side. Failures wait for kernel_create. */
 void programs_build(Device *device, const ProgramSource *sources, size_t count);
-int programs_built_at_once(const Device *device);
 
 /* Lets failed builds be tried again, and drops the programs that have been unused for longest. */
 void programs_tidy(Device *device);

@@ -107,7 +107,9 @@ static json_t *fingerprint_of(const json_t *description)
 json_t *opencl_describe(const OpenCl *cl, cl_platform_id platform, cl_device_id device)
 {
     Asked asked = {cl, platform, device};
-    bool gpu = device_number(&asked, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU;
+    /* A simulator claims every type. */
+    bool gpu = (device_number(&asked, CL_DEVICE_TYPE) &
+                (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
     json_t *description = json_pack(
         "{s:o,s:s,s:o,s:o,s:o,s:o,s:o}", "name", device_text(&asked, CL_DEVICE_NAME), "type",
         gpu ? "gpu" : "cpu", "vendor", device_text(&asked, CL_DEVICE_VENDOR), "version",

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/parallel.h"
 #include "base/system.h"
 #include "kernels/runtime/binary_cache.h"
 
@@ -74,6 +75,9 @@ bool device_open(const DeviceOptions *options, Device **ret, Error *error)
     if (!take_device(device, options, &platform, error))
         return false;
     device->traits = traits_from(device->description);
+    /* PoCL builds under one lock, and Oclgrind cannot build on two threads at all. */
+    device->build_threads =
+        device->traits.architecture == ARCHITECTURE_CPU ? 1 : MIN(usable_cores(), 16);
     device->memory_budget =
         options->memory_budget ? options->memory_budget : automatic_budget(&device->traits);
     device->program_cache = options->program_cache ? must_strdup(options->program_cache) : NULL;

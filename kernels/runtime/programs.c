@@ -104,12 +104,6 @@ static int load_cached(const Batch *batch)
     return missing;
 }
 
-int programs_built_at_once(const Device *device)
-{
-    /* Drivers for CPUs build under one lock. */
-    return device->traits.architecture == ARCHITECTURE_CPU ? 1 : MIN(usable_cores(), 16);
-}
-
 void programs_build(Device *device, const ProgramSource *sources, size_t count)
 {
     CLEANUP(free) const ProgramSource **wanted = must_calloc(count, sizeof(ProgramSource *));
@@ -130,7 +124,7 @@ void programs_build(Device *device, const ProgramSource *sources, size_t count)
         return;
 
     double start_ms = monotonic_ms();
-    int threads = MIN(programs_built_at_once(device), missing);
+    int threads = MIN(device->build_threads, missing);
     parallel_for(threads, threads, compile_some, &batch);
     device->compile_ms += monotonic_ms() - start_ms;
     if (device->program_cache && device->program_cache_bytes)

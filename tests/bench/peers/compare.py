@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""Runs nnbenchd and its peers one after another on one OpenCL device, and prints their ratios.
+
+Every time is a median by the wall clock, from the first enqueue to the end of the wait, with the
+inputs already on the device: no transfer is inside any of them.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
+from support import Daemon, Json
+
+MNN_MODELS = {
+    "mobilenet": "mobilenet-v1-1.0.mnn",
+    "mobilenet_v2": "MobileNetV2_224.mnn",
+    "squeezenet": "SqueezeNetV1.0.mnn",
+    "squeezenet11": "squeezenetv1.1.mnn",
+    "resnet50": "resnet-v2-50.mnn",
+}
+
+# m, n and k: two large squares, and MobileNet's 1x1 layers.
+PRODUCTS = [
+    (1024, 1024, 1024),
+    (2048, 2048, 2048),
+    (12544, 64, 32),
+    (3136, 128, 64),
+    (3136, 128, 128),
+    (784, 256, 128),
+    (784, 256, 256),
+    (196, 512, 256),
+    (196, 512, 512),
+    (49, 1024, 512),
+    (49, 1024, 1024),
+]
+
+# Each is run on as many images as make up --stream-mb.
+STREAMS: list[tuple[str, list[int], Json]] = [
+    ("depthwise_conv2d", [256, 256, 128], {"kernel": 3, "pad": 1}),
+    ("resize_bilinear", [256, 256, 128], {"size": 384}),
+    ("max_pool2d", [256, 256, 128], {"kernel": 3, "stride": 2}),
+    ("avg_pool2d", [256, 256, 128], {"kernel": 2, "stride": 2}),
+    ("add", [256, 256, 128], {}),
+    ("softmax", [64, 128, 1024], {}),
+]
+
+
+@dataclass
+class Bench:
+    daemon: Daemon
+    options: argparse.Namespace
+    device: Json
+
+    def run(self, request: Json) -> Json:
+        settings = {"device": self.device["id"], "tune": self.options.tune}
+        job = {**settings, "measure": {"precision": 0.005, "max_seconds": 1}, **request}
+        result: Json = self.daemon.run(job, timeout_s=3600)["result"]
+        return result
+
+    def peer(self, program: str, *arguments: object) -> list[list[float]]:
+        """The last lines of a peer's output, as numbers; MNN's own remarks come before them."""
+        path = self.options.build / "tests" / "bench" / "peers" / program
+        printed = subprocess.check_output([path, *map(str, arguments)], text=True).splitlines()
+        return [[float(word) for word in line.split()] for line in printed if line[:1].isdigit()]
+
+
+def median(result: Json) -> float:
+    return float(result["timing"]["wall_ms"]["median"])
+
+
+def roofline(result: Json) -> str:
+    return f"{result['roofline']['efficiency']:.0%} of {result['roofline']['bound']}"
+
+
+def heading(*columns: str) -> None:
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|")
+    sys.stdout.flush()
+
+
+def against_mnn(bench: Bench) -> None:
+    if not bench.options.mnn:
+        print("\nThe rows against MNN are left out: give MNN=folder.")
+        return
+    heading("f32", "ours", "MNN buffers", "MNN images", "ratio", "M MACs ours, MNN's", "roofline")
+    ratios = []
+    for name, file in MNN_MODELS.items():
+        ours = bench.run({"model": name})
+        model = bench.options.mnn / "benchmark" / "models" / file
+        buffers, images = (
+            min(bench.peer("mnn_peer", model, memory, t)[-1] for t in bench.options.mnn_tuning)
+            for memory in ("buffer", "image")
+        )
+        ratios.append(median(ours) / min(buffers[0], images[0]))
+        macs = f"{ours['work']['macs'] / 1e6:.0f}, {buffers[1]:.0f}"
+        row(name, median(ours), buffers[0], images[0], ratios[-1], macs, roofline(ours))
+    row("geometric mean", "", "", "", statistics.geometric_mean(ratios), "", "")
+
+
+def against_clblast(bench: Bench) -> None:
+    heading("m x n x k", "ours", "CLBlast default", "CLBlast best", "ratio to best", "roofline")
+    products = [f"gemm:{m}:{n}:{k}" for m, n, k in PRODUCTS]
+    theirs = bench.peer("opencl_peer", bench.device["name"], *products)
+    for (m, n, k), (best, default) in zip(PRODUCTS, theirs, strict=True):
+        ours = bench.run({"op": "gemm", "input": [m, k], "params": {"n": n}})
+        row(f"{m} x {n} x {k}", median(ours), default, best, median(ours) / best, roofline(ours))
+
+
+def against_copy(bench: Bench) -> None:
+    heading("operator", "type", "MB moved", "ours", "copy", "share of the copy's bandwidth")
+    for op, image, params in STREAMS:
+        for dtype, size in (("f32", 4), ("qasymm8", 1)):
+            batch = (bench.options.stream_mb << 20) // (size * image[0] * image[1] * image[2])
+            shape = [max(batch, 1), *image]
+            ours = bench.run({"op": op, "dtype": dtype, "input": shape, "params": params})
+            moved = ours["work"]["bytes"]
+            copy = bench.peer("opencl_peer", bench.device["name"], f"copy:{moved // 32 * 16}")[0][0]
+            row(op, dtype, round(moved / 1e6), median(ours), copy, f"{copy / median(ours):.0%}")
+
+
+def quantized_against_float(bench: Bench) -> None:
+    heading("batch 16", "qasymm8", "f32", "ratio", "qasymm8 roofline", "f32 roofline")
+    for name in MNN_MODELS:
+        small, real = (
+            bench.run({"model": name, "dtype": dtype, "batch": 16}) for dtype in ("qasymm8", "f32")
+        )
+        ratio = median(small) / median(real)
+        row(name, median(small), median(real), ratio, roofline(small), roofline(real))
+
+
+TABLES: dict[str, Callable[[Bench], None]] = {
+    "mnn": against_mnn,
+    "clblast": against_clblast,
+    "copy": against_copy,
+    "quantized": quantized_against_float,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--device", default="cl0")
+    parser.add_argument("--tune", default="quick", choices=["off", "quick", "full"])
+    parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=list(TABLES))
+    parser.add_argument("--stream-mb", type=int, default=256, help="of each streamed input")
+    parser.add_argument("--mnn", type=Path, help="MNN's source folder, with build/libMNN.so")
+    parser.add_argument("--mnn-tuning", nargs="+", default=["wide", "heavy"])
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_arguments()
+    with Daemon(binary=options.build / "nnbenchd") as daemon:
+        bench = Bench(daemon, options, daemon.device(options.device))
+        probe = bench.run({"op": "add", "input": [1, 8], "profile": True, "tune": "off"})
+        print(f"{bench.device['name']}, {bench.device['driver']}; milliseconds, without transfers")
+        print("Peaks:", ", ".join(f"{k} {v:.4g}" for k, v in probe["roofline"]["peaks"].items()))
+        for table in options.tables:
+            TABLES[table](bench)
+
+
+if __name__ == "__main__":
+    main()
