@@ -23,10 +23,12 @@ static void add_edge_layers(const Worker *worker, const Side *side, const char *
     for (int i = 0; i < count; i++) {
         const Tensor *tensor = &side_graph(side)->tensors[tensors[i]];
         json_t *layer = layer_new(side, tensor->name, op, tensor);
-        json_object_set_new(layer, "kernel",
-                            json_text(plan_edge_kernel(side->prepared->plan, tensors[i])));
+        /* A conversion is inside the job's timing, but is no step, so a profile leaves it out. */
+        const char *conversion = plan_edge_kernel(side->prepared->plan, tensors[i]);
+        json_object_set_new(layer, "kernel", json_text(conversion));
         if (side->profile.steps)
-            json_set_number(layer, "device_ms", has_device_times(worker, side) ? 0 : NAN);
+            json_set_number(layer, "device_ms",
+                            has_device_times(worker, side) && !conversion ? 0 : NAN);
         json_array_append_new(layers, layer);
     }
 }

@@ -1,4 +1,6 @@
 /* Programs and kernels. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/mock/mock.h"
@@ -74,8 +76,14 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *devic
 {
     counters()->builds++;
     failed_program = fault_for("clBuildProgram", options).error ? program : NULL;
-    return failed_program ? CL_BUILD_PROGRAM_FAILURE
-                          : pocl.clBuildProgram(program, count, devices, options, notify, context);
+    char *with_argument_info; /* so that a kernel's output can be told from its inputs */
+    if (failed_program ||
+        asprintf(&with_argument_info, "%s -cl-kernel-arg-info", options ? options : "") < 0)
+        return CL_BUILD_PROGRAM_FAILURE;
+    cl_int status =
+        pocl.clBuildProgram(program, count, devices, with_argument_info, notify, context);
+    free(with_argument_info);
+    return status;
 }
 
 static cl_int get_build_info(cl_program program, cl_device_id device, cl_program_build_info query,
@@ -119,10 +127,21 @@ cl_mem kernel_output(cl_kernel kernel)
     return find_output(kernel) ? find_output(kernel)->output : NULL;
 }
 
-/* Every kernel of ours takes the buffer that it writes as its first argument. */
+/* A kernel writes its global pointers that are not const. */
+static bool is_written(cl_kernel kernel, cl_uint index)
+{
+    cl_kernel_arg_address_qualifier space;
+    cl_kernel_arg_type_qualifier type;
+    return !pocl.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
+                                    &space, NULL) &&
+           !pocl.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof type, &type,
+                                    NULL) &&
+           space == CL_KERNEL_ARG_ADDRESS_GLOBAL && !(type & CL_KERNEL_ARG_TYPE_CONST);
+}
+
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
 {
-    if (index == 0 && size == sizeof(cl_mem) && value) {
+    if (size == sizeof(cl_mem) && value && is_written(kernel, index)) {
         KernelOutput *entry = find_output(kernel) ? find_output(kernel) : find_output(NULL);
         if (entry)
             *entry = (KernelOutput){kernel, *(const cl_mem *)value};

@@ -1,0 +1,162 @@
+"""What a result says about the board, with a sysfs tree that the test changes during a job."""
+
+import os
+import signal
+
+import pytest
+from support import wait_until
+from support.sysfs_tree import CPU, GPU, GPU_ZONE, SysfsTree
+
+SMALL = {"op": "add", "input": [1, 32, 32, 8], "device": "cpu"}
+NOT_ABOUT_THE_BOARD = {"noisy", "drift", "imprecise", "no_opencl"}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return SysfsTree(tmp_path / "sys")
+
+
+@pytest.fixture
+def board(make_daemon, tree):
+    config = {"sysfs_root": tree.root, "allow_governor_pinning": True}
+    return make_daemon(config=config, opencl=False)
+
+
+def board_warnings(job):
+    found = {warning["code"]: warning["detail"] for warning in job["result"]["warnings"]}
+    return {code: detail for code, detail in found.items() if code not in NOT_ABOUT_THE_BOARD}
+
+
+def wait_for_phase(daemon, job, phase, done=0):
+    def reached():
+        progress = daemon.job(job)["progress"] or {}
+        return progress.get("phase") == phase and progress["done"] >= done
+
+    wait_until(reached)
+
+
+def run_while_changing(board, tree, changes):
+    """Stops the worker for the change, so that it sees all of it at once, and in mid-job."""
+    job = board.submit({**SMALL, "measure": {"duration_s": 2}})
+    wait_for_phase(board, job, "measure", done=1)
+    worker = board.device("cpu")["worker"]["pid"]
+    os.kill(worker, signal.SIGSTOP)
+    tree.write(changes)
+    os.kill(worker, signal.SIGCONT)
+    return board.wait(job)
+
+
+def test_a_steady_board(board):
+    job = board.run({**SMALL, "measure": {"runs": 10}})
+    conditions = job["result"]["conditions"]
+    assert board_warnings(job) == {}
+    for moment in conditions["before"], conditions["after"]:
+        assert (moment["gpu_mhz"], moment["gpu_load"], moment["cpu_mhz"]) == (800, 94, 1800)
+        assert (moment["gpu_governor"], moment["cpu_governor"]) == ("simple_ondemand", "schedutil")
+        assert moment["temperature_c"] == 31.5
+        assert moment["zones_c"] == {"soc-thermal": 30, "gpu-thermal": 31.5}
+    mean_ms = job["result"]["timing"]["wall_ms"]["mean"]
+    assert conditions["energy_per_run_mj"] == pytest.approx(4 * mean_ms)
+    assert job["result"]["environment"]["board"] == "Test Board"
+
+
+def test_no_sensors_give_no_warning(make_daemon, tmp_path):
+    daemon = make_daemon(config={"sysfs_root": tmp_path}, opencl=False)
+    job = daemon.run({**SMALL, "measure": {"duration_s": 0.3}})
+    conditions = job["result"]["conditions"]
+    assert board_warnings(job) == {}
+    assert conditions["after"]["gpu_mhz"] is conditions["after"]["temperature_c"] is None
+    assert conditions["during"]["gpu_mhz"] is conditions["energy_per_run_mj"] is None
+
+    job = daemon.run({**SMALL, "measure": {"runs": 1, "wait_below_c": 40, "pin_governor": True}})
+    assert set(board_warnings(job)) == {"no_temperature_sensor", "governor_not_pinned"}
+
+
+def test_a_clock_that_drops_is_flagged(board, tree):
+    job = run_while_changing(board, tree, {f"{GPU}/cur_freq": 400000000})
+    conditions = job["result"]["conditions"]
+    assert set(board_warnings(job)) == {"clock_changed"}
+    assert "GPU clock fell from 800 to 400 MHz" in board_warnings(job)["clock_changed"]
+    assert (conditions["before"]["gpu_mhz"], conditions["after"]["gpu_mhz"]) == (800, 400)
+    assert conditions["throttled_at_ms"] is None
+
+
+@pytest.mark.parametrize("sign", [{f"{GPU_ZONE}/temp": 74500}, {f"{GPU}/max_freq": 600000000}])
+def test_throttling_and_when_it_began(board, tree, sign):
+    job = run_while_changing(board, tree, {**sign, f"{GPU}/cur_freq": 600000000})
+    assert set(board_warnings(job)) == {"throttled", "clock_changed"}
+    sustained = job["result"]["sustained"]
+    timeline = sustained["timeline"]
+    assert sustained["throttled_at_ms"] == timeline["at_ms"][timeline["gpu_mhz"].index(600)] > 0
+    assert len(timeline["wall_ms"]) == len(timeline["temperature_c"]) == len(timeline["at_ms"])
+
+
+def test_a_board_that_starts_throttled(board, tree):
+    tree.write({f"{GPU}/cur_freq": 400000000, f"{GPU}/max_freq": 400000000})
+    assert board_warnings(board.run({**SMALL, "measure": {"runs": 1}})) == {}, "a user's own cap"
+    cooler = "class/thermal/cooling_device2"
+    tree.write({f"{cooler}/type": "devfreq-fb000000.gpu", f"{cooler}/cur_state": 2})
+    assert set(board_warnings(board.run({**SMALL, "measure": {"runs": 1}}))) == {"throttled"}
+
+
+def test_a_governor_ramping_up_is_not_throttling(board, tree):
+    tree.write({f"{GPU}/cur_freq": 400000000})
+    job = run_while_changing(board, tree, {f"{GPU}/cur_freq": 800000000})
+    assert set(board_warnings(job)) == {"clock_ramping"}
+
+
+def test_waiting_for_a_temperature(board, tree):
+    tree.write({f"{GPU_ZONE}/temp": 60000})
+    request = {**SMALL, "measure": {"runs": 1, "wait_below_c": 50}}
+    cancelled = board.submit(request)
+    wait_for_phase(board, cancelled, "cool")
+    board.cancel(cancelled)
+    assert board.wait(cancelled)["state"] == "cancelled"
+
+    job = board.submit(request)
+    wait_for_phase(board, job, "cool")
+    tree.write({f"{GPU_ZONE}/temp": 49000})
+    conditions = board.wait(job)["result"]["conditions"]
+    assert conditions["before"]["temperature_c"] == 49
+    assert conditions["waited_ms"] > 0
+
+
+def governors(tree):
+    return tree.read(f"{GPU}/governor"), tree.read(f"{CPU}/scaling_governor")
+
+
+def test_a_pinned_governor_is_put_back(board, tree):
+    conditions = board.run({**SMALL, "measure": {"runs": 1, "pin_governor": True}})["result"][
+        "conditions"
+    ]
+    assert conditions["governor_pinned"]
+    assert conditions["after"]["gpu_governor"] == conditions["after"]["cpu_governor"]
+    assert conditions["after"]["gpu_governor"] == "performance"
+    assert governors(tree) == ("simple_ondemand", "schedutil")
+
+
+@pytest.mark.parametrize("victim", ["worker", "daemon"])
+def test_a_pinned_governor_is_put_back_after_a_crash(board, tree, victim):
+    job = board.submit({**SMALL, "measure": {"duration_s": 600, "pin_governor": True}})
+    wait_for_phase(board, job, "measure")
+    assert governors(tree) == ("performance", "performance")
+    if victim == "worker":
+        os.kill(board.device("cpu")["worker"]["pid"], signal.SIGKILL)
+    else:
+        board.kill()
+        board.config["allow_governor_pinning"] = False
+        board.start().cancel(job)
+    board.wait(job)
+    wait_until(lambda: governors(tree) == ("simple_ondemand", "schedutil"))
+
+
+def test_the_worker_is_pinned_to_the_big_cores(make_daemon, tree):
+    *little, big = sorted(os.sched_getaffinity(0))
+    if not little:
+        pytest.skip("needs two cores")
+    capacities = {**dict.fromkeys(little, 414), big: 1024}
+    tree.write({f"devices/system/cpu/cpu{n}/cpu_capacity": size for n, size in capacities.items()})
+    daemon = make_daemon(config={"sysfs_root": tree.root}, opencl=False)
+    job = daemon.run({**SMALL, "measure": {"runs": 1}})
+    assert job["result"]["environment"]["worker_cpus"] == str(big)
+    assert os.sched_getaffinity(daemon.device("cpu")["worker"]["pid"]) == {big}
