@@ -190,8 +190,8 @@ static bool inflate_member(const NpzMember *member, uint8_t *output, Error *erro
     return true;
 }
 
-static bool read_member(const NpzMember *member, int64_t max_elements, NpyArray *ret,
-                        void **ret_storage, Error *error)
+bool npz_read(const NpzMember *member, int64_t max_elements, NpyArray *ret, void **ret_storage,
+              Error *error)
 {
     if (member->size > (uint64_t)max_elements * sizeof(double) + MAX_NPY_HEADER_BYTES)
         return fail(error, ERROR_INVALID,
@@ -210,11 +210,4 @@ static bool read_member(const NpzMember *member, int64_t max_elements, NpyArray 
         return false;
     *ret_storage = TAKE(storage);
     return true;
-}
-
-bool npz_read(const NpzMember *member, int64_t max_elements, NpyArray *ret, void **ret_storage,
-              Error *error)
-{
-    return read_member(member, max_elements, ret, ret_storage, error) ||
-           fail_within(error, "array \"%s\"", member->name);
 }
