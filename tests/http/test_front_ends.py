@@ -203,14 +203,14 @@ def upload_model(daemon, testdata, name):
     return {"model": name, "tensors": {key: {"file": t["file"]} for key, t in tensors.items()}}
 
 
-@pytest.mark.parametrize("dtype, tolerance", [(None, 1e-4), ("f16", 0.01), ("qasymm8", 0.1)])
+@pytest.mark.parametrize("dtype, tolerance", [(None, 1e-4), ("f16", 0.01), ("qasymm8_signed", 0.1)])
 def test_a_float_model_runs_in_other_types(daemon, testdata, dtype, tolerance):
     request = upload_model(daemon, testdata, "pretrainedResnet.tflite") | QUICK
     request["tensors"]["output"]["tolerance"] = tolerance
     job = daemon.run(request | {"dtype": dtype})
     assert job["result"]["verify"]["expected"]["status"] == "passed"
     assert job["request"]["dtype"] == job["result"]["outputs"][0]["dtype"] == (dtype or "f32")
-    assert ("calibrated" in codes_of(job)) == (dtype == "qasymm8")
+    assert ("calibrated" in codes_of(job)) == (dtype == "qasymm8_signed")
 
 
 def test_a_quantized_model_keeps_its_type(daemon, testdata):
