@@ -116,7 +116,7 @@ def elementwise(net: OnnxModel) -> Case:
     x = image(net)
     gate = net("HardSigmoid", net("GlobalAveragePool", x), alpha=0.3, beta=0.4)
     return net.case(
-        *[net(op, x) for op in ("Relu", "Sigmoid", "Tanh", "HardSwish", "Neg")],
+        *[net(op, x) for op in ("Relu", "Sigmoid", "Tanh", "HardSwish", "Exp", "Neg")],
         net("LeakyRelu", x, alpha=0.2),
         net("PRelu", x, net.weights(6, 1, 1)),
         net("Mul", gate, x),

@@ -176,14 +176,13 @@ def strides(height: int, width: int) -> dict[str, Any]:
     return {"stride_h": height, "stride_w": width}
 
 
-def open_litert(model: bytes) -> Any:
-    return Interpreter(
-        model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-    )
+def open_litert(model: bytes, optimized: bool = False) -> Any:
+    kernels = OpResolverType["BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimized else "BUILTIN_REF"]
+    return Interpreter(model_content=model, experimental_op_resolver_type=kernels)
 
 
-def run_litert(case: Case) -> dict[str, Array]:
-    interpreter = open_litert(case.model)
+def run_litert(case: Case, optimized: bool = False) -> dict[str, Array]:
+    interpreter = open_litert(case.model, optimized)
     inputs = interpreter.get_input_details()
     for details in inputs:
         interpreter.resize_tensor_input(details["index"], case.inputs[details["name"]].shape)

@@ -129,12 +129,13 @@ def activations(net: TfliteModel) -> Case:
 
 
 @in_types("float32")
-def float_only(net: TfliteModel) -> Case:
+def lrn_division_and_exp(net: TfliteModel) -> Case:
     x = net.input(1, 3, 3, 8)
     window: dict[str, Any] = {"radius": 2, "bias": 1.5, "alpha": 0.1, "beta": 0.6}
     return net.case(
         net.compute("LOCAL_RESPONSE_NORMALIZATION", [x], "LocalResponseNormalization", **window),
         net.compute("DIV", [x, net.operand(8)], "Div"),
+        net.compute("EXP", [x]),
     )
 
 

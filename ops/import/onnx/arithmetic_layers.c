@@ -244,6 +244,7 @@ const OnnxRule ONNX_ARITHMETIC_RULES[] = {
     {"LeakyRelu", convert_unary, 1, 1, RULE_FLOATS, &op_leaky_relu},
     {"Sigmoid", convert_unary, 1, 1, RULE_FLOATS, &op_logistic},
     {"Tanh", convert_unary, 1, 1, RULE_FLOATS, &op_tanh},
+    {"Exp", convert_unary, 1, 1, RULE_FLOATS, &op_exp},
     {"HardSigmoid", convert_unary, 1, 1, RULE_FLOATS, &op_hard_sigmoid},
     {"HardSwish", convert_unary, 1, 1, RULE_FLOATS, &op_hard_swish},
     {"Clip", convert_clip, 1, 3, RULE_FLOATS},

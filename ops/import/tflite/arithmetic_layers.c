@@ -150,6 +150,7 @@ const TfliteRule TFLITE_ARITHMETIC_RULES[] = {
     {"LEAKY_RELU", convert_leaky_relu, 1, 1, 75, &op_leaky_relu},
     {"LOGISTIC", convert_unary, 1, 1, 0, &op_logistic},
     {"TANH", convert_unary, 1, 1, 0, &op_tanh},
+    {"EXP", convert_unary, 1, 1, 0, &op_exp},
     {"HARD_SWISH", convert_unary, 1, 1, 0, &op_hard_swish},
     {"SOFTMAX", convert_softmax, 1, 1, 9},
     {"LOCAL_RESPONSE_NORMALIZATION", convert_lrn, 1, 1, 13},

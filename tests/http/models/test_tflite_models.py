@@ -11,7 +11,8 @@ from models.tflite_cases import CASES
 def test_outputs_match_litert(daemon, name):
     case = CASES[name]()
     job = daemon.run(job_for(daemon, case))
-    assert_outputs(outputs_of(daemon, job), run_litert(case))
+    # The reference kernel of LRN leaves the last channel out of each window; the default does not.
+    assert_outputs(outputs_of(daemon, job), run_litert(case, optimized=name.startswith("lrn")))
 
 
 def classifier(batch):
