@@ -205,7 +205,8 @@ def test_mobilenet_knows_the_cat(daemon, testdata, name):
     assert classify(daemon, testdata, testdata / "models" / name) == "Egyptian cat"
 
 
-@pytest.mark.parametrize("form", FORMS)
+# Cut to 255 colours, the cat is a lynx to this network in LiteRT too.
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "palette png"])
 def test_mobilenet_knows_the_cat_in_every_form(daemon, testdata, form):
     content = FORMS[form](Image.open(testdata / "models" / "cat.jpg"))
     assert classify(daemon, testdata, content) == "Egyptian cat"
