@@ -4,7 +4,8 @@
 #define load_term(origin, index) load_one(input, (origin) + walk_offsets(terms, TERM_RANK, index).x)
 
 /* The sum of every `parts`th term of an output, from `part` on. */
-INLINE Value sum_terms(INPUT(input), Walk outputs, Walk terms, int position, int part, int parts)
+INLINE Value sum_terms(__global const Stored *input, Walk outputs, Walk terms, int position,
+                       int part, int parts)
 {
     int origin = walk_offsets(outputs, RANK, position).x;
     Value sum = 0;

@@ -4,37 +4,13 @@
 
 #include "ops/passes/passes.h"
 #include "tests/unit/job/job_support.h"
+#include "tests/unit/kernels/random_model_jobs.h"
+#include "tests/unit/kernels/random_parts.h"
 
 int random_between(uint64_t *random, int low, int high)
 {
     *random = *random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return low + (int)((*random >> 33) % (uint64_t)(high - low + 1));
-}
-
-#define PICK(type, ...)                                                                            \
-    (((type[]){__VA_ARGS__})[random_between(random, 0, COUNT_OF(((type[]){__VA_ARGS__})) - 1)])
-#define ANY(low, high) random_between(random, low, high)
-
-/* Kernels take different paths for counts that their vectors divide. */
-static int channel_count(uint64_t *random)
-{
-    int multiple = PICK(int, 1, 1, 4, 8, 16, 16);
-    return multiple * ANY(1, multiple == 1 ? 21 : 80 / multiple);
-}
-
-static ShapeText image(uint64_t *random, bool nchw, int smallest, int channels)
-{
-    Shape shape = {4, {1, 1, 1, channels}};
-    shape.dims[AXIS_N] = ANY(1, 2);
-    shape.dims[AXIS_H] = ANY(smallest, smallest + 7);
-    shape.dims[AXIS_W] = ANY(smallest, smallest + 7);
-    shape = shape_in_layout(&shape, nchw ? LAYOUT_NCHW : LAYOUT_NHWC);
-    return shape_text(&shape);
-}
-
-static const char *activation(uint64_t *random)
-{
-    return PICK(const char *, "none", "none", "relu", "relu6");
 }
 
 /* For images of at least 7x7. */
@@ -52,13 +28,6 @@ static char *window(uint64_t *random, bool dilated)
     return must_format("'kernel':[%d,%d],'stride':[%d,%d],'pad':[%d,%d,%d,%d],'activation':'%s'%s",
                        sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5], sizes[6],
                        sizes[7], activation(random), dilated ? dilation : "");
-}
-
-static char *operator_job(const char *op, ShapeText input, char *params)
-{
-    char *text = must_format("'op':'%s','input':%s,'params':{%s}", op, input.text, params);
-    free(params);
-    return text;
 }
 
 static char *conv(uint64_t *random, bool nchw)
@@ -209,6 +178,17 @@ const RandomKind RANDOM_KINDS[] = {
     {"lrn", false, lrn},
     {"lstm", true, lstm},
     {"movement", false, movement},
+    {"transpose_conv", false, random_transpose_conv},
+    {"matmul", false, random_matmul},
+    {"binary", false, random_binary},
+    {"unary", false, random_unary},
+    {"float_only", true, random_float_only},
+    {"conversion", false, random_conversion},
+    {"mean", false, random_mean},
+    {"arg_max", false, random_arg_max},
+    {"pad", false, random_pad},
+    {"nearest", false, random_nearest},
+    {"slice", false, random_slice},
     {NULL},
 };
 
