@@ -1,0 +1,178 @@
+#include "api/client/jobs/options.h"
+
+#include <string.h>
+
+const OptionGroup WORKLOAD_OPTIONS = {
+    "What to run",
+    (const Option[]){
+        {"dtype", "f32|f16|qasymm8|qasymm8_signed", "The data type", "dtype"},
+        {"layout", "nhwc|nchw", "The order of axes", "layout"},
+        {"input", "SHAPE", "The input's shape, such as 1,56,56,64 or 1x56x56x64", "input",
+         SETS_VALUE},
+        {"batch", "N", "The batch size", "batch", SETS_VALUE},
+        {"seed", "N", "The seed of generated data", "seed", SETS_VALUE},
+        {"image", "FILE", "A picture to use as the input", "image"},
+        {"labels", "FILE", "The classes' names, to show the best five", "labels"},
+        {"weights", "FILE", "Trained weights, as .npz", "weights"},
+        {"expect", "FILE", "What the output must be, as .npy or raw bytes", "tensors.output.file"},
+        {"versus", "FIELD=VALUE", "Alternate with a side B that differs in this; repeatable",
+         "versus", SETS_NAMED},
+        {0},
+    },
+};
+
+#define PARAMETER(name, value, help)                                                               \
+    {                                                                                              \
+        name, value, help, "params." name, SETS_VALUE                                              \
+    }
+
+const OptionGroup PARAMETER_OPTIONS = {
+    "Parameters of an operator or network",
+    (const Option[]){
+        PARAMETER("kernel", "N|H,W", "The window's size"),
+        PARAMETER("stride", "N|H,W", "The window's step"),
+        PARAMETER("pad", "PAD", "A number, TOP,BOTTOM,LEFT,RIGHT, same or valid"),
+        PARAMETER("dilation", "N|H,W", "The distance between the window's taps"),
+        PARAMETER("filters", "N", "Output channels of conv2d"),
+        PARAMETER("groups", "N", "Groups of conv2d"),
+        PARAMETER("units", "N", "Outputs of fully_connected"),
+        PARAMETER("activation", "none|relu|relu6", "The fused activation"),
+        PARAMETER("size", "N|H,W", "The output size of a resize"),
+        PARAMETER("multiplier", "N", "Of depthwise_conv2d's channels, or mobilenet's width"),
+        PARAMETER("resolution", "N", "The input size of mobilenet"),
+        {"param", "NAME=VALUE", "Any parameter; repeatable", "params", SETS_NAMED},
+        {0},
+    },
+};
+
+const OptionGroup MEASURE_OPTIONS = {
+    "How to run it",
+    (const Option[]){
+        {"device", "ID", "Such as cl0 or cpu; by default the first GPU", "device"},
+        {"tune", "quick|full|off|plain", "How hard to tune the kernels", "tune"},
+        {"conv-method", "auto|gemm|direct|winograd", "How to convolve", "conv_method"},
+        {"runs", "N", "Measure exactly this many runs", "measure.runs", SETS_VALUE},
+        {"warmup", "N", "Runs before the measured ones", "measure.warmup", SETS_VALUE},
+        {"precision", "FRACTION", "Stop when the median is known this well", "measure.precision",
+         SETS_VALUE},
+        {"max-seconds", "SECONDS", "Stop measuring after this long", "measure.max_seconds",
+         SETS_VALUE},
+        {"duration", "SECONDS", "Run for this long, to see throttling", "measure.duration_s",
+         SETS_VALUE},
+        {"transfers", NULL, "Count upload and read-back", "measure.transfers", SETS_TRUE},
+        {"profile", NULL, "Time each layer too", "profile", SETS_TRUE},
+        {"no-verify", NULL, "Do not check the output", "verify", SETS_FALSE},
+        {"keep", NULL, "Keep the tensors for download", "keep", SETS_TRUE},
+        {"tag", "TEXT", "A tag to find it by; repeatable", "tags", SETS_ITEM},
+        {"timeout", "SECONDS", "Fail a job that takes longer", "timeout_s", SETS_VALUE},
+        {"priority", "N", "Higher runs sooner", "priority", SETS_VALUE},
+        {"lease", "ID", "The lease to run under", "lease"},
+        {"set", "FIELD=VALUE", "Any field, such as measure.wait_below_c=50; repeatable", "",
+         SETS_NAMED},
+        {0},
+    },
+};
+
+bool value_from_text(const char *text, json_t **ret, Error *error)
+{
+    json_error_t problem;
+    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    if (!value && (*text == '{' || *text == '['))
+        return fail(error, ERROR_SYNTAX, "invalid JSON at column %d: %s", problem.column,
+                    problem.text);
+    if (!value && strpbrk(text, ",x") && !text[strspn(text, "0123456789.,x- ")]) {
+        CLEANUP(free) char *list = must_format("[%s]", text);
+        for (char *times; (times = strchr(list, 'x'));)
+            *times = ',';
+        value = json_loads(list, 0, NULL);
+    }
+    *ret = value ?: json_text(text);
+    return true;
+}
+
+bool split_assignment(const Argument *argument, char **ret_name, const char **ret_value,
+                      Error *error)
+{
+    const char *equals = strchr(argument->value, '=');
+    if (!equals || equals == argument->value)
+        return fail(error, ERROR_INVALID, "expected %s, got \"%.100s\"", argument->option->value,
+                    argument->value);
+    *ret_name = must_format("%.*s", (int)(equals - argument->value), argument->value);
+    *ret_value = equals + 1;
+    return true;
+}
+
+/* Makes the objects on the way. A number picks an item of a list that is there. */
+static bool set_at_path(json_t *parent, const char *path, json_t *value, Error *error)
+{
+    size_t length = strcspn(path, ".");
+    if (json_is_array(parent)) {
+        char *end;
+        size_t index = strtoul(path, &end, 10);
+        if (!length || end != path + length || index >= json_array_size(parent))
+            return fail(error, ERROR_INVALID, "the list has no item \"%.*s\"", (int)length, path);
+        return path[length] ? set_at_path(json_array_get(parent, index), end + 1, value, error)
+                            : json_array_set(parent, index, value) == 0;
+    }
+    json_t *child = json_object_getn(parent, path, length);
+    if (!path[length] || !child || json_is_null(child)) {
+        child = path[length] ? json_object() : json_incref(value);
+        if (json_object_setn_new(parent, path, length, child) != 0)
+            return fail(error, ERROR_INVALID, "what would hold \"%.*s\" is not an object",
+                        (int)length, path);
+    }
+    return !path[length] || set_at_path(child, path + length + 1, value, error);
+}
+
+/* A lone number is a shape too. */
+static json_t *as_field(const char *path, json_t *value)
+{
+    return strcmp(path, "input") == 0 && json_is_number(value) ? json_pack("[o]", value) : value;
+}
+
+static bool apply_argument(json_t *job, const Argument *argument, Error *error)
+{
+    const Option *option = argument->option;
+    const char *text = argument->value;
+    CLEANUP(free) char *name = NULL;
+    if (option->setting == SETS_NAMED && !split_assignment(argument, &name, &text, error))
+        return false;
+    CLEANUP(free)
+    char *path =
+        must_format("%s%s%s", option->field, *option->field && name ? "." : "", name ?: "");
+
+    CLEANUP(json_decref) json_t *value = NULL;
+    switch (option->setting) {
+    case SETS_TEXT:
+        value = json_text(text);
+        break;
+    case SETS_VALUE:
+    case SETS_NAMED:
+        if (!value_from_text(text, &value, error))
+            return false;
+        value = as_field(path, value);
+        break;
+    case SETS_ITEM:
+        value = json_array();
+        json_array_extend(value, json_object_get(job, path));
+        json_array_append_new(value, json_text(text));
+        break;
+    case SETS_TRUE:
+    case SETS_FALSE:
+        value = json_boolean(option->setting == SETS_TRUE);
+        break;
+    }
+    return set_at_path(job, path, value, error);
+}
+
+bool job_apply_options(json_t *job, const Invocation *invocation, Error *error)
+{
+    static const OptionGroup *const GROUPS[] = {JOB_OPTION_GROUPS, NULL};
+    for (int i = 0; i < invocation->argument_count; i++) {
+        const Argument *argument = &invocation->arguments[i];
+        for (const OptionGroup *const *group = GROUPS; *group; group++)
+            if (group_has_option(*group, argument->option) && !apply_argument(job, argument, error))
+                return fail_within(error, "--%s", argument->option->name);
+    }
+    return true;
+}

@@ -1,0 +1,222 @@
+#include "api/client/jobs/uploads.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "api/client/output/progress.h"
+#include "api/client/output/text.h"
+#include "base/sha256.h"
+#include "base/text.h"
+#include "ops/networks/networks.h"
+#include "ops/operator.h"
+
+#define FILE_FIELDS "model image labels weights file"
+
+DEFINE_CLEANUP(FILE, fclose)
+
+typedef struct {
+    Client *client;
+    json_t *names;  /* the daemon's, by what the request said */
+    json_t *hashes; /* by the daemon's name */
+} Uploads;
+
+bool is_built_in(const char *name)
+{
+    const Operator *op;
+    Error ignored;
+    return network_find(name) || operator_find(name, &op, &ignored);
+}
+
+/* A sweep's key is a dotted path, and its value a list. */
+static bool visit_member(const char *key, json_t *value, FileVisitor *visitor, void *context,
+                         Error *error)
+{
+    const char *field = strrchr(key, '.') ? strrchr(key, '.') + 1 : key;
+    if (json_is_string(value)) {
+        bool is_network = strcmp(field, "model") == 0 && is_built_in(json_string_value(value));
+        return !text_has_word(FILE_FIELDS, field) || is_network || visitor(context, value, error);
+    }
+    size_t index;
+    json_t *child;
+    json_array_foreach (value, index, child)
+        if (!json_is_number(child) && !visit_member(key, child, visitor, context, error))
+            return false;
+    json_object_foreach (value, key, child)
+        if (!visit_member(key, child, visitor, context, error))
+            return false;
+    return true;
+}
+
+bool visit_files(json_t *request, FileVisitor *visitor, void *context, Error *error)
+{
+    return visit_member("", request, visitor, context, error);
+}
+
+static bool is_local(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool locate_file(void *folder, json_t *name, Error *error)
+{
+    (void)error;
+    CLEANUP(free) char *path = must_format("%s/%s", (char *)folder, json_string_value(name));
+    if (*json_string_value(name) != '/' && is_local(path))
+        json_string_set(name, path);
+    return true;
+}
+
+void locate_files(json_t *request, const char *folder)
+{
+    Error ignored;
+    visit_files(request, locate_file, (void *)folder, &ignored);
+}
+
+static bool hash_file(FILE *file, Digest *ret, int64_t *ret_size)
+{
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    uint8_t block[1 << 16];
+    for (size_t size; (size = fread(block, 1, sizeof block, file));)
+        sha256_update(&hash, size, block);
+    *ret = digest_finish(&hash);
+    *ret_size = ftello(file);
+    return !ferror(file) && fseeko(file, 0, SEEK_SET) == 0;
+}
+
+static char *file_route(const char *name)
+{
+    Buffer path = {0};
+    buffer_add_text(&path, "/v1/files/");
+    path_add_escaped(&path, name);
+    return buffer_take(&path);
+}
+
+/* The status is 404 for no such name, 304 for these very bytes, and 200 for others. */
+static bool ask_for_file(Client *client, const char *name, const char *hash, long *ret_status,
+                         Error *error)
+{
+    CLEANUP(free) char *route = file_route(name);
+    CLEANUP(free) char *condition = must_format("If-None-Match: \"%s\"", hash);
+    Call call = {"HEAD", route, condition, .interruptible = true};
+    bool answered = client_call(client, &call, NULL, error);
+    *ret_status = call.status;
+    /* A refusal of HEAD has no detail. The request that follows will get one. */
+    return answered || call.status != 0;
+}
+
+static void show_sent(void *progress, int64_t done, int64_t total)
+{
+    progress_show(progress, (double)done, (double)total, "upload %.1f of %.1f MB", done / 1e6,
+                  total / 1e6);
+}
+
+static bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error)
+{
+    CLEANUP(free) char *route = file_route(name);
+    Progress progress = progress_start(client_is_quiet(client));
+    Call call = {"PUT",
+                 route,
+                 .file = file,
+                 .file_size = size,
+                 .interruptible = true,
+                 .on_sent = show_sent,
+                 .context = &progress};
+    bool sent = client_call(client, &call, NULL, error);
+    progress_clear(&progress);
+    if (sent && !client_is_quiet(client))
+        say("Uploaded %s (%.0f bytes)", name, (double)size);
+    return sent;
+}
+
+static bool upload_local(Uploads *uploads, const char *path, Error *error)
+{
+    CLEANUP(fclose) FILE *file = fopen(path, "rbe");
+    Digest hash;
+    int64_t size;
+    if (!file || !hash_file(file, &hash, &size))
+        return fail_errno(error, "cannot read %s", path);
+
+    /* One request may name before/model.tflite and after/model.tflite. */
+    const char *base = basename(path);
+    const char *rival = json_string_value(json_object_get(uploads->hashes, base));
+    bool is_taken = (rival && strcmp(rival, hash.hex) != 0) || is_built_in(base);
+    CLEANUP(free)
+    char *name = is_taken ? must_format("%.8s-%s", hash.hex, base) : must_strdup(base);
+
+    long status;
+    if (!ask_for_file(uploads->client, name, hash.hex, &status, error) ||
+        (status != 304 && !send_file(uploads->client, name, file, size, error)))
+        return false;
+    json_object_set_new(uploads->hashes, name, json_string(hash.hex));
+    json_object_set_new(uploads->names, path, json_string(name));
+    return true;
+}
+
+static const char *nearest_built_in(const char *name)
+{
+    CLEANUP(free) const char **names = NULL;
+    size_t count = 0;
+    for (const Network *network = NETWORKS; network->name; network++)
+        *APPEND(names, count) = network->name;
+    for (const Operator *const *op = OPERATORS; *op; op++)
+        *APPEND(names, count) = (*op)->name;
+    return nearest_name(name, names, count);
+}
+
+static bool check_remote(Uploads *uploads, const char *name, Error *error)
+{
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? fail(error, ERROR_INVALID, "%s is not a plain file", name)
+                                       : fail_errno(error, "cannot read %s", name);
+    long status;
+    if (!ask_for_file(uploads->client, name, "", &status, error))
+        return false;
+    if (status == 404 && strchr(name, '.'))
+        return fail(error, ERROR_NOT_FOUND, "there is no file \"%.200s\", here or on the daemon",
+                    name);
+    if (status == 404)
+        return fail(error, ERROR_NOT_FOUND,
+                    "\"%.200s\" is not a network, an operator or a file; did you mean \"%s\"?",
+                    name, nearest_built_in(name));
+    json_object_set_new(uploads->names, name, json_string(name));
+    return true;
+}
+
+static bool upload_one(void *context, json_t *name, Error *error)
+{
+    Uploads *uploads = context;
+    const char *given = json_string_value(name);
+    if (!json_object_get(uploads->names, given) &&
+        !(is_local(given) ? upload_local : check_remote)(uploads, given, error))
+        return false;
+    json_string_set(name, json_get_string(uploads->names, given));
+    return true;
+}
+
+bool upload_files(Client *client, json_t *request, json_t **ret_hashes, Error *error)
+{
+    CLEANUP(json_decref) json_t *names = json_object();
+    CLEANUP(json_decref) json_t *hashes = json_object();
+    Uploads uploads = {client, names, hashes};
+    if (!visit_files(request, upload_one, &uploads, error))
+        return false;
+    *ret_hashes = TAKE(hashes);
+    return true;
+}
+
+bool confirm_files(const json_t *job, json_t *hashes, Error *error)
+{
+    const char *name;
+    json_t *pinned;
+    json_object_foreach (json_at(job, "files"), name, pinned) {
+        const json_t *ours = json_object_get(hashes, name);
+        if (ours && !json_equal(ours, pinned))
+            return fail(error, ERROR_DAEMON,
+                        "job %.0f ran another \"%.200s\", which someone uploaded just after ours; "
+                        "run it again",
+                        number_at(job, "id"), name);
+    }
+    return true;
+}

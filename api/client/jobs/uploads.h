@@ -1,0 +1,22 @@
+/* The files that a job or suite names. A name that is a local file is sent to the daemon, under its
+ * base name. Any other must be there already. */
+#pragma once
+
+#include "api/client/connection/client.h"
+
+/* Whether it is an operator or a built-in network. Such a name wins over a file's. */
+bool is_built_in(const char *name);
+
+/* `name` is a JSON string, which the visitor may change with json_string_set. */
+typedef bool FileVisitor(void *context, json_t *name, Error *error);
+bool visit_files(json_t *request, FileVisitor *visitor, void *context, Error *error);
+
+/* Turns the names of files that lie in `folder` into paths. */
+void locate_files(json_t *request, const char *folder);
+
+/* Sends the files that the daemon lacks, and puts its names for them into the request. `ret_hashes`
+ * is an object of each local file's SHA-256 by that name. */
+bool upload_files(Client *client, json_t *request, json_t **ret_hashes, Error *error);
+
+/* Fails if someone replaced one of these files between its upload and the job's submission. */
+bool confirm_files(const json_t *job, json_t *hashes, Error *error);

@@ -1,0 +1,144 @@
+#include "api/client/output/job_view.h"
+
+#include <string.h>
+
+#include "api/client/output/names.h"
+#include "api/client/output/text.h"
+
+#define CHECKSUM_DIGITS 16
+
+char *ratio_text(const json_t *comparison)
+{
+    return must_format("%s (%s), %s", short_number(number_at(comparison, "ratio")).text,
+                       short_interval(json_at(comparison, "ci95")).text,
+                       string_at(comparison, "verdict"));
+}
+
+void add_change_facts(Table *facts, const json_t *changes)
+{
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const json_t *change = json_array_get(changes, i);
+        table_fact(facts, "Changed", "%s: %s to %s", string_at(change, "field"),
+                   value_text(json_at(change, "from") ?: json_null()).text,
+                   value_text(json_at(change, "to") ?: json_null()).text);
+    }
+}
+
+static void add_state(Table *facts, const json_t *job)
+{
+    CLEANUP(free) char *name = must_format("Job %.0f", number_at(job, "id"));
+    CLEANUP(free) char *title = job_title(job);
+    table_fact(facts, name, "%s", title);
+    const char *doing =
+        json_string_value(json_at(job, "waiting_for") ?: json_at(job, "progress/phase"));
+    table_fact(facts, "State", "%s%s%s", string_at(job, "state"), doing ? ": " : "", doing ?: "");
+    const char *device = string_at(job, "result/environment/device");
+    table_fact(facts, "Device", "%s on %s%s%s", string_at(job, "device"), string_at(job, "board"),
+               *device ? ": " : "", device);
+    CLEANUP(free) char *tags = join_words(json_at(job, "request/tags"));
+    if (*tags)
+        table_fact(facts, "Tags", "%s", tags);
+}
+
+static void add_time(Table *facts, const char *name, const json_t *summary)
+{
+    if (summary)
+        table_fact(facts, name, "%s ms (95%%: %s), min %s, p99 %s",
+                   short_number(number_at(summary, "median")).text,
+                   short_interval(json_at(summary, "ci95")).text,
+                   short_number(number_at(summary, "min")).text,
+                   short_number(number_at(summary, "p99")).text);
+}
+
+static void add_timing(Table *facts, const json_t *result)
+{
+    add_time(facts, "Wall time", json_at(result, "timing/wall_ms"));
+    add_time(facts, "Device time", json_at(result, "timing/device_ms"));
+    table_fact(facts, "Runs", "%.0f, stopped by %s", number_at(result, "timing/runs"),
+               string_at(result, "timing/stopped_by"));
+    table_fact(facts, "Set-up", "%s ms (compile %s, tune %s)",
+               short_number(number_at(result, "setup_ms/total")).text,
+               short_number(number_at(result, "setup_ms/compile")).text,
+               short_number(number_at(result, "setup_ms/tune")).text);
+    const json_t *roofline = json_at(result, "roofline");
+    if (json_at(roofline, "efficiency"))
+        table_fact(facts, "Roofline", "%.0f%% of the %s bound, %s GFLOP/s, %s GB/s",
+                   100 * number_at(roofline, "efficiency"), string_at(roofline, "bound"),
+                   short_number(number_at(roofline, "gflops")).text,
+                   short_number(number_at(roofline, "gbs")).text);
+    if (json_at(result, "sustained"))
+        table_fact(facts, "Sustained", "%s ms at first, %s ms at last",
+                   short_number(number_at(result, "sustained/first_ms")).text,
+                   short_number(number_at(result, "sustained/last_ms")).text);
+    if (json_at(result, "conditions/energy_per_run_mj"))
+        table_fact(facts, "Energy", "%s mJ a run",
+                   short_number(number_at(result, "conditions/energy_per_run_mj")).text);
+    if (json_at(result, "versus")) {
+        CLEANUP(free) char *ratio = ratio_text(json_at(result, "versus"));
+        add_time(facts, "Side B", json_at(result, "versus/result/timing/wall_ms"));
+        table_fact(facts, "B over A", "%s", ratio);
+    }
+}
+
+static void add_outputs(Table *facts, const json_t *result)
+{
+    table_fact(facts, "Verify", "%s", string_at(result, "verify/status"));
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_at(result, "outputs"), index, item)
+        table_fact(facts, "Output", "%s %s %s, checksum %.*s", string_at(item, "name"),
+                   short_shape(json_at(item, "shape")).text, string_at(item, "dtype"),
+                   CHECKSUM_DIGITS, string_at(item, "canonical_sha256"));
+    json_array_foreach (json_at(result, "top"), index, item)
+        table_fact(facts, index ? "" : "Top", "%s  %s (%.0f)",
+                   short_number(number_at(item, "score")).text, string_at(item, "label"),
+                   number_at(item, "index"));
+    json_array_foreach (json_at(result, "warnings"), index, item)
+        table_fact(facts, "Warning", "%s: %s", string_at(item, "code"), string_at(item, "detail"));
+}
+
+/* A build log has many lines. */
+static void add_error(Table *facts, const json_t *error)
+{
+    CLEANUP(free)
+    char *detail = must_format("%s: %s", string_at(error, "title"), string_at(error, "detail"));
+    for (char *rest = detail, *line; (line = strsep(&rest, "\n"));)
+        table_fact(facts, line == detail ? "Error" : "", "%s", line);
+}
+
+static void add_layers(Output *output, const json_t *layers)
+{
+    CLEANUP(table_done) Table table = {0};
+    table_header(&table, "Layer|Operator|Shape|>ms|>Share|>GFLOP/s|>GB/s|Bound|Variant");
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const json_t *layer = json_array_get(layers, i);
+        if (!json_at(layer, "time_ms"))
+            continue;
+        table_text(&table, string_at(layer, "name"));
+        table_text(&table, string_at(layer, "op"));
+        table_text(&table, short_shape(json_at(layer, "shape")).text);
+        table_text(&table, short_number(number_at(layer, "time_ms")).text);
+        table_cell(&table, "%.1f%%", 100 * number_at(layer, "share"));
+        table_text(&table, short_number(number_at(layer, "gflops")).text);
+        table_text(&table, short_number(number_at(layer, "gbs")).text);
+        table_text(&table, string_at(layer, "bound"));
+        table_text(&table, string_at(layer, "variant"));
+    }
+    output_table(output, &table);
+}
+
+void job_view(Output *output, const json_t *job)
+{
+    CLEANUP(table_done) Table facts = {0};
+    const json_t *result = json_at(job, "result");
+    add_state(&facts, job);
+    if (result) {
+        add_timing(&facts, result);
+        add_outputs(&facts, result);
+    }
+    if (json_at(job, "error"))
+        add_error(&facts, json_at(job, "error"));
+    output_table(output, &facts);
+    if (json_at(result, "profile"))
+        add_layers(output, json_at(result, "layers"));
+}

@@ -1,0 +1,149 @@
+#include "api/client/output/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "base/json_print.h"
+#include "base/text.h"
+
+/* Reads one character of valid UTF-8, and moves past it. */
+static uint32_t next_character(const char **text)
+{
+    const unsigned char *bytes = (const unsigned char *)*text;
+    int length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
+    for (int i = 1; i < length; i++)
+        code = code << 6 | (bytes[i] & 0x3f);
+    *text += length;
+    return code;
+}
+
+static bool is_control(uint32_t code)
+{
+    bool separates_or_turns =
+        (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool is_not_xml = code == 0xfffe || code == 0xffff;
+    return code < ' ' || (code >= 0x7f && code <= 0x9f) || separates_or_turns || is_not_xml;
+}
+
+void add_printable(Buffer *text, const char *untrusted, const char *kept)
+{
+    CLEANUP(free) char *valid = must_strdup(untrusted);
+    text_make_utf8(valid);
+    buffer_add_text(text, "");
+    for (const char *at = valid; *at;) {
+        const char *start = at;
+        uint32_t code = next_character(&at);
+        if (is_control(code) && !strchr(kept, *start))
+            buffer_format(text, "\\u%04x", (unsigned)code);
+        else
+            buffer_add(text, start, at - start);
+    }
+}
+
+int text_width(const char *text)
+{
+    int width = 0;
+    while (*text) {
+        int columns = wcwidth((wchar_t)next_character(&text));
+        width += columns < 0 ? 1 : columns;
+    }
+    return width;
+}
+
+void say(const char *format, ...)
+{
+    char *message;
+    va_list values;
+    va_start(values, format);
+    int length = vasprintf(&message, format, values);
+    va_end(values);
+    if (length < 0)
+        return;
+    CLEANUP(buffer_done) Buffer line = {0};
+    add_printable(&line, message, "");
+    free(message);
+    fprintf(stderr, "%s\n", line.bytes);
+}
+
+void add_json(Buffer *text, const json_t *value)
+{
+    CLEANUP(free) char *printed = json_print(value);
+    add_printable(text, printed, "");
+    buffer_add_text(text, "\n");
+}
+
+json_t *json_at(const json_t *value, const char *path)
+{
+    size_t length = strcspn(path, "/");
+    json_t *member = json_is_array(value) ? json_array_get(value, strtoul(path, NULL, 10))
+                                          : json_object_getn(value, path, length);
+    if (path[length])
+        return json_at(member, path + length + 1);
+    return json_is_null(member) ? NULL : member;
+}
+
+const char *string_at(const json_t *value, const char *path)
+{
+    return json_string_value(json_at(value, path)) ?: "";
+}
+
+double number_at(const json_t *value, const char *path)
+{
+    const json_t *number = json_at(value, path);
+    return json_is_number(number) ? json_number_value(number) : NAN;
+}
+
+static Short with_decimals(double value, int decimals)
+{
+    Short shown = {"-"};
+    if (isfinite(value))
+        snprintf(shown.text, sizeof shown.text, "%.*f", decimals, value);
+    return shown;
+}
+
+Short short_integer(double value)
+{
+    return with_decimals(value, 0);
+}
+
+Short short_number(double value)
+{
+    if (!isnormal(value))
+        return with_decimals(value, 0);
+    int magnitude = (int)floor(log10(fabs(value)));
+    return with_decimals(value, CLAMP((magnitude < 0 ? 2 : 3) - magnitude, 0, 9));
+}
+
+Short short_interval(const json_t *interval)
+{
+    Short shown = {"-"};
+    if (json_at(interval, "0"))
+        snprintf(shown.text, sizeof shown.text, "%.40s to %.40s",
+                 short_number(number_at(interval, "0")).text,
+                 short_number(number_at(interval, "1")).text);
+    return shown;
+}
+
+Short short_shape(const json_t *shape)
+{
+    Short shown = {"-"};
+    if (json_is_number(shape))
+        snprintf(shown.text, sizeof shown.text, "%.10g", json_number_value(shape));
+    size_t length = 0;
+    for (size_t i = 0; i < json_array_size(shape) && length < sizeof shown.text; i++)
+        length += snprintf(shown.text + length, sizeof shown.text - length, "%s%.10g", i ? "x" : "",
+                           json_number_value(json_array_get(shape, i)));
+    return shown;
+}
+
+Short short_time(const char *timestamp)
+{
+    Short shown = {"-"};
+    if (strlen(timestamp) >= strlen("2026-01-31T12:00:00"))
+        snprintf(shown.text, sizeof shown.text, "%.10s %.8s", timestamp, timestamp + 11);
+    return shown;
+}

@@ -1,0 +1,37 @@
+/* Text for people. Tags, names and errors come from other users, and a control character in one
+ * could rewrite the screen or forge a line of a log, so all of them pass through here. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+/* Spells out control characters and those that change the text's direction, as \u001b: JSON reads
+ * that back. Those in `kept` stay as they are, and what is not UTF-8 becomes '?'. */
+void add_printable(Buffer *text, const char *untrusted, const char *kept);
+
+/* The columns that printable text takes on a terminal. */
+int text_width(const char *text);
+
+/* One printable line on standard error. */
+PRINTF_LIKE(1) void say(const char *format, ...);
+
+/* One line of JSON. */
+void add_json(Buffer *text, const json_t *value);
+
+/* The member at a path such as "result/outputs/0"; NULL if it is missing or null. */
+json_t *json_at(const json_t *value, const char *path);
+
+/* "" and NaN where there is none. */
+const char *string_at(const json_t *value, const char *path);
+double number_at(const json_t *value, const char *path);
+
+/* Each of these is "-" for what is unknown. */
+typedef struct {
+    char text[96];
+} Short;
+
+Short short_integer(double value);
+Short short_number(double value); /* three or four digits, with no exponent */
+Short short_interval(const json_t *interval);
+Short short_shape(const json_t *shape);  /* 1x56x56x64; also takes a single number */
+Short short_time(const char *timestamp); /* in UTC, to the second */
