@@ -35,9 +35,8 @@ __kernel void depthwise(INPUT(input), INPUT(weights), __global const Value *rest
     {
         Values line[SPAN_W];
         UNROLL for (int x = 0; x < SPAN_W; x++)
-            line[x] = is_inside(w, top + y, left + x)
-                          ? load(input, corner + input_index(w, 0, y, x, 0))
-                          : (Values)zero;
+            line[x] = load_or(input, (corner + input_index(w, 0, y, x, 0)),
+                              is_inside(w, top + y, left + x), zero);
         UNROLL for (int i = 0; i < TILE_H; i++)
         {
             int dy = y - i * STRIDE_H;

@@ -13,7 +13,7 @@
 #define LOWEST (-128)
 /* From this sum on, no class reaches half a code; stopping here avoids overflow. */
 #define FULL_SUM (1 << 28)
-#define add_up(a, b) min((a) + (b), FULL_SUM)
+#define add_up(a, b) ((a) + (b) < FULL_SUM ? (a) + (b) : FULL_SUM)
 #else
 #define LOWEST (-INFINITY)
 #define add_up(a, b) ((a) + (b))
@@ -132,9 +132,9 @@ __kernel void softmax(INPUT(input), OUTPUT(output), int rows, int classes, int s
         e = CONVERT(int, (CONVERT(uint, high_multiply(e, factor.fraction)) + (1u << shift >> 1)) >>
                              shift);
 #if I8
-        e = min(e, 255) - 128;
+        e = min(e, (Ints)255) - 128;
 #else
-        e = min(e, 255);
+        e = min(e, (Ints)255);
 #endif
 #else
         e *= factor;

@@ -21,6 +21,7 @@ static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variant
     int span_w = span_of(knobs.rows, w->stride_w, w->kernel_w, w->dilation_w);
     int pixels = knobs.height * knobs.rows, taps = w->kernel_h * w->kernel_w;
     if (MAX(span_h, span_w) > MAX_SPAN ||
+        (pixels > 8 && site->device->architecture == ARCHITECTURE_CPU) ||
         pixels * knobs.vector > MIN(site->device->max_tile / 2, 64) ||
         (pixels > 1 && (knobs.height > w->out_h || knobs.rows > w->out_w)))
         return;
@@ -36,7 +37,8 @@ static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variant
 
 static void propose(const Site *site, Variants *variants)
 {
-    static const Size2 TILES[] = {{1, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4}, {4, 2}, {4, 1}};
+    static const Size2 TILES[] = {{1, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4},
+                                  {4, 2}, {4, 1}, {4, 4}, {8, 2}, {8, 1}};
     const Params *params = &site->node->params;
     Window window = window_of(site);
     bool nchw = site->layout == LAYOUT_NCHW;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/statistics.h"
 
 #define MAX_REPEATS 16
 
@@ -187,11 +188,13 @@ bool step_time(const Step *step, int repeats, double *ret_ms, Error *error)
     ran &= device_finish(step->device, error);
     double wall_ms = monotonic_ms() - start_ms;
 
-    *ret_ms = wall_ms / repeats;
+    double times_ms[MAX_REPEATS];
     for (int i = 0; i < repeats; i++) {
         SpanTime time;
         ran &= span_finish(step->device, &spans[i], &time, error);
-        *ret_ms = fmin(*ret_ms, span_ms(time, wall_ms));
+        double ms = span_ms(time, wall_ms);
+        times_ms[i] = isnan(ms) ? wall_ms / repeats : ms;
     }
+    *ret_ms = median_of(times_ms, repeats);
     return ran;
 }

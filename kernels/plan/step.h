@@ -44,5 +44,5 @@ bool span_finish(Device *device, Span *span, SpanTime *ret, Error *error);
 /* NAN unless the span is plausible for something that took `wall_ms` from outside. */
 double span_ms(SpanTime time, double wall_ms);
 
-/* The shortest of `repeats` runs (at most 16), by the event clock if it can be believed. */
+/* The median of `repeats` runs (at most 16), by the event clock if it can be believed. */
 bool step_time(const Step *step, int repeats, double *ret_ms, Error *error);

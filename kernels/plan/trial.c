@@ -62,9 +62,11 @@ bool trial_time(Trial *trial, const Variant *variant, GroupShape shape, double t
         return false;
     bool timed = step_time(&step, 1, ret_ms, error);
     if (timed && *ret_ms < 2 * to_beat_ms + 0.05) {
-        double again_ms;
-        timed = step_time(&step, (int)CLAMP(TIMING_WINDOW_MS / *ret_ms, 1, 8), &again_ms, error);
-        *ret_ms = fmin(*ret_ms, again_ms);
+        double first_ms = *ret_ms;
+        int repeats = (int)CLAMP(TIMING_WINDOW_MS / first_ms, 1, 16);
+        timed = step_time(&step, repeats, ret_ms, error);
+        if (repeats < 3)
+            *ret_ms = fmin(*ret_ms, first_ms);
     }
     step_done(&step);
     return timed;

@@ -7,6 +7,9 @@
 #include "base/log.h"
 #include "kernels/plan/trial.h"
 
+#define PLAY_OFF_LEADERS 6
+#define PLAY_OFF_ROUNDS 3
+
 /* A distinct layer: nodes with the same key are tuned once. */
 typedef struct {
     NodeChoice *choice;
@@ -295,6 +298,30 @@ static bool try_groups(Contest *contest, Error *error)
     return true;
 }
 
+/* The best of many noisy times is partly luck, so the leaders run again, in turns. */
+static bool play_off(Contest *contest, Error *error)
+{
+    int leaders = MIN(contest->timing_count, PLAY_OFF_LEADERS), rounds = 0;
+    double totals_ms[PLAY_OFF_LEADERS] = {0};
+    for (; rounds < PLAY_OFF_ROUNDS && leaders > 1 && has_time(contest); rounds++) {
+        for (int i = 0; i < leaders; i++) {
+            const Timing *timing = &contest->timings[i];
+            double ms;
+            bool timed =
+                trial_time(&contest->trial, &contest->choice->variants.items[timing->variant],
+                           timing->shape, contest->best_ms, &ms, error);
+            if (device_is_lost(contest->tuner->storage->device))
+                return false;
+            totals_ms[i] += timed ? ms : INFINITY;
+        }
+    }
+    for (int i = 0; i < leaders && rounds; i++)
+        contest->timings[i].ms = totals_ms[i] / rounds;
+    if (rounds)
+        qsort(contest->timings, leaders, sizeof(Timing), fastest_first);
+    return true;
+}
+
 /* The fastest correct candidate wins. With none, no record is stored, and the job's own
  * verification reports the default's failure. */
 static bool crown_winner(Contest *contest, Error *error)
@@ -330,10 +357,12 @@ static bool tune_task(Tuner *tuner, const Task *task, double allowed_ms, Error *
 {
     Contest contest = {tuner, task->choice, .best_ms = INFINITY};
     bool tuned = trial_begin(tuner->storage, &task->choice->site, &contest.trial, error);
-    contest.deadline_ms = monotonic_ms() + 0.75 * allowed_ms;
+    contest.deadline_ms = monotonic_ms() + 0.6 * allowed_ms;
     tuned = tuned && try_variants(&contest, error);
     contest.deadline_ms += 0.25 * allowed_ms;
-    tuned = tuned && try_groups(&contest, error) && crown_winner(&contest, error);
+    tuned = tuned && try_groups(&contest, error);
+    contest.deadline_ms += 0.15 * allowed_ms;
+    tuned = tuned && play_off(&contest, error) && crown_winner(&contest, error);
     trial_done(&contest.trial);
     free(contest.timings);
     return tuned;

@@ -94,6 +94,20 @@ typedef union {
 #define load_one(pointer, index) LOAD_WIDE(1, (pointer) + (index))
 #define store_one(pointer, index, x) STORE_WIDE(1, x, (pointer) + (index))
 
+/* Chooses between packed words, which costs a quarter of choosing between codes. */
+#if QUANTIZED && V >= 4
+#define PACKED_4 uint
+#define PACKED_8 uint2
+#define PACKED_16 uint4
+typedef JOIN(PACKED_, V) Packed;
+#define load_or(pointer, index, wanted, otherwise)                                                 \
+    CONVERT(int, WIDE(JOIN(as_, STORED), V)((wanted) ? *(__global const Packed *)(pointer + index) \
+                                                     : (Packed)((otherwise & 255) * 0x01010101u)))
+#else
+#define load_or(pointer, index, wanted, otherwise)                                                 \
+    ((wanted) ? load(pointer, index) : (Values)(otherwise))
+#endif
+
 /* get_group_id ignores the global offset of a launch that was split. */
 #define group_index(dimension) ((int)get_global_id(dimension) / (int)get_local_size(dimension))
 
@@ -154,22 +168,34 @@ INLINE Ints scale_down(Ints x, Ints fraction, Ints exponent)
     return rounding_shift(high_multiply(x, fraction), -exponent);
 }
 
+/* For an exponent below 0, both roundings fit in one 64-bit sum: the second takes halves away from
+ * zero, which is one step less for a negative product. */
+INLINE Ints scale_below_half(Ints x, Ints fraction, Ints exponent)
+{
+    Ints shift = -1 - exponent;
+    WIDE(long, V) halves = (CONVERT(long, (Ints)1 << shift) << 31) + (1L << 30);
+    WIDE(uint, V) negative = WIDE(as_uint, V)(x ^ fraction) & 0x80000000u;
+    return CONVERT(int, (CONVERT(long, x) * CONVERT(long, fraction) + halves -
+                         CONVERT(long, negative)) >> 32) >> shift;
+}
+
 INLINE Ints rescale(Ints x, Ints fraction, Ints exponent)
 {
-    Ints left = max(exponent, 0), limit = (Ints)(1 << 30) >> left;
+    Ints left = max(exponent, (Ints)0), limit = (Ints)(1 << 30) >> left;
     Ints raised = left > 0 ? clamp(x, -limit, limit) << left : x;
-    return scale_down(raised, fraction, min(exponent, 0));
+    return scale_down(raised, fraction, min(exponent, (Ints)0));
 }
 
 /* From steps away from the zero point to a code. */
 INLINE Ints to_code(Ints steps, Bounds bounds)
 {
-    return clamp(steps, bounds.low_code - bounds.zero, bounds.high_code - bounds.zero) + bounds.zero;
+    return clamp(steps, (Ints)(bounds.low_code - bounds.zero), (Ints)(bounds.high_code - bounds.zero)) +
+           bounds.zero;
 }
 
 INLINE Values activate(Values codes, Bounds bounds)
 {
-    return clamp(codes, bounds.low_code, bounds.high_code);
+    return clamp(codes, (Ints)bounds.low_code, (Ints)bounds.high_code);
 }
 #elif F32 || F16
 /* Unlike clamp, it lets NaN through, so that a poisoned or broken input shows. */

@@ -1,5 +1,5 @@
 /* From a sum with its bias to a stored value: requantization, activation, and the addend that
- * ADDEND names (0 none, 1 a residual, 2 gemm's C). SCALES_UP says that some multiplier exceeds 1. */
+ * ADDEND names (0 none, 1 a residual, 2 gemm's C). SCALES_UP says that some multiplier reaches 1/2. */
 #include "addition.cl"
 
 #define EPILOGUE_PARAMETERS                                                                        \
@@ -16,7 +16,7 @@ INLINE Values finish(Values sum, Values added, __global const int *factors, int 
 #if SCALES_UP
     Ints steps = rescale(sum, fraction, exponent);
 #else
-    Ints steps = scale_down(sum, fraction, exponent);
+    Ints steps = scale_below_half(sum, fraction, exponent);
 #endif
 #if ADDEND == 2
     Factor beta = epilogue.addition.second;

@@ -44,12 +44,11 @@ static bool scales_up(const Site *site)
     if (!is_calibrated(site))
         return false;
     const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
-    int32_t largest = 0;
-    for (int32_t channel = 1; weights->channel_scales && channel < weights->channel_count;
+    for (int32_t channel = 0; channel < (weights->channel_scales ? weights->channel_count : 1);
          channel++)
-        if (weights->channel_scales[channel] > weights->channel_scales[largest])
-            largest = channel;
-    return accumulator_multiplier(site->graph, site->node, largest).exponent > 0;
+        if (accumulator_multiplier(site->graph, site->node, channel).exponent >= 0)
+            return true;
+    return false;
 }
 
 Addition addition_of(DType dtype, Quant first, Quant second, Quant output, Activation activation)
