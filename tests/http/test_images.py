@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -88,6 +89,26 @@ def as_pillow_reads(content):
 def test_pixels_are_those_that_pillow_reads(daemon, form):
     content = FORMS[form](PICTURE)
     np.testing.assert_array_equal(input_of(daemon, content)[0], as_pillow_reads(content))
+
+
+def interlaced_png(pixels):
+    """Pillow reads Adam7 but does not write it."""
+    passes = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2)]
+    rows = [row for x, y, dx, dy in [*passes, (0, 1, 1, 2)] for row in pixels[y::dy, x::dx]]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", pixels.shape[1], pixels.shape[0], 8, 2, 0, 0, 1),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)),
+        b"IEND",
+    ]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+def test_interlaced_and_one_bit_png(daemon):
+    for content in (interlaced_png(PIXELS), encode(PICTURE.convert("1"), "PNG")):
+        np.testing.assert_array_equal(input_of(daemon, content)[0], as_pillow_reads(content))
 
 
 @pytest.mark.parametrize("orientation", STORED_AS)
