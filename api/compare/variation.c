@@ -14,7 +14,8 @@
 
 /* Of a normal variable's magnitude, in standard deviations. */
 #define NORMAL_90TH_PERCENTILE 1.645
-#define NORMAL_LARGEST_OF_FEW 2.0
+/* Lower than a normal variable's, since a busy CPU's next step may well be its largest yet. */
+#define LARGEST_OF_FEW 1.6
 
 static bool ran_on_gpu(const json_t *job)
 {
@@ -54,36 +55,42 @@ static bool is_repeat(const json_t *job, const json_t *candidate)
     return job_has_plain_timing(candidate) && jobs_ran_alike(job, candidate);
 }
 
-double variation_between_jobs(const json_t *job, const json_t *other, const json_t *history,
-                              size_t *ret_observations)
+/* The size of each step between neighbouring repeats, but for the largest between the two jobs. */
+static size_t collect_steps(const json_t *job, const json_t *other, const json_t *history,
+                            double *ret_steps)
 {
-    CLEANUP(free) double *steps = must_calloc(json_array_size(history) + 1, sizeof *steps);
-    size_t count = 0, index;
     double first = fmin(job_id(job), job_id(other)), last = fmax(job_id(job), job_id(other));
-    double largest_between = NAN;
+    bool share_history = is_repeat(job, other);
+    size_t count = 0, largest_between = SIZE_MAX, index;
     const json_t *previous = NULL, *next;
     json_array_foreach (history, index, next) {
         if (job_id(next) == first || job_id(next) == last || !is_repeat(job, next))
             continue;
         if (previous) {
-            double step =
-                fabs(job_time(next, "wall_ms").value - job_time(previous, "wall_ms").value);
-            if (job_id(next) > first && job_id(previous) < last && is_repeat(job, other)) {
-                double smaller = isnan(largest_between) ? NAN : fmin(step, largest_between);
-                largest_between = fmax(step, largest_between);
-                step = smaller;
-            }
-            if (!isnan(step))
-                steps[count++] = step;
+            ret_steps[count] = fabs(log(job_median_ms(next) / job_median_ms(previous)));
+            if (share_history && job_id(next) > first && job_id(previous) < last &&
+                (largest_between == SIZE_MAX || ret_steps[count] > ret_steps[largest_between]))
+                largest_between = count;
+            count++;
         }
         previous = next;
     }
+    if (largest_between != SIZE_MAX)
+        ret_steps[largest_between] = ret_steps[--count];
+    return count;
+}
+
+double variation_between_jobs(const json_t *job, const json_t *other, const json_t *history,
+                              size_t *ret_observations)
+{
+    CLEANUP(free) double *steps = must_calloc(json_array_size(history) + 1, sizeof *steps);
+    size_t count = collect_steps(job, other, history, steps);
     *ret_observations = count;
     if (count == 0)
         return variation_assumed(job);
 
     /* Timings have long tails, so the large steps set the scale; on a CPU, the very largest. */
     double spread = ran_on_gpu(job) ? quantile_of(steps, count, 0.9) / NORMAL_90TH_PERCENTILE
-                                    : quantile_of(steps, count, 1) / NORMAL_LARGEST_OF_FEW;
+                                    : quantile_of(steps, count, 1) / LARGEST_OF_FEW;
     return variation_blend(job, spread / M_SQRT2, count);
 }

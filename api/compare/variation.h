@@ -13,7 +13,7 @@ double variation_assumed(const json_t *job);
 /* Gives way from the assumed variation to an observed one as `observations` grow. */
 double variation_blend(const json_t *job, double observed, size_t observations);
 
-/* From the steps between neighbours in `history`, which a lasting change touches only once. Nothing
- * between `job` and `other` counts as noise, since that is the change in question. */
+/* From the steps between neighbours in `history`, which a lasting change touches only once. The
+ * largest between `job` and `other` is not counted, since it may be the change in question. */
 double variation_between_jobs(const json_t *job, const json_t *other, const json_t *history,
                               size_t *ret_observations);

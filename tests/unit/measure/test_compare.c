@@ -40,17 +40,25 @@ static bool verdict_is(const json_t *comparison, const char *verdict)
     return strcmp(json_get_string(comparison, "verdict"), verdict) == 0;
 }
 
+/* Adds a job to a history that keeps only `earlier` others. */
+static const json_t *run_next(json_t *history, const Source *source, size_t earlier)
+{
+    append_jobs(history, source, 1);
+    while (json_array_size(history) > earlier + 1)
+        json_array_remove(history, 0);
+    return json_array_get(history, earlier);
+}
+
 /* In how many of 100 comparisons B is called different, each side having had `earlier` jobs. */
 static double called_different(const Source *a, const Source *b, int earlier)
 {
+    CLEANUP(json_decref) json_t *history_a = append_jobs(json_array(), a, earlier + 1);
+    CLEANUP(json_decref)
+    json_t *history_b = a == b ? json_incref(history_a) : append_jobs(json_array(), b, earlier);
     int different = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        CLEANUP(json_decref) json_t *history_a = append_jobs(json_array(), a, earlier + 1);
-        const json_t *job_a = json_array_get(history_a, (size_t)earlier);
-        CLEANUP(json_decref)
-        json_t *history_b = a == b ? append_jobs(json_incref(history_a), b, 1)
-                                   : append_jobs(json_array(), b, earlier + 1);
-        const json_t *job_b = json_array_get(history_b, json_array_size(history_b) - 1);
+        const json_t *job_a = run_next(history_a, a, (size_t)earlier);
+        const json_t *job_b = run_next(history_b, b, (size_t)earlier + (a == b));
         CLEANUP(json_decref) json_t *comparison = NULL;
         Error error;
         assert_true(compare_jobs(job_a, job_b, history_a, history_b, &comparison, &error));
