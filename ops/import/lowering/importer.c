@@ -98,6 +98,8 @@ bool importer_window(Importer *importer, const char *what, int64_t number, int m
 static bool take_job_input(Importer *importer, unsigned symbolic, Shape *shape)
 {
     const Shape *wanted = &importer->options.input;
+    if (shape->rank == 0 && wanted->rank == 1 && wanted->dims[0] == 1)
+        return true; /* how the graph holds a scalar */
     if (wanted->rank != shape->rank)
         return fail_at(importer->error, ERROR_INVALID, "/input",
                        "input %s has %d axes, but the model's input has %d",

@@ -74,6 +74,6 @@ Quant importer_quant(const Importer *importer, const Value *value);
 bool importer_add_output(Importer *importer, const Value *value, const char *name,
                          int64_t own_leading);
 
-/* For importer.c and store.c: adds a node on stored tensors, under a name that is still free. */
+/* For store.c and folding.c: adds a node on stored tensors, under a name that is still free. */
 bool importer_add_node(Importer *importer, Node *node, const char *name, int *ret_tensor);
 bool importer_add_constant(Importer *importer, const Value *value, int *ret_tensor);

@@ -160,3 +160,10 @@ def test_deep_nesting_is_refused(daemon):
     for _ in range(5000):
         graph = field(1, field(5, field(6, graph)))  # a node with an attribute that is a graph
     assert "nests more than 64 deep" in refusal(daemon, field(7, graph))
+
+
+def test_the_request_of_a_model_with_a_scalar_input_can_be_posted_again(daemon):
+    net = OnnxModel()
+    case = net.case(net("Mul", net.input(), net.input(3, 2)))
+    job = run_checked(daemon, case, input=[1])
+    assert daemon.run(job["request"])["result"]["outputs"] == job["result"]["outputs"]
