@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from models.case import job_for, operators_of
+from models.case import assert_outputs, job_for, operators_of
 from models.onnx_cases import CASES
-from models.onnx_model import run_onnxruntime
+from models.onnx_model import OnnxModel, run_onnxruntime
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +27,21 @@ def test_a_model_is_described_without_running_it(daemon, case):
     assert model["work"]["macs"] == 2 * (36 * 4 * 27 + 36 * 4 * 9 + 36 * 5)
 
 
+# As shares of the largest output: a few roundings to f16, and a few steps of 8 bits.
 @pytest.mark.parametrize(
-    ("dtype", "tolerance"), [("f16", 0.005), ("qasymm8", 0.1), ("qasymm8_signed", 0.1)]
+    ("dtype", "tolerance"), [("f16", 2**-9), ("qasymm8", 2**-5), ("qasymm8_signed", 2**-5)]
 )
-def test_a_float_model_runs_in_other_types(daemon, case, expected, dtype, tolerance):
-    job = daemon.run(job_for(daemon, case, dtype=dtype))
-    output, scores = job["result"]["outputs"][0], daemon.tensor(job).astype(np.float32)
+def test_a_float_model_runs_in_other_types(daemon, dtype, tolerance):
+    net = OnnxModel()
+    x = net("Relu", net.normalize(net.conv(net.input(1, 3, 6, 6), 4, 3, 3, 3), 4))
+    small = net.case(net("Gemm", net("Flatten", x), net.weights(64, 9), net.weights(9)))
+    job = daemon.run(job_for(daemon, small, dtype=dtype))
+    output, values = job["result"]["outputs"][0], daemon.tensor(job).astype(np.float32)
     assert output["dtype"] == dtype
     if dtype != "f16":
-        scores = (scores - output["zero_point"]) * output["scale"]
-        assert any("calibrat" in warning["detail"] for warning in job["result"]["warnings"])
-    np.testing.assert_allclose(scores, expected, rtol=0, atol=tolerance)
+        values = (values - output["zero_point"]) * output["scale"]
+        assert "calibrated" in [warning["code"] for warning in job["result"]["warnings"]]
+    assert_outputs({output["name"]: values}, run_onnxruntime(small), tolerance)
 
 
 def test_an_onnx_model_takes_channels_last_input_when_the_job_says_so(daemon, case, expected):
