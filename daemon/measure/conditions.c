@@ -10,11 +10,9 @@ typedef struct {
     double jitter; /* a smaller change, as a share, is not one */
 } Clock;
 
+static const Clock GPU_CLOCK = {"GPU", offsetof(Reading, gpu), 0.01};
 /* Some CPUs report a measured clock, which wobbles. */
-static const Clock CLOCKS[] = {
-    {"GPU", offsetof(Reading, gpu), 0.01},
-    {"CPU", offsetof(Reading, cpu), 0.05},
-};
+static const Clock CPU_CLOCK = {"CPU", offsetof(Reading, cpu), 0.05};
 
 static const struct {
     const char *name;
@@ -72,7 +70,8 @@ static ClockStory follow_clock(const Samples *samples, const Clock *clock)
     return story;
 }
 
-static void warn_of_clock(const Samples *samples, const Clock *clock, json_t *warnings)
+static void warn_of_clock(const Samples *samples, const Clock *clock, bool may_wander,
+                          json_t *warnings)
 {
     ClockStory story = follow_clock(samples, clock);
     if (!isnan(story.throttled.at_ms)) {
@@ -86,6 +85,8 @@ static void warn_of_clock(const Samples *samples, const Clock *clock, json_t *wa
                     "board cool first, with measure.wait_below_c.",
                     clock->name, clock_of(reading, clock).mhz, story.throttled.at_ms / 1000, heat);
     }
+    if (may_wander)
+        return;
     if (!isnan(story.fell_to))
         warning_add(warnings, "clock_changed",
                     "The %s clock fell from %.0f to %.0f MHz during the job.", clock->name,
@@ -99,10 +100,8 @@ static void warn_of_clock(const Samples *samples, const Clock *clock, json_t *wa
 
 static double throttled_at_ms(const Samples *samples)
 {
-    double at_ms = NAN;
-    for (size_t i = 0; i < COUNT_OF(CLOCKS); i++)
-        at_ms = fmin(at_ms, follow_clock(samples, &CLOCKS[i]).throttled.at_ms);
-    return at_ms;
+    return fmin(follow_clock(samples, &GPU_CLOCK).throttled.at_ms,
+                follow_clock(samples, &CPU_CLOCK).throttled.at_ms);
 }
 
 typedef struct {
@@ -145,11 +144,12 @@ static double energy_per_run_mj(const Samples *samples)
            summarize(samples->sides[0].wall_ms, samples->count).mean;
 }
 
-json_t *conditions_json(const Sensors *sensors, json_t *before, const Samples *samples,
+json_t *conditions_json(const Sensors *sensors, json_t *before, const Samples *samples, bool on_gpu,
                         json_t *warnings)
 {
-    for (size_t i = 0; i < COUNT_OF(CLOCKS); i++)
-        warn_of_clock(samples, &CLOCKS[i], warnings);
+    /* A CPU that waits for a GPU is mostly idle, and its governor is always moving its clock. */
+    warn_of_clock(samples, &GPU_CLOCK, false, warnings);
+    warn_of_clock(samples, &CPU_CLOCK, on_gpu, warnings);
 
     const Reading *last = &samples->readings[samples->reading_count - 1].reading;
     json_t *conditions = json_pack("{s:o, s:o, s:o}", "before", before, "during",

@@ -4,7 +4,7 @@
 #include "daemon/measure/sampler.h"
 
 /* `before` is sensors_describe's answer from the start of the measurement, and is taken over. */
-json_t *conditions_json(const Sensors *sensors, json_t *before, const Samples *samples,
+json_t *conditions_json(const Sensors *sensors, json_t *before, const Samples *samples, bool on_gpu,
                         json_t *warnings);
 
 /* {"at_ms", "wall_ms", "gpu_mhz", ...}: a column for each sensor, with a row for each reading. */

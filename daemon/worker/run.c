@@ -1,5 +1,6 @@
 /* A job from its request to its result: prepare, measure, profile, verify, describe. Verifying
  * comes after measuring because the reference keeps every core busy, and heats the board. */
+#include <string.h>
 
 #include "api/compare/compare.h"
 #include "base/clock.h"
@@ -116,7 +117,9 @@ static bool measure(Run *run, Error *error)
     CLEANUP(json_decref) json_t *before = sensors_describe(run->sensors, &reading);
     if (!sampler_run(&run->sampler, &run->samples, error))
         return false;
-    run->conditions = conditions_json(run->sensors, TAKE(before), &run->samples, run->warnings);
+    bool on_gpu = strcmp(json_get_string(run->worker->description, "type"), "gpu") == 0;
+    run->conditions =
+        conditions_json(run->sensors, TAKE(before), &run->samples, on_gpu, run->warnings);
     json_set_number(run->conditions, "waited_ms", waited_ms);
     json_object_set_new(run->conditions, "governor_pinned", json_boolean(run->governor_pinned));
 

@@ -105,6 +105,11 @@ def test_a_governor_ramping_up_is_not_throttling(board, tree):
     assert set(board_warnings(job)) == {"clock_ramping"}
 
 
+def test_the_cpu_clock_counts_for_a_job_on_the_cpu(board, tree):
+    job = run_while_changing(board, tree, {f"{CPU}/scaling_cur_freq": 600000})
+    assert "CPU clock fell from 1800 to 600 MHz" in board_warnings(job)["clock_changed"]
+
+
 def test_waiting_for_a_temperature(board, tree):
     tree.write({f"{GPU_ZONE}/temp": 60000})
     request = {**SMALL, "measure": {"runs": 1, "wait_below_c": 50}}

@@ -132,9 +132,20 @@ def test_comparing_jobs_and_their_history(daemon):
     comparison = daemon.get("/v1/compare", a=first["id"], b=repeat["id"])
     medians = [job["result"]["timing"]["wall_ms"]["median"] for job in (first, repeat)]
     assert comparison["ratio"] == pytest.approx(medians[1] / medians[0])
+    assert comparison["changes"] == []
     assert comparison["outputs_match"] and comparison["same_workload"]
     assert [layer["op"] for layer in comparison["layers"]] == ["max_pool2d"]
     assert not daemon.get("/v1/compare", a=first["id"], b=reseeded["id"])["outputs_match"]
 
     (series,) = daemon.get("/v1/history", workload=first["result"]["workload"])["series"]
     assert [point["id"] for point in series["points"]] == [first["id"], repeat["id"]]
+
+
+def test_earlier_repeats_inform_a_comparison_and_suites_pair_up(daemon):
+    suite = {"job": {**POOL, **ONCE}, "sweep": {"seed": [11, 12]}, "repeat": 3}
+    first, second = daemon.run_suite(suite), daemon.run_suite(suite)
+    comparison = daemon.get("/v1/compare", a=first["id"], b=second["id"], kind="suite")
+    pairs = [(pair["a"], pair["b"]) for pair in comparison["pairs"]]
+    assert pairs == list(zip(first["job_ids"], second["job_ids"], strict=True))
+    assert comparison["outputs_match"]
+    assert daemon.get("/v1/compare", a=pairs[0][0], b=pairs[0][1])["a"]["observations"] == 2

@@ -70,7 +70,7 @@ static void assert_warnings(MeasureOptions options, FakeDevice device, const cha
     Sampler sampler = sampler_for(options, &device, 1);
     CLEANUP(json_decref) json_t *warnings = json_array();
     json_decref(timing_json(&sampler, &samples, 0, warnings));
-    json_decref(conditions_json(no_sensors, json_null(), &samples, warnings));
+    json_decref(conditions_json(no_sensors, json_null(), &samples, false, warnings));
     char codes[256] = "";
     for (size_t i = 0; i < json_array_size(warnings); i++)
         snprintf(codes + strlen(codes), sizeof codes - strlen(codes), "%s ",
