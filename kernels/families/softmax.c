@@ -17,7 +17,7 @@ static Rows rows_of(const Site *site)
 static void propose(const Site *site, Variants *variants)
 {
     Rows rows = rows_of(site);
-    int most = site->device->local_bytes ? MIN(site->device->max_group, 512) : 1;
+    int most = site->device->local_bytes ? MIN(site->device->max_group, 256) : 1;
     for (int vector = 1; vector <= (rows.step > 1 ? 1 : 16); vector *= 2) {
         bool is_narrow = vector < 4 && rows.step == 1 && rows.classes % (2 * vector) == 0;
         if (is_narrow || !vector_fits(site, vector, rows.classes))

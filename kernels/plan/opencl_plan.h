@@ -9,8 +9,9 @@ typedef struct {
     Plan base;
     Storage storage;
     Step *steps;
-    json_t *records; /* {key: record or null}, as they were when the steps were bound */
-    void **staged;   /* by tensor: the host's side of a transfer, once one was asked for */
+    json_t *records;    /* {key: record or null}, as they were when the steps were bound */
+    void **staged;      /* by tensor: the host's side of a transfer, once one was asked for */
+    double shortest_ms; /* of any run so far */
 } OpenClPlan;
 
 extern const Backend OPENCL_BACKEND;

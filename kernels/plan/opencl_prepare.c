@@ -1,4 +1,6 @@
 /* Chooses, compiles, tunes and binds each step. */
+#include <math.h>
+
 #include "base/clock.h"
 #include "kernels/plan/opencl_plan.h"
 #include "kernels/plan/tuner.h"
@@ -156,6 +158,7 @@ bool opencl_plan_create(Device *device, Graph *graph, const PlanOptions *options
     plan->steps = must_calloc(graph->node_count, sizeof(Step));
     plan->staged = must_calloc(graph->tensor_count, sizeof(void *));
     plan->records = json_object();
+    plan->shortest_ms = INFINITY;
     programs_tidy(device);
 
     Constraints constraints = {options->tune, options->conv_method, options->method_required,

@@ -4,6 +4,10 @@
 #include "base/clock.h"
 #include "kernels/plan/opencl_plan.h"
 
+/* Recording events adds several microseconds, so below this the wall time is taken from a second
+ * run that records none. */
+#define SHORT_RUN_MS 0.1
+
 static void done(Plan *base)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
@@ -85,21 +89,16 @@ static bool enqueue_all(OpenClPlan *plan, int marks, Span *span, Error *error)
     return true;
 }
 
-static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *error)
+static bool time_runs(OpenClPlan *plan, int repeats, bool transfers, int marks, RunTime *ret,
+                      Error *error)
 {
-    OpenClPlan *plan = (OpenClPlan *)base;
-    const Graph *graph = base->graph;
     Device *device = plan->storage.device;
-    if (transfers && !(stage(plan, graph->inputs, graph->input_count, error) &&
-                       stage(plan, graph->outputs, graph->output_count, error)))
-        return false;
-
     Span span = {0};
     bool ran = true;
     double start_ms = monotonic_ms();
     for (int i = 0; i < repeats && ran; i++)
         ran = (!transfers || transfer(plan, true, error)) &&
-              enqueue_all(plan, i == repeats - 1 ? MARK_BOTH : MARK_FIRST, &span, error) &&
+              enqueue_all(plan, i == repeats - 1 ? marks : marks & MARK_FIRST, &span, error) &&
               (!transfers || transfer(plan, false, error));
     ran &= device_finish(device, error);
     ret->wall_ms = monotonic_ms() - start_ms;
@@ -108,6 +107,25 @@ static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *er
     ran &= span_finish(device, &span, &time, error);
     ret->device_ms = span_ms(time, ret->wall_ms);
     return ran;
+}
+
+static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *error)
+{
+    OpenClPlan *plan = (OpenClPlan *)base;
+    const Graph *graph = base->graph;
+    if (transfers && !(stage(plan, graph->inputs, graph->input_count, error) &&
+                       stage(plan, graph->outputs, graph->output_count, error)))
+        return false;
+    if (!time_runs(plan, repeats, transfers, MARK_BOTH, ret, error))
+        return false;
+    plan->shortest_ms = fmin(plan->shortest_ms, ret->wall_ms / repeats);
+    if (plan->shortest_ms * repeats >= SHORT_RUN_MS)
+        return true;
+    RunTime bare;
+    if (!time_runs(plan, repeats, transfers, 0, &bare, error))
+        return false;
+    ret->wall_ms = bare.wall_ms;
+    return true;
 }
 
 /* The event clock is believed only if every step's times are in order. */

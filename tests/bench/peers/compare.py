@@ -109,12 +109,13 @@ def against_mnn(bench: Bench) -> None:
 
 
 def against_clblast(bench: Bench) -> None:
-    heading("m x n x k", "ours", "CLBlast default", "CLBlast best", "ratio to best", "roofline")
+    heading("m x n x k", "ours", "CLBlast default", "ratio", "CLBlast best", "ratio", "roofline")
     products = [f"gemm:{m}:{n}:{k}" for m, n, k in PRODUCTS]
     theirs = bench.peer("opencl_peer", bench.device["name"], *products)
     for (m, n, k), (best, default) in zip(PRODUCTS, theirs, strict=True):
         ours = bench.run({"op": "gemm", "input": [m, k], "params": {"n": n}})
-        row(f"{m} x {n} x {k}", median(ours), default, best, median(ours) / best, roofline(ours))
+        ms = median(ours)
+        row(f"{m} x {n} x {k}", ms, default, ms / default, best, ms / best, roofline(ours))
 
 
 def against_copy(bench: Bench) -> None:
