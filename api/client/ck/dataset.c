@@ -12,18 +12,28 @@
 #define OPERATORS_WITH_DATASETS                                                                    \
     "avgpool conv depthwiseconv fullyconnected gemm reshape resizebilinear softmax"
 
-static bool starts_with(const char *text, const char *prefix)
+bool ck_is_program(const char *program, const char *name)
 {
-    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+    return strncasecmp(program, name, strlen(name)) == 0;
 }
 
-/* gemm reads any of its matrices that lies beside the shape, in place of drawing it. */
+double ck_variable(const json_t *variables, const char *name, double fallback)
+{
+    const json_t *value = json_object_get(variables, name);
+    double number;
+    Error ignored; /* the daemon names a bad one */
+    return value && read_number(value, &number, &ignored) ? number : fallback;
+}
+
+/* gemm reads any of its matrices that lies beside the shape, in place of drawing it. With a beta of
+ * 0 the job has no C. */
 json_t *ck_job(const char *program, json_t *variables, const char *stem)
 {
     static const char *const MATRICES[][2] = {{"A", "input"}, {"B", "weights"}, {"C", "input2"}};
     json_t *job = json_pack("{s:{s:o,s:O}}", "ck", "program", json_text(program), "env", variables);
     CLEANUP(json_decref) json_t *tensors = json_object();
-    for (size_t i = 0; stem && starts_with(program, "gemm") && i < COUNT_OF(MATRICES); i++) {
+    size_t matrices = ck_variable(variables, "CK_GEMM_BETA", 0) == 0 ? 2 : 3;
+    for (size_t i = 0; stem && ck_is_program(program, "gemm") && i < matrices; i++) {
         CLEANUP(free) char *path = must_format("%s.%s", stem, MATRICES[i][0]);
         if (access(path, F_OK) == 0)
             json_object_set_new(tensors, MATRICES[i][1],
@@ -42,7 +52,8 @@ static char *program_for(const json_t *tags, const Invocation *invocation)
     bool is_uint8 = strcasecmp(dtype, "qasymm8") == 0 || strcasecmp(dtype, "uint8") == 0;
     for (size_t i = 0; i < json_array_size(tags); i++) {
         const char *tag = json_string_value(json_array_get(tags, i)) ?: "";
-        const char *name = starts_with(tag, TAG_PREFIX) ? tag + strlen(TAG_PREFIX) : "";
+        const char *name =
+            strncmp(tag, TAG_PREFIX, strlen(TAG_PREFIX)) == 0 ? tag + strlen(TAG_PREFIX) : "";
         if (strcmp(name, "lstm") == 0)
             return must_strdup(name);
         if (text_has_word(OPERATORS_WITH_DATASETS, name))
@@ -72,21 +83,13 @@ static json_t *shapes_in(const char *folder)
     return names;
 }
 
-static int64_t variable_or(const json_t *variables, const char *name, int64_t fallback)
-{
-    Error ignored; /* the daemon names a bad one */
-    const json_t *value = json_object_get(variables, name);
-    int64_t number;
-    return value && read_integer(value, 0, INT32_MAX, &number, &ignored) ? number : fallback;
-}
-
 /* The convolution programs share their datasets, and ck-nntest passes over the shapes that Winograd
  * cannot take. Here one of them would have the whole suite refused. */
 static bool program_takes(const char *program, const json_t *variables)
 {
-    int64_t kernel = variable_or(variables, "CK_CONV_KERNEL", 5);
-    return !starts_with(program, "winogradconv") ||
-           ((kernel == 3 || kernel == 5) && variable_or(variables, "CK_CONV_STRIDE", 1) == 1);
+    double kernel = ck_variable(variables, "CK_CONV_KERNEL", 5);
+    return !ck_is_program(program, "winogradconv") ||
+           ((kernel == 3 || kernel == 5) && ck_variable(variables, "CK_CONV_STRIDE", 1) == 1);
 }
 
 static bool add_shapes(const char *folder, const json_t *shapes, const char *program, json_t *jobs,
@@ -111,8 +114,8 @@ static bool add_shapes(const char *folder, const json_t *shapes, const char *pro
         json_array_append_new(jobs, job);
     }
     if (left_out)
-        say("Left out %zu shape(s) of %s: Winograd takes only 3x3 and 5x5 with stride 1", left_out,
-            folder);
+        say("Left out %zu of the shapes in %s: Winograd takes only 3x3 and 5x5 with stride 1",
+            left_out, folder);
     return true;
 }
 

@@ -10,3 +10,8 @@ bool ck_dataset_add_jobs(const char *folder, const Invocation *invocation, json_
 
 /* A `ck` job. `stem` is the path of its shape, without an extension, or NULL. */
 json_t *ck_job(const char *program, json_t *variables, const char *stem);
+
+/* Whether the program's name starts with `name`. */
+bool ck_is_program(const char *program, const char *name);
+
+double ck_variable(const json_t *variables, const char *name, double fallback);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/client/ck/dataset.h"
 #include "api/client/connection/settings.h"
 #include "api/client/output/output.h"
 #include "api/client/output/text.h"
@@ -23,14 +24,9 @@ static const char *raw_output_path(void)
     return environment_value("CK_OUT_RAW_DATA") ?: RAW_OUTPUT_FILE;
 }
 
-static bool is_program(const char *program, const char *name)
-{
-    return strncasecmp(program, name, strlen(name)) == 0;
-}
-
 bool ck_dumps_output(const char *program)
 {
-    return !is_program(program, "benchmark");
+    return !ck_is_program(program, "benchmark");
 }
 
 bool ck_remove_files(Error *error)
@@ -55,14 +51,6 @@ static Extent extent_of(const json_t *shape, bool channels_last)
                : (Extent){sizes[0], sizes[1], sizes[2], sizes[3]};
 }
 
-static double variable_or(const json_t *job, const char *name, double fallback)
-{
-    const json_t *value = json_object_get(json_at(job, "request/ck/env"), name);
-    double number;
-    Error ignored; /* the daemon has accepted it */
-    return value && read_number(value, &number, &ignored) ? number : fallback;
-}
-
 static Extent input_extent(const json_t *job)
 {
     const json_t *shape =
@@ -72,16 +60,17 @@ static Extent input_extent(const json_t *job)
 
 static Extent output_extent(const json_t *job, const char *program, bool is_float)
 {
-    bool channels_last = is_program(program, "depthwiseconv") && is_float;
+    const json_t *variables = json_at(job, "request/ck/env");
+    bool channels_last = ck_is_program(program, "depthwiseconv") && is_float;
     Extent given = extent_of(json_at(job, "result/outputs/0/shape"), channels_last);
-    if (is_program(program, "gemm"))
+    if (ck_is_program(program, "gemm"))
         return (Extent){1, 1, given.n, given.c};
-    if (is_program(program, "lstm")) /* from steps, batch, width */
+    if (ck_is_program(program, "lstm")) /* from steps, batch, width */
         return (Extent){given.c, 1, given.n, given.h};
-    if (is_program(program, "fullyconnected"))
-        return (Extent){given.n, variable_or(job, "CK_OUT_SHAPE_C", 1),
-                        variable_or(job, "CK_OUT_SHAPE_H", 1),
-                        variable_or(job, "CK_OUT_SHAPE_W", 1)};
+    if (ck_is_program(program, "fullyconnected"))
+        return (Extent){given.n, ck_variable(variables, "CK_OUT_SHAPE_C", 1),
+                        ck_variable(variables, "CK_OUT_SHAPE_H", 1),
+                        ck_variable(variables, "CK_OUT_SHAPE_W", 1)};
     return given;
 }
 
@@ -102,17 +91,19 @@ static void set_extent(json_t *state, const char *side, Extent extent)
 static void add_shapes(json_t *state, const json_t *job, const char *program, bool is_float)
 {
     Extent input = input_extent(job), output = output_extent(job, program, is_float);
-    if (is_program(program, "lstm")) {
+    if (ck_is_program(program, "lstm")) {
         set_integer(state, "input_width", input.h);
         set_integer(state, "hidden_width", output.w);
         set_integer(state, "num_layers",
                     (double)MAX(json_array_size(json_at(job, "native/graph/layers")), 1));
         set_integer(state, "logit_count", output.h);
-    } else if (!is_program(program, "gemm")) {
+    } else if (!ck_is_program(program, "gemm")) {
         set_extent(state, "in", input);
     }
     set_extent(state, "out", output);
-    set_integer(state, "rnd_seed", variable_or(job, "CK_SEED", number_at(job, "native/seed")));
+    set_integer(
+        state, "rnd_seed",
+        ck_variable(json_at(job, "request/ck/env"), "CK_SEED", number_at(job, "native/seed")));
     set_integer(state, "data_bits", is_float ? 32 : 8);
 }
 

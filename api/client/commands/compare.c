@@ -14,7 +14,7 @@
 typedef struct {
     double threshold_percent;
     bool ignores_outputs;
-    size_t regressions, changed_outputs;
+    size_t pairs, regressions, changed_outputs;
 } Gate;
 
 static bool read_gate(const Invocation *invocation, Gate *ret, Error *error)
@@ -36,6 +36,7 @@ static const char *judge(Gate *gate, const json_t *pair)
     bool regressed = strcmp(string_at(pair, "verdict"), "slower") == 0 &&
                      number_at(pair, "ratio") > 1 + gate->threshold_percent / 100;
     bool changed = !gate->ignores_outputs && json_is_false(json_at(pair, "outputs_match"));
+    gate->pairs++;
     gate->regressions += regressed;
     gate->changed_outputs += changed;
     return regressed && changed ? "regression, changed output"
@@ -109,14 +110,22 @@ static void add_summary(Table *facts, const json_t *comparison)
         table_fact(facts, "Not compared", "%zu jobs of A, %zu of B", lone_a, lone_b);
 }
 
+static Short share_text(size_t count, const Gate *gate)
+{
+    Short share = {""};
+    if (gate->pairs > 1)
+        snprintf(share.text, sizeof share.text, " in %zu of %zu pairs", count, gate->pairs);
+    return share;
+}
+
 static ExitCode conclude(const Gate *gate, Kind kind, const json_t *b)
 {
     if (gate->regressions)
-        say("nnbench: regression: B is slower by more than %g%% in %zu job(s)",
-            gate->threshold_percent, gate->regressions);
+        say("nnbench: regression: B is slower by more than %g%%%s", gate->threshold_percent,
+            share_text(gate->regressions, gate).text);
     if (gate->changed_outputs)
-        say("nnbench: changed output in %zu job(s); --ignore-outputs allows that",
-            gate->changed_outputs);
+        say("nnbench: the output changed%s; --ignore-outputs allows that",
+            share_text(gate->changed_outputs, gate).text);
     if (exit_code_for(b) != EXIT_OK) {
         say("nnbench: %s %.0f is not done: its state is %s", kind_name(kind), number_at(b, "id"),
             string_at(b, "state"));

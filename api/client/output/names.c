@@ -20,26 +20,29 @@ const json_t *job_definition(const json_t *job)
     return json_at(job, "native") ?: json_at(job, "request");
 }
 
-static void add_subject(Buffer *name, const json_t *job, const char *separator)
-{
-    const json_t *definition = job_definition(job);
-    const char *own = json_string_value(json_at(definition, "op") ?: json_at(definition, "model"));
-    buffer_add_text(name, own ?: json_string_value(json_at(job, "request/ck/program")) ?: "graph");
-    if (json_at(definition, "input"))
-        buffer_format(name, "%s%s", separator, short_shape(json_at(definition, "input")).text);
-}
-
 static void add_unless(Buffer *name, const char *prefix, const char *value, const char *usual)
 {
     if (*value && strcmp(value, "-") != 0 && strcmp(value, usual) != 0)
         buffer_format(name, "%s%s", prefix, value);
 }
 
+static void add_subject(Buffer *name, const json_t *job, const char *separator,
+                        const char *batch_prefix)
+{
+    const json_t *definition = job_definition(job);
+    const char *own = json_string_value(json_at(definition, "op") ?: json_at(definition, "model"));
+    buffer_add_text(name, own ?: json_string_value(json_at(job, "request/ck/program")) ?: "graph");
+    if (json_at(definition, "input"))
+        buffer_format(name, "%s%s", separator, short_shape(json_at(definition, "input")).text);
+    else
+        add_unless(name, batch_prefix, short_shape(json_at(definition, "batch")).text, "1");
+}
+
 char *job_title(const json_t *job)
 {
     const json_t *definition = job_definition(job);
     Buffer title = {0};
-    add_subject(&title, job, " ");
+    add_subject(&title, job, " ", " batch=");
     for (size_t i = 0; i < COUNT_OF(TELLING_PARAMS); i++) {
         const json_t *value = json_at(json_at(definition, "params"), TELLING_PARAMS[i].name);
         if (json_equal(json_array_get(value, 0), json_array_get(value, 1)))
@@ -47,7 +50,6 @@ char *job_title(const json_t *job)
         CLEANUP(free) char *prefix = must_format(" %s=", TELLING_PARAMS[i].name);
         add_unless(&title, prefix, short_shape(value).text, TELLING_PARAMS[i].usual);
     }
-    add_unless(&title, " batch=", short_shape(json_at(definition, "batch")).text, "1");
     add_unless(&title, " ", string_at(definition, "dtype"), "");
     add_unless(&title, " ", string_at(definition, "layout"), "nhwc");
     add_unless(&title, " ", string_at(definition, "conv_method"), "auto");
@@ -59,8 +61,7 @@ char *job_key(const json_t *job, bool with_board)
 {
     const json_t *definition = job_definition(job);
     Buffer key = {0};
-    add_subject(&key, job, "-");
-    add_unless(&key, "-batch", short_shape(json_at(definition, "batch")).text, "1");
+    add_subject(&key, job, "-", "-batch");
     add_unless(&key, "-", string_at(definition, "dtype"), "");
     add_unless(&key, "-", string_at(definition, "layout"), "");
     /* A model that is trained again has a new workload, and should keep its history. */

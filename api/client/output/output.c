@@ -89,14 +89,14 @@ void output_table(Output *output, const Table *table)
     table_render(table, output->format == FORMAT_MARKDOWN, &output->text);
 }
 
-/* CSV is the one format that keeps its cells' bytes, and only a terminal would obey them. */
-static void make_csv_printable(Buffer *text)
+/* The other formats are printable already. In a file, a quoted cell may keep its line breaks. */
+static void make_csv_printable(Buffer *text, bool is_terminal)
 {
     Buffer printable = {0};
     for (char *rest = text->bytes, *end; rest && (end = strstr(rest, "\r\n")); rest = end + 2) {
         *end = '\0';
-        add_printable(&printable, rest, "");
-        buffer_add_text(&printable, "\n");
+        add_printable(&printable, rest, is_terminal ? "" : "\t\n");
+        buffer_add_text(&printable, is_terminal ? "\n" : "\r\n");
     }
     buffer_done(text);
     *text = printable;
@@ -106,8 +106,8 @@ bool output_flush(Output *output, Error *error)
 {
     if (!output->stream)
         output->stream = output->path ? fopen(output->path, "we") : stdout;
-    if (output->stream && output->format == FORMAT_CSV && isatty(fileno(output->stream)))
-        make_csv_printable(&output->text);
+    if (output->stream && output->format == FORMAT_CSV)
+        make_csv_printable(&output->text, isatty(fileno(output->stream)));
     size_t size = output->text.size;
     if (!output->stream || fwrite(output->text.bytes ?: "", 1, size, output->stream) != size ||
         fflush(output->stream) != 0)
