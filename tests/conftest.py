@@ -17,10 +17,23 @@ def session_daemon(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Daemon]
         yield shared
 
 
+def clear_the_way(shared: Daemon) -> None:
+    """What a failed test leaves behind would make the later ones hang."""
+    for lease in shared.get("/v1/leases")["leases"]:
+        shared.request("DELETE", f"/v1/leases/{lease['id']}")
+    for state in ("queued", "running"):
+        for job in shared.get("/v1/jobs", state=state, limit=1000)["jobs"]:
+            shared.post(f"/v1/jobs/{job['id']}/cancel")
+    shared.post("/v1/resume")
+
+
 @pytest.fixture
-def daemon(session_daemon: Daemon) -> Iterator[Daemon]:
+def daemon(session_daemon: Daemon, request: pytest.FixtureRequest) -> Iterator[Daemon]:
     """A daemon with every device, shared between tests: leave it with an empty queue."""
+    failures = request.session.testsfailed
     yield session_daemon
+    if request.session.testsfailed > failures:
+        clear_the_way(session_daemon)
     session_daemon.check_sanitizers()
 
 

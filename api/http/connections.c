@@ -184,7 +184,7 @@ static void drain(Connections *connections, Client *client)
         end_linger(connections, client);
 }
 
-void connections_run(Connections *connections)
+bool connections_run(Connections *connections)
 {
     struct epoll_event events[64];
     int count = epoll_wait(connections->epoll, events, COUNT_OF(events), 0);
@@ -196,4 +196,5 @@ void connections_run(Connections *connections)
             drain(connections, client);
     }
     end_lingers(connections, monotonic_ms());
+    return count > 0;
 }

@@ -31,4 +31,6 @@ bool connections_include(Connections *connections, int descriptor, Error *error)
 int connections_descriptor(const Connections *connections);
 double connections_deadline_ms(const Connections *connections);
 int connections_count(const Connections *connections);
-void connections_run(Connections *connections);
+
+/* True if any descriptor was ready. */
+bool connections_run(Connections *connections);

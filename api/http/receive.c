@@ -136,6 +136,7 @@ enum MHD_Result receive_request(void *context, struct MHD_Connection *connection
         *state = request = must_calloc(1, sizeof *request);
         request->api = context;
         request->connection = connection;
+        request->api->request_count++;
         return receive_head(request, method, path);
     }
     if (*piece_size) {

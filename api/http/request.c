@@ -15,6 +15,7 @@ void request_free(Request *request)
 {
     if (!request)
         return;
+    request->api->request_count--;
     end_wait(request);
     if (request->response)
         MHD_destroy_response(request->response);

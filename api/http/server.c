@@ -17,6 +17,10 @@
 /* Enough turns for a resumed connection to send its head and a body that fits the socket. */
 #define TURNS_TO_FLUSH 8
 
+/* While a TLS handshake waits for its client, libmicrohttpd 0.9.75 asks to run again at once, which
+ * would take a core from the job that is being timed. The client's bytes still wake us. */
+#define HANDSHAKE_NAP_MS 250
+
 DEFINE_CLEANUP(Api, api_free)
 
 /* Once it runs, the library complains only about clients, which is no news. */
@@ -138,8 +142,9 @@ double api_deadline_ms(Api *api)
         return 0;
     double deadline_ms = connections_deadline_ms(api->connections);
     MHD_UNSIGNED_LONG_LONG timeout_ms;
+    double least_ms = api->tls_key && api->quiet_turns == TURNS_TO_FLUSH ? HANDSHAKE_NAP_MS : 0;
     if (MHD_get_timeout(api->daemon, &timeout_ms) == MHD_YES)
-        deadline_ms = fmin(deadline_ms, monotonic_ms() + (double)timeout_ms);
+        deadline_ms = fmin(deadline_ms, monotonic_ms() + fmax((double)timeout_ms, least_ms));
     const Request *request;
     LIST_FOREACH(request, &api->waiting, wait.link)
     {
@@ -150,7 +155,8 @@ double api_deadline_ms(Api *api)
 
 void api_run(Api *api)
 {
-    connections_run(api->connections);
+    bool busy = connections_run(api->connections) || api->request_count > api->suspended_count;
+    api->quiet_turns = busy ? 0 : MIN(api->quiet_turns + 1, TURNS_TO_FLUSH);
     end_waits(api, false);
     api->resumed = false;
     MHD_run(api->daemon);

@@ -22,7 +22,8 @@ struct Api {
 
     LIST_HEAD(, Request) waiting;
     LIST_HEAD(, EventStream) streams;
-    int suspended_count;
+    int request_count, suspended_count;
+    int quiet_turns; /* in a row, with no event and no request to work on */
     bool resumed; /* since the library last ran */
     bool stopping;
     bool backing_up;

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import REPOSITORY, wait_until
 from support.service import (
-    endless_job,
     has_exited,
     listen,
     metrics,
@@ -43,7 +42,7 @@ def test_a_worker_that_dies_fails_one_job_and_is_replaced(make_daemon):
 def test_a_worker_that_hangs_is_replaced(make_daemon):
     daemon = make_daemon(opencl=False)
     os.kill(hung := worker_pid(daemon), signal.SIGSTOP)
-    job = daemon.finish(endless_job(timeout_s=0.2))
+    job = daemon.finish(quick_job(timeout_s=0.2))
     assert job["state"] == "failed" and "timeout_s of 0.2" in job["error"]["detail"]
     wait_until(lambda: has_exited(hung))
 

@@ -4,7 +4,8 @@ import jsonschema
 from support.service import quick_job
 
 
-def test_answers_fit_their_schemas(daemon):
+def test_answers_fit_their_schemas(make_daemon):
+    daemon = make_daemon(opencl=False)
     document = daemon.get("/openapi.json")
     for schema in document["components"]["schemas"].values():
         jsonschema.Draft202012Validator.check_schema(schema)
@@ -44,7 +45,7 @@ def test_answers_fit_their_schemas(daemon):
     call("get", "/v1/files/{name}", name="x.onnx")
     ids = {"jobs": job, "suites": suite, "devices": "cpu", "leases": lease}
     for method, path in sorted(unchecked):
-        if method == "get" and path != "/v1/events" and "{name}" not in path:
+        if method == "get" and path not in ("/", "/v1/events") and "{name}" not in path:
             call(method, path, id=ids.get(path.split("/")[2]) if "{id}" in path else None)
 
     call("post", "/v1/jobs/{id}/cancel", id=queued)

@@ -52,7 +52,8 @@ def test_progress_and_cancel(daemon):
 
 def test_a_suite_carries_on_after_a_crash(make_daemon):
     daemon = make_daemon(opencl=False)
-    request = {"jobs": [quick_job(), endless_job(), quick_job(), endless_job(timeout_s=0.05)]}
+    overrun = quick_job(input=[1, 100000], measure={"runs": 100000}, timeout_s=0.05)
+    request = {"jobs": [quick_job(), endless_job(), quick_job(), overrun]}
     suite = daemon.post("/v1/suites", request).expect(202)
     daemon.wait_running(suite["job_ids"][1])
     first = daemon.job(suite["job_ids"][0])
