@@ -7,8 +7,9 @@
 #include "base/embedded.h"
 
 #define CONTENT_SECURITY_POLICY                                                                    \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "              \
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
+    "require-trusted-types-for 'script'; trusted-types 'none'"
 
 extern const EmbeddedFile DASHBOARD_FILES[];
 
@@ -29,7 +30,8 @@ static const char *media_type_of(const char *name)
 
 static bool get_file(Request *request, Error *error)
 {
-    const char *name = request->name ?: "index.html";
+    /* Files are embedded by base name; the folders in a path are for imports between them. */
+    const char *name = request->name ? basename(request->name) : "index.html";
     const EmbeddedFile *file = embedded_find(DASHBOARD_FILES, name);
     if (!file)
         return fail(error, ERROR_NOT_FOUND, "the dashboard has no file \"%.100s\"", name);

@@ -1,0 +1,125 @@
+// Requests to the daemon. Paths are relative, so that a proxy can serve it under a prefix.
+import { recall, remember } from "./storage.js";
+
+const LARGEST_PAGE = 1000;
+
+/** A problem document. The status is 0 if no answer came. */
+export class ApiError extends Error {
+  /** @param {{status: number, detail: string, pointer?: string}} problem */
+  constructor({ status, detail, pointer = "" }) {
+    super(detail);
+    this.status = status;
+    this.pointer = pointer;
+  }
+}
+
+const noAnswer = () => new ApiError({ status: 0, detail: "the daemon did not answer" });
+
+/** @type {(error: unknown) => boolean} */
+export const isUnreachable = (error) =>
+  error instanceof ApiError && [0, 502, 504].includes(error.status);
+
+let token = recall("token");
+/** @type {(rejected: boolean) => Promise<void>} */
+let askForToken = async () => {};
+
+export const hasToken = () => token !== null;
+
+/** @type {(value: string | null, lasting?: boolean) => void} */
+export function setToken(value, lasting = true) {
+  token = value;
+  remember("token", value, lasting);
+}
+
+/** @param {typeof askForToken} ask resolves once a new token is set */
+export function onUnauthorized(ask) {
+  askForToken = ask;
+}
+
+/** @type {() => Record<string, string>} */
+const credentials = () => (token === null ? {} : { Authorization: `Bearer ${token}` });
+
+/**
+ * Leaves out empty arguments.
+ * @param {string} path
+ * @param {JsonObject} query
+ */
+export function withQuery(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+/** @type {(status: number, body: string) => ApiError} */
+function problemOf(status, body) {
+  try {
+    return new ApiError(JSON.parse(body));
+  } catch {
+    return new ApiError({ status, detail: `the answer had HTTP status ${status}` });
+  }
+}
+
+/**
+ * A successful response. On a 401 it waits for a token and tries again.
+ * @param {string} path
+ * @param {RequestInit} options
+ */
+export async function send(path, options = {}) {
+  for (;;) {
+    const sent = token;
+    const response = await fetch(path, { ...options, headers: credentials() }).catch((error) => {
+      throw options.signal?.aborted ? error : noAnswer();
+    });
+    if (response.ok) return response;
+    const body = await response.text();
+    if (response.status !== 401) throw problemOf(response.status, body);
+    if (sent === token) await askForToken(sent !== null);
+  }
+}
+
+/** @type {(path: string, query?: JsonObject, signal?: AbortSignal) => Promise<Json>} */
+export const get = async (path, query, signal) =>
+  (await send(withQuery(path, query), { signal })).json();
+
+/** @type {(path: string, body?: string) => Promise<Json>} */
+export const post = async (path, body) => (await send(path, { method: "POST", body })).json();
+
+/**
+ * Follows `next` until it has `limit` jobs, since a page may be short.
+ * @param {JsonObject} query
+ * @param {number} limit
+ * @param {AbortSignal} signal
+ * @returns {Promise<JobList>}
+ */
+export async function listJobs(query, limit, signal) {
+  /** @type {(cursor: string, wanted: number) => Promise<JobList>} */
+  const getPage = (cursor, wanted) =>
+    get("v1/jobs", { ...query, cursor, limit: Math.min(wanted, LARGEST_PAGE) }, signal);
+  const list = await getPage(query.cursor, limit);
+  while (list.next && list.jobs.length < limit) {
+    const { jobs, next } = await getPage(list.next, limit - list.jobs.length);
+    list.jobs.push(...jobs);
+    list.next = next;
+  }
+  return list;
+}
+
+/**
+ * Uses XMLHttpRequest, because `fetch` reports no progress.
+ * @param {File} file
+ * @param {(fraction: number) => void} onProgress
+ * @returns {Promise<{name: string, size: number}>}
+ */
+export function upload(file, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("PUT", `v1/files/${encodeURIComponent(file.name)}`);
+    for (const header of Object.entries(credentials())) request.setRequestHeader(...header);
+    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.onerror = () => reject(noAnswer());
+    request.onload = () => {
+      if (request.status < 300) resolve(JSON.parse(request.responseText));
+      else reject(problemOf(request.status, request.responseText));
+    };
+    request.send(file);
+  });
+}

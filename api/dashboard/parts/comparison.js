@@ -1,0 +1,88 @@
+// The parts of a comparison, for two jobs, two suites, or the sides of an A/B job.
+import { div, element, span } from "../core/dom.js";
+import { UNKNOWN, change, jsonText, percent, threeDigits, time } from "../core/format.js";
+import { badge, bar, card, code, note, table } from "./widgets.js";
+
+/** @type {Record<Verdict, Tone>} */
+const VERDICT_TONES = { faster: "good", slower: "bad", same: "plain", unsure: "warn" };
+
+/**
+ * As in "11% slower" or "2.40× as fast".
+ * @param {number} ratio of times
+ */
+export function speedText(ratio) {
+  if (ratio >= 2) return `${threeDigits(ratio)}× as slow`;
+  if (ratio <= 0.5) return `${threeDigits(1 / ratio)}× as fast`;
+  return `${percent(Math.abs(ratio - 1))} ${ratio > 1 ? "slower" : "faster"}`;
+}
+
+/** @param {Difference} difference */
+function headline({ verdict, ratio }) {
+  if (ratio === null) return "Nothing to compare";
+  if (verdict === "same") return "No real difference";
+  return verdict === "unsure" ? "Too close to call" : `B is ${speedText(ratio)}`;
+}
+
+/** @type {(side: "a" | "b") => HTMLElement} */
+export const sideMark = (side) => span(`side ${side}`, side.toUpperCase());
+
+/** @param {Comparison} comparison */
+export function verdictPanel(comparison) {
+  const { ratio, ci95, verdict, outputs_match: match, same_workload: sameWork } = comparison;
+  const mismatch = sameWork === false
+    ? badge("plain", "Different workloads")
+    : badge("bad", "Outputs differ");
+  return element("section", { class: "card verdict", "aria-label": "Verdict" },
+    div("",
+      element("h2", { class: VERDICT_TONES[verdict ?? "same"] }, headline(comparison)),
+      ci95 && note(`B's time is ${change(ratio)} from A's. With 95% confidence it lies between `,
+        `${change(ci95[0])} and ${change(ci95[1])}.`,
+        verdict === "unsure" && " Longer or repeated jobs would narrow that.")),
+    match ? badge("good", "Outputs match") : match === false && mismatch);
+}
+
+/** @type {(pair: TimePair) => Child} */
+function changeCell({ ratio, ci95, verdict }) {
+  if (ratio === null) return span("muted", UNKNOWN);
+  const real = verdict === "faster" || verdict === "slower";
+  return [
+    div(real ? `name ${VERDICT_TONES[verdict]}` : "", change(ratio)),
+    element("div", { class: "under", title: ci95 && ci95.map(change).join(" to ") }, verdict),
+  ];
+}
+
+/**
+ * @template {TimePair} Pair
+ * @param {Pair[]} pairs
+ * @param {string} title of the first column
+ * @param {(pair: Pair) => Child} describe
+ */
+export function pairTable(pairs, title, describe) {
+  const longest = Math.max(...pairs.map((pair) => Math.max(pair.a_ms ?? 0, pair.b_ms ?? 0)));
+  /** @param {Pair} pair */
+  const bars = (pair) =>
+    [bar((pair.a_ms ?? 0) / longest, "a"), bar((pair.b_ms ?? 0) / longest, "b")];
+  return table(pairs, [
+    { title, cell: describe, classes: "wide" },
+    { title: "Time", cell: bars, classes: "bars optional" },
+    { title: sideMark("a"), cell: (pair) => time(pair.a_ms), classes: "number" },
+    { title: sideMark("b"), cell: (pair) => time(pair.b_ms), classes: "number" },
+    { title: "Change", cell: changeCell, classes: "number" },
+  ]);
+}
+
+/** @param {LayerPair} layer */
+function layerCell({ name, op, a_variant: a, b_variant: b }) {
+  const kernels = [op, a && b && a !== b ? `${a} → ${b}` : a ?? b].filter(Boolean).join(" · ");
+  return [div("name", name), element("div", { class: "under", title: kernels }, kernels)];
+}
+
+/** @param {Comparison} comparison */
+export const layerComparison = ({ layers }) => card("Layer by layer", null, layers?.length
+  ? pairTable(layers, "Layer", layerCell)
+  : note("Run both sides with ", code("profile"), " to see which layers differ."));
+
+/** @type {(changes: Change[]) => Child} */
+export const changeList = (changes) => element("ul", { class: "changes" },
+  changes.map(({ field, from, to }) => element("li", {}, code(field), " ",
+    span("muted", jsonText(from ?? UNKNOWN)), " → ", jsonText(to ?? UNKNOWN))));

@@ -1,0 +1,214 @@
+// What the dashboard reads of the API's answers. /openapi.json is the full description.
+
+/** JSON whose shape is the user's, such as a job's request. */
+type Json = any;
+type JsonObject = Record<string, Json>;
+type Interval = [number, number];
+type Column = (number | null)[];
+
+/** Strings and numbers become text nodes; the other plain values are left out. */
+type Child = Node | string | number | boolean | null | undefined | Child[];
+
+type State = "queued" | "running" | "done" | "failed" | "cancelled";
+type Verdict = "faster" | "slower" | "same" | "unsure";
+type Tone = "good" | "bad" | "warn" | "active" | "plain";
+
+interface Daemon { version: string; board: string; hub: boolean; read_only: boolean }
+interface Progress { phase: string; done: number; total: number }
+interface Warning { code: string; detail: string }
+interface Work { macs: number; params: number; bytes: number }
+interface Spread { min: number; mean: number; max: number }
+
+interface Device {
+  id: string;
+  name: string;
+  type: "gpu" | "cpu" | "reference";
+  driver: string;
+  default: boolean;
+  health: string;
+  worker: { state: string; restarts: number; error: string | null };
+  running: { id: number; progress: Progress | null; cancelled: boolean } | null;
+  queued: number;
+  expected_wait_s: number | null;
+  lease: { owner: string; device: string | null; expires_at: string } | null;
+  drain: { reason: string } | null;
+  clock_mhz: number | null;
+  temperature_c: number | null;
+}
+interface DeviceList { board: string; devices: Device[]; warnings: Warning[] }
+
+interface Job {
+  id: number;
+  state: State;
+  board: string;
+  device: string;
+  workload: string | null;
+  suite: number | null;
+  created_at: string;
+  started_at: string | null;
+  finished_at: string | null;
+  request: JsonObject;
+  native: JsonObject | null;
+  progress: Progress | null;
+  waiting_for: string | null;
+  error: { title: string; detail: string } | null;
+  result: Result | null;
+}
+interface JobList { jobs: Job[]; next: string | null; seq: number }
+
+interface Suite {
+  id: number;
+  state: State;
+  total: number;
+  counts: Record<State, number>;
+  created_at: string;
+  finished_at: string | null;
+}
+
+interface Statistics extends Spread {
+  median: number;
+  p90: number;
+  p99: number;
+  stddev: number;
+  ci95: Interval;
+}
+interface Timing {
+  wall_ms: Statistics;
+  device_ms: Statistics | null;
+  runs: number;
+  stopped_by: string;
+  cold: { wall_ms: number; device_ms: number | null } | null;
+  warmup_runs: number;
+}
+interface Output {
+  name: string;
+  shape: number[];
+  dtype: string;
+  sha256: string;
+  canonical_sha256: string;
+  stats: Spread | null;
+}
+interface Layer {
+  name: string;
+  op: string;
+  shape: number[];
+  kernel: string | null;
+  variant?: string;
+  note?: string;
+  macs?: number;
+  time_ms?: number | null;
+  share?: number | null;
+  gflops?: number | null;
+  gbs?: number | null;
+  bound?: string | null;
+  efficiency?: number | null;
+}
+interface Roofline {
+  bound: string | null;
+  ideal_ms: number;
+  efficiency: number | null;
+  gflops: number;
+  gbs: number;
+  peaks: { bandwidth_gbs: number; f32_gflops: number; int8_gops: number; launch_ms: number };
+}
+interface Result {
+  timing: Timing;
+  setup_ms: { total: number; compile: number; tune: number; upload: number };
+  verify: { status: string; max_abs_error: number | null; tolerance: number; layer: string | null };
+  outputs: Output[];
+  top?: { index: number; label: string; score: number }[] | null;
+  work: Work;
+  layers?: Layer[];
+  environment?: Record<string, string | null>;
+  conditions?: {
+    before: { gpu_governor: string | null; cpu_governor: string | null } | null;
+    during: Record<string, Spread | null> | null;
+    throttled_at_ms: number | null;
+    energy_per_run_mj: number | null;
+  };
+  warnings: Warning[];
+  profile?: { runs: number; layers_ms: number; gaps_ms: number } | null;
+  roofline?: Roofline | null;
+  sustained?: { first_ms: number; last_ms: number; slowdown: number } | null;
+  versus?: (Comparison & { request: JsonObject; result: Result }) | null;
+}
+interface Samples {
+  wall_ms: number[];
+  device_ms: Column | null;
+  at_ms: number[];
+  timeline?: ({ at_ms: number[] } & Record<string, Column | null>) | null;
+  versus?: Samples;
+}
+
+interface Difference { ratio: number | null; ci95: Interval | null; verdict: Verdict | null }
+interface Change { field: string; from: Json; to: Json }
+interface TimePair extends Difference { a_ms: number | null; b_ms: number | null }
+interface LayerPair extends TimePair {
+  name: string;
+  op: string;
+  a_variant: string | null;
+  b_variant: string | null;
+}
+interface JobPair extends TimePair { a: number; b: number; outputs_match: boolean | null }
+interface Comparison extends Difference {
+  outputs_match: boolean | null;
+  same_workload?: boolean;
+  changes?: Change[];
+  layers?: LayerPair[] | null;
+}
+interface SuiteComparison extends Comparison {
+  pairs: JobPair[];
+  unpaired: { a: number[]; b: number[] };
+}
+
+interface HistoryPoint {
+  id: number;
+  finished_at: string;
+  state: State;
+  wall_ms: number;
+  ci95: Interval | null;
+}
+interface HistoryFlag extends Difference {
+  kind: "step" | "output_changed";
+  id: number;
+  previous_id: number;
+  confirmed?: boolean;
+  changes: Change[];
+}
+interface HistorySeries { device: string; points: HistoryPoint[]; flags: HistoryFlag[] }
+
+interface Schema {
+  type?: string;
+  description?: string;
+  default?: Json;
+  enum?: string[];
+  items?: Schema;
+  properties?: Record<string, Schema>;
+}
+/** An entry of /v1/ops or /v1/models. */
+interface Runnable {
+  name: string;
+  summary?: string;
+  builtin?: boolean;
+  params?: Schema;
+  example: JsonObject;
+}
+
+/** What the router hands a view. */
+interface Page {
+  root: HTMLElement;
+  /** The number in the path, as in #/jobs/17. */
+  id: number;
+  query: URLSearchParams;
+  /** Aborted when the user leaves the view. */
+  signal: AbortSignal;
+}
+interface Route {
+  path: string;
+  title: string;
+  view: (page: Page) => Promise<void>;
+  /** Puts it in the navigation, on the daemons for which this holds. */
+  listed?: (daemon: Daemon) => boolean;
+}
+
+interface Window { Chart?: any }

@@ -1,0 +1,156 @@
+import { histogram } from "../charts/histogram.js";
+import { ApiError, get, isUnreachable, listJobs } from "../core/api.js";
+import { append, div, element, link, span } from "../core/dom.js";
+import { dateTime, plural, sentence, time } from "../core/format.js";
+import { address, navigate } from "../core/router.js";
+import { linkButton } from "../parts/actions.js";
+import { changeList, layerComparison, pairTable, sideMark, verdictPanel }
+  from "../parts/comparison.js";
+import { jobDetails, jobLink, jobName, uncertainty } from "../parts/job_text.js";
+import { badge, card, columns, emptyState, note, notice, pageHeader, switcher }
+  from "../parts/widgets.js";
+
+const SUGGESTED = 30;
+const MOST_LISTED_PAIRS = 500;
+/** The most that the daemon compares. */
+const MOST_SUITE_JOBS = 5000;
+
+/** @typedef {{kind: string, a: string, b: string}} Choice */
+
+/** @type {(kind: string, signal: AbortSignal) => Promise<[number, string][]>} */
+async function recentChoices(kind, signal) {
+  if (kind === "job") {
+    const { jobs } = await listJobs({ state: "done" }, SUGGESTED, signal);
+    return jobs.map((job) => [job.id, `${jobName(job)} · ${jobDetails(job)} · ${job.device}`]);
+  }
+  /** @type {{suites: Suite[]}} */
+  const { suites } = await get("v1/suites", { limit: SUGGESTED }, signal);
+  return suites.map(({ id, total, created_at: at }) =>
+    [id, `${plural(total, "job")}, ${dateTime(at)}`]);
+}
+
+/** @type {(choice: Choice, recent: [number, string][]) => HTMLElement} */
+function choiceForm({ kind, a, b }, recent) {
+  /** @type {(name: string, label: string, value: string) => HTMLElement} */
+  const field = (name, label, value) => div("field", element("label", { for: name }, label),
+    element("input", {
+      id: name,
+      name,
+      value,
+      list: "recent",
+      required: true,
+      inputmode: "numeric",
+      pattern: "#?\\d+",
+      placeholder: `A ${kind}'s number`,
+      autocomplete: "off",
+    }));
+  /** @param {Event} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const ids = [...new FormData(form)].map(([name, id]) => [name, String(id).replace("#", "")]);
+    navigate("/compare", { kind, ...Object.fromEntries(ids) });
+  };
+  const form = element("form", { class: "filters chooser", onsubmit },
+    field("a", "Baseline (A)", a), field("b", "Candidate (B)", b),
+    div("actions", element("button", { class: "button" }, "Compare"),
+      a && b && linkButton("Swap", address("/compare", { kind, a: b, b: a }))),
+    element("datalist", { id: "recent" },
+      recent.map(([value, text]) => element("option", { value }, text))));
+  return form;
+}
+
+/** @type {(side: "a" | "b", job: Job) => HTMLElement} */
+function jobSide(side, job) {
+  const wall = job.result?.timing.wall_ms;
+  return div("card contender", sideMark(side),
+    div("", div("name", link(`#/jobs/${job.id}`, span("id", `#${job.id}`), " ", jobName(job))),
+      div("muted", `${jobDetails(job)} · ${job.device} on ${job.board}`)),
+    div("figure", div("value", time(wall?.median)), div("detail", wall && uncertainty(wall))));
+}
+
+/** @type {(choice: Choice, signal: AbortSignal) => Promise<Child>} */
+async function twoJobs({ a, b }, signal) {
+  /** @type {Comparison} */
+  const comparison = await get("v1/compare", { a, b }, signal);
+  const [jobA, jobB, samplesA, samplesB] = await Promise.all([a, b, `${a}/samples`, `${b}/samples`]
+    .map((path) => get(`v1/jobs/${path}`, {}, signal).catch((error) => {
+      // A hub may hold a result without its samples.
+      if (error.status !== 404) throw error;
+    })));
+  const { changes = [] } = comparison;
+  return [
+    verdictPanel(comparison),
+    columns(jobSide("a", jobA), jobSide("b", jobB)),
+    columns(
+      samplesA && samplesB && card("Latency", null, histogram([
+        { name: "A", times: samplesA.wall_ms },
+        { name: "B", times: samplesB.wall_ms },
+      ])),
+      card("What changed", null, changes.length
+        ? changeList(changes)
+        : note("Both ran with the same device, driver, governors and tuning."))),
+    layerComparison(comparison),
+  ];
+}
+
+/** @type {(choice: Choice, signal: AbortSignal) => Promise<Child>} */
+async function twoSuites({ a, b }, signal) {
+  /** @type {SuiteComparison} */
+  const comparison = await get("v1/compare", { kind: "suite", a, b }, signal);
+  const { pairs, unpaired } = comparison;
+  const { jobs } = await listJobs({ suite: a }, MOST_SUITE_JOBS, signal);
+  const byId = new Map(jobs.map((job) => [job.id, job]));
+  /** @param {JobPair} pair */
+  const describe = (pair) => {
+    const job = byId.get(pair.a);
+    return [
+      div("name", link(address("/compare", { a: pair.a, b: pair.b }),
+        span("id", `#${pair.a} → #${pair.b}`), " ", job && jobName(job)),
+      pair.outputs_match === false && badge("warn", "Outputs differ")),
+      div("under", job && jobDetails(job)),
+    ];
+  };
+  /** @type {(pair: JobPair) => number} */
+  const size = ({ ratio }) => Math.abs(Math.log(ratio ?? 1));
+  const tooMany = pairs.length > MOST_LISTED_PAIRS;
+  if (tooMany) pairs.sort((one, other) => size(other) - size(one));
+  const left = [...unpaired.a, ...unpaired.b];
+  return [
+    verdictPanel(comparison),
+    card("Job by job",
+      [link(`#/suites/${a}`, `Suite #${a}`), " against ", link(`#/suites/${b}`, `suite #${b}`)],
+      pairTable(pairs.slice(0, MOST_LISTED_PAIRS), "Jobs", describe),
+      note(`The verdict is on the geometric mean of ${plural(pairs.length, "pair")}.`,
+        tooMany && ` The ${MOST_LISTED_PAIRS} that changed most are shown.`)),
+    left.length > 0 && notice("plain", `${plural(left.length, "job")} without a finished partner`,
+      left.slice(0, SUGGESTED).map((id) => [jobLink(id), " "]), left.length > SUGGESTED && "…"),
+  ];
+}
+
+/** @type {(choice: Choice, signal: AbortSignal) => Promise<Child>} */
+async function outcome(choice, signal) {
+  const { kind, a, b } = choice;
+  if (!a || !b) {
+    return emptyState(`Choose two ${kind}s`,
+      "The verdict allows for how much repeats of a job vary, so noise does not pass for a change.",
+      link(`#/${kind}s`, `Tick them in the list of ${kind}s`));
+  }
+  return (kind === "job" ? twoJobs : twoSuites)(choice, signal).catch((error) => {
+    if (!(error instanceof ApiError) || isUnreachable(error)) throw error;
+    return emptyState("These cannot be compared", sentence(error.message));
+  });
+}
+
+/** @param {Page} page */
+export async function compareView({ root, query, signal }) {
+  const kind = query.get("kind") === "suite" ? "suite" : "job";
+  const choice = { kind, a: query.get("a") ?? "", b: query.get("b") ?? "" };
+  const [recent, content] =
+    await Promise.all([recentChoices(kind, signal), outcome(choice, signal)]);
+  append(root,
+    pageHeader("Compare", "Is the difference real?",
+      switcher("What to compare", { job: "Jobs", suite: "Suites" }, kind,
+        (other) => navigate("/compare", { kind: other }))),
+    choiceForm(choice, recent),
+    content);
+}

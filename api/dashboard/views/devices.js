@@ -1,0 +1,87 @@
+import { get, listJobs } from "../core/api.js";
+import { div, element, link, patch, span } from "../core/dom.js";
+import { capitalized, celsius, dateTime, duration, megahertz, plural, sentence, whole }
+  from "../core/format.js";
+import { keepFresh } from "../core/live.js";
+import { address } from "../core/router.js";
+import { cancelButton } from "../parts/actions.js";
+import { jobTable, noJobsYet } from "../parts/job_table.js";
+import { jobName, progressOf } from "../parts/job_text.js";
+import { badge, card, figure, notice, pageHeader } from "../parts/widgets.js";
+import { warningNotices } from "../parts/warnings.js";
+
+/** No event tells of a new clock or temperature. */
+const SENSOR_POLL_MS = 2000;
+const RECENT_JOBS = 6;
+
+const TYPE_NAMES = { gpu: "GPU", cpu: "OpenCL on the CPU", reference: "C reference" };
+
+/** @param {Device} device */
+function statusBadge({ health, worker }) {
+  if (health === "draining" || health === "drained") return badge("warn", capitalized(health));
+  if (health !== "ok") return badge("bad", capitalized(health));
+  return badge(worker.state === "idle" ? "good" : "active", capitalized(worker.state));
+}
+
+/** @param {Device} device */
+function obstacles({ lease, drain, health, worker }) {
+  return [
+    lease && notice("plain", `Leased to ${lease.owner}`,
+      `Until ${dateTime(lease.expires_at)}, unless it is renewed. Other jobs wait.`),
+    drain && notice("warn", "Starts no new jobs", drain.reason || "No reason was given."),
+    health === "stalled" &&
+      notice("bad", "Results cannot be stored", "The state folder is full or cannot be written."),
+    health === "unavailable" &&
+      notice("bad", "Its worker cannot start", sentence(worker.error ?? "see the daemon's log")),
+  ];
+}
+
+/** @type {(device: Device, job: Job | undefined) => Child} */
+function activity({ running }, job) {
+  if (!running) return div("activity muted", "No job is running.");
+  return div("activity",
+    div("caption",
+      element("a", { class: "name", href: `#/jobs/${running.id}` },
+        span("id", `#${running.id}`), " ", job && jobName(job)),
+      running.cancelled ? span("muted", "Stopping…") : job && cancelButton("job", job, "small")),
+    progressOf(running.progress));
+}
+
+/** @type {(device: Device, running: Job[]) => HTMLElement} */
+function deviceCard(device, running) {
+  const { id, queued, expected_wait_s: wait, clock_mhz: clock, temperature_c: heat } = device;
+  const about = [TYPE_NAMES[device.type], device.type !== "reference" && `driver ${device.driver}`,
+    device.default && "default",
+    device.worker.restarts > 0 && plural(device.worker.restarts, "restart")];
+  const queue = address("/jobs", { device: id, state: "queued" });
+  return card(id, statusBadge(device),
+    div("device-name", div("name", device.name), div("muted", about.filter(Boolean).join(" · "))),
+    div("figures compact",
+      figure("Queue", queued ? link(queue, whole(queued)) : "0",
+        queued && wait ? `about ${duration(wait)}` : null),
+      figure("Clock", megahertz(clock), clock === null && "no sensor"),
+      figure("Temperature", celsius(heat), heat === null && "no sensor")),
+    obstacles(device),
+    activity(device, running.find((job) => job.id === device.running?.id)));
+}
+
+/** @param {Page} page */
+export async function devicesView(page) {
+  const refresh = async () => {
+    /** @type {[DeviceList, JobList, JobList]} */
+    const [{ board, devices, warnings }, running, recent] = await Promise.all([
+      get("v1/devices", {}, page.signal),
+      get("v1/jobs", { state: "running" }, page.signal),
+      listJobs({}, RECENT_JOBS, page.signal),
+    ]);
+    patch(page.root,
+      pageHeader("Devices", `${plural(devices.length, "device")} on ${board}`),
+      warningNotices(warnings),
+      div("devices", devices.map((device) => deviceCard(device, running.jobs))),
+      recent.jobs.length
+        ? card("Latest jobs", link("#/jobs", "All jobs"), jobTable(recent.jobs))
+        : noJobsYet());
+  };
+  const always = () => true;
+  await keepFresh(page, refresh, { device: always, job: always, progress: always }, SENSOR_POLL_MS);
+}

@@ -1,0 +1,81 @@
+// What a job computed, and where and under which conditions it ran.
+import { div, span } from "../../core/dom.js";
+import { celsius, dateTime, megahertz, real, shape, threeDigits } from "../../core/format.js";
+import { copyButton, downloadLink } from "../../parts/actions.js";
+import { bar, card, code, facts, note, table } from "../../parts/widgets.js";
+
+const MOST_OUTPUTS = 16;
+
+/** @type {(what: string, digest: string) => Child} */
+const checksum = (what, digest) => div("checksum", code(digest), copyButton(what, digest));
+
+/** @type {(job: Job, output: Output) => HTMLElement} */
+function outputFacts({ id, request }, output) {
+  const { name, stats, sha256, canonical_sha256: canonical } = output;
+  const path = `v1/jobs/${id}/tensors/${encodeURIComponent(name)}?format=npy`;
+  return facts([
+    ["Tensor", [span("name", name), ` ${shape(output.shape)}, ${output.dtype} `,
+      request.keep && downloadLink("Download .npy", path, `job-${id}-${name}.npy`)]],
+    ["Values", stats && `${real(stats.min)} to ${real(stats.max)}, mean ${real(stats.mean)}`],
+    ["SHA-256", checksum(`the checksum of ${name}`, sha256)],
+    ["In NHWC order", canonical !== sha256 && checksum(`the NHWC checksum of ${name}`, canonical)],
+  ]);
+}
+
+/** @param {Result["verify"]} verify */
+function verificationText({ status, max_abs_error: error, tolerance, layer }) {
+  if (status === "skipped") return "Not verified.";
+  const outcome = `Verification ${status}${layer && status === "failed" ? ` in ${layer}` : ""}`;
+  if (error === null) return `${outcome}: a value was not finite.`;
+  return `${outcome}: the largest error is ${real(error)}, and ${real(tolerance)} is allowed.`;
+}
+
+/** @type {(job: Job, result: Result) => HTMLElement} */
+export const outputCard = (job, { outputs, verify }) => card("Output", null,
+  outputs.slice(0, MOST_OUTPUTS).map((output) => outputFacts(job, output)),
+  note(verificationText(verify),
+    outputs.length > MOST_OUTPUTS && ` The API has all ${outputs.length} outputs.`));
+
+/** @type {(result: Result) => Child} */
+export const topCard = ({ top }) => top && card("Best classes", null, div("dense", table(top, [
+  { title: "Class", cell: ({ label, index }) => label ?? `class ${index}`, classes: "wide" },
+  { title: "Share", cell: ({ score }) => bar(Math.max(0, score / top[0].score)), classes: "bars" },
+  { title: "Score", cell: ({ score }) => threeDigits(score), classes: "number" },
+])));
+
+/** @param {Result} result */
+export function conditionsCard({ conditions }) {
+  /** @type {(sensor: string, show: typeof celsius, governor?: string | null) => Child} */
+  const range = (sensor, show, governor) => {
+    const spread = conditions?.during?.[sensor];
+    return spread && [[...new Set([show(spread.min), show(spread.max)])].join(" to "),
+      governor && span("muted", ` (${governor})`)];
+  };
+  const energy = conditions?.energy_per_run_mj;
+  const rows = facts([
+    ["GPU clock", range("gpu_mhz", megahertz, conditions?.before?.gpu_governor)],
+    ["CPU clock", range("cpu_mhz", megahertz, conditions?.before?.cpu_governor)],
+    ["Temperature", range("temperature_c", celsius)],
+    ["Power", range("power_w", (watts) => `${threeDigits(watts)} W`)],
+    ["Energy", energy && `${threeDigits(energy)} mJ a run`],
+    ["Load average", range("load_average", (load) => load.toFixed(2))],
+  ]);
+  return card("Conditions", "while measuring",
+    rows.firstChild ? rows : note("No sensor was read."));
+}
+
+/** @type {(job: Job, result: Result) => HTMLElement} */
+export function environmentCard(job, { environment = {} }) {
+  const { device, driver, board, cpu, architecture, kernel, version } = environment;
+  /** @type {(...parts: (string | null)[]) => string} */
+  const list = (...parts) => parts.filter(Boolean).join(", ");
+  return card("Environment", null, facts([
+    ["Device", device],
+    ["Driver", driver],
+    ["Board", list(job.board, board, cpu)],
+    ["System", list(kernel && `Linux ${kernel}`, architecture)],
+    ["Worker's cores", environment.worker_cpus],
+    ["nnbenchd", version],
+    ["Finished", dateTime(job.finished_at)],
+  ]));
+}

@@ -1,0 +1,141 @@
+import { histogram } from "../../charts/histogram.js";
+import { timelineCharts } from "../../charts/timeline.js";
+import { get, post } from "../../core/api.js";
+import { div, element, link, patch, span } from "../../core/dom.js";
+import { plural, sentence, time } from "../../core/format.js";
+import { keepFresh } from "../../core/live.js";
+import { address, navigate } from "../../core/router.js";
+import { button, cancelButton, copyButton, isOpen, linkButton, mayWrite }
+  from "../../parts/actions.js";
+import { layerComparison, sideMark, verdictPanel } from "../../parts/comparison.js";
+import { jobDetails, jobName, progressOf, stateBadge, tagLinks } from "../../parts/job_text.js";
+import { warningNotices } from "../../parts/warnings.js";
+import { card, code, codeBlock, columns, note, notice, pageHeader, when }
+  from "../../parts/widgets.js";
+import { conditionsCard, environmentCard, outputCard, topCard } from "./details.js";
+import { layersCard, rooflineCard } from "./layers.js";
+import { headlineFigures, timingCard } from "./timing.js";
+
+/**
+ * The lease that a job ran under has probably ended.
+ * @type {(job: Job, changes?: JsonObject) => Promise<void>}
+ */
+async function runAgain({ request }, changes = {}) {
+  const { id } = await post("v1/jobs", JSON.stringify({ ...request, lease: null, ...changes }));
+  navigate(`/jobs/${id}`);
+}
+
+/** @param {Job} job */
+function header(job) {
+  const { id, workload, board, suite } = job;
+  return pageHeader([span("id", `#${id}`), span("", jobName(job)), stateBadge(job.state)],
+    [
+      `${[jobDetails(job), job.device].filter(Boolean).join(" · ")} · `, when(job.created_at),
+      suite && [" · ", link(`#/suites/${suite}`, `suite #${suite}`)],
+      tagLinks(job),
+    ],
+    cancelButton("job", job),
+    job.result && workload && linkButton("History", address("/history", { workload, board })),
+    job.state === "done" && linkButton("Compare…", address("/compare", { a: id })),
+    mayWrite() && [
+      linkButton("Edit a copy", address("/new", { from: id })),
+      !isOpen(job) && button("Run again", () => runAgain(job), { class: "button primary" }),
+    ]);
+}
+
+/** @param {Job} job */
+function status({ state, error, progress, device, waiting_for: obstacle }) {
+  if (state === "running") return card("Running", `on ${device}`, progressOf(progress));
+  if (state === "queued") {
+    return card("Queued", `for ${device}`,
+      note(obstacle ? `It waits because ${obstacle}.` : "It starts when its turn comes."));
+  }
+  if (state === "cancelled") {
+    return notice("plain", "This job was cancelled", sentence(error?.detail ?? "it has no result"));
+  }
+  return error && notice("bad", error.title, sentence(error.detail));
+}
+
+/** @type {(job: Job, result: Result) => Child} */
+function versusSection({ request }, { versus, timing }) {
+  return versus && [
+    verdictPanel(versus),
+    columns(
+      div("card contender", sideMark("a"), div("", "The job as it is, shown below"),
+        div("figure", div("value", time(timing.wall_ms.median)))),
+      div("card contender", sideMark("b"), div("", "With ", code(JSON.stringify(request.versus))),
+        div("figure", div("value", time(versus.result.timing.wall_ms.median))))),
+  ];
+}
+
+/** @type {(result: Result, samples: Samples) => Child} */
+function sampleCharts({ conditions, timing }, samples) {
+  const sides = samples.versus
+    ? [{ name: "A", times: samples.wall_ms }, { name: "B", times: samples.versus.wall_ms }]
+    : [{ name: "Wall time", times: samples.wall_ms }];
+  return columns(
+    card("Latency", plural(timing.runs, "run"), histogram(sides)),
+    card("Over time", null, timelineCharts(samples, conditions?.throttled_at_ms ?? null)));
+}
+
+/** @type {(job: Job, result: Result, samples: Samples | null, layers: Child) => Child} */
+const resultSections = (job, result, samples, layers) => [
+  versusSection(job, result),
+  headlineFigures(job, result),
+  warningNotices([...result.warnings, ...(result.versus?.result.warnings ?? []).map((warning) =>
+    ({ ...warning, detail: `Side B: ${warning.detail}` }))]),
+  samples?.wall_ms.length ? sampleCharts(result, samples) : null,
+  result.versus?.layers?.length ? layerComparison(result.versus) : null,
+  columns(rooflineCard(job, result), timingCard(result)),
+  layers,
+  columns(outputCard(job, result), topCard(result)),
+  columns(conditionsCard(result), environmentCard(job, result)),
+];
+
+/** @param {Job} job */
+function requestCard({ request }) {
+  // A list of numbers, such as a shape, stays on one line.
+  const text = JSON.stringify(request, null, 2)
+    .replace(/\[\n[-+.,\de\s]+\]/g, (list) => list.replace(/\s/g, "").replaceAll(",", ", "));
+  return element("details", { class: "card", "data-key": "request" },
+    element("summary", {}, "Request"),
+    codeBlock(text),
+    div("actions", copyButton("the request", text)));
+}
+
+/** @param {Page} page */
+export async function jobView(page) {
+  const { id, signal } = page;
+  let order = "graph";
+  let ended = false;
+
+  const refresh = async () => {
+    if (ended) return;
+    /** @type {Job} */
+    const job = await get(`v1/jobs/${id}`, {}, signal);
+    const { result } = job;
+    /** @type {Samples | null} */
+    const samples = result && await get(`v1/jobs/${id}/samples`, {}, signal).catch((error) => {
+      if (error.status !== 404) throw error;
+      return null;
+    });
+    ended = !isOpen(job);
+    /** @param {string} newOrder */
+    const reorder = (newOrder) => {
+      order = newOrder;
+      render();
+    };
+    const profile = () => runAgain(job, { profile: true });
+    const render = () => patch(page.root,
+      header(job),
+      status(job),
+      result &&
+        resultSections(job, result, samples, layersCard(job, result, { order, reorder, profile })),
+      requestCard(job));
+    render();
+  };
+  /** @type {(news: {id: number}) => boolean} */
+  const isThisJob = (news) => news.id === id;
+  // A lease or a drain changes what a queued job waits for.
+  await keepFresh(page, refresh, { job: isThisJob, progress: isThisJob, device: () => true });
+}
