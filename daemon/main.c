@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/version.h"
+#include "daemon/check/check.h"
 #include "daemon/protocol.h"
 #include "daemon/supervisor/children.h"
 #include "daemon/supervisor/inventory.h"
@@ -21,12 +22,14 @@ static const char USAGE[] =
     "  --config FILE       read \"key = value\" settings; options win over them\n"
     "  --token-file FILE   require one of the file's tokens, one a line\n"
     "  --list-devices      print the devices and exit\n"
+    "  --check             say whether the GPU is usable, and if not, why; then exit\n"
     "  --version           print the version and exit\n"
     "  --help              print this and exit\n"
     "\n"
-    "Exit status: 0 after SIGTERM or SIGINT, 1 if it cannot start, 2 for a bad option or config.\n";
+    "Exit status: 0 after SIGTERM or SIGINT, 1 if it cannot start, 2 for a bad option or config.\n"
+    "With --check: 0 if the GPU is usable, else 1.\n";
 
-typedef enum { SERVE, LIST_DEVICES, SHOW_VERSION, SHOW_HELP } Action;
+typedef enum { SERVE, LIST_DEVICES, CHECK, SHOW_VERSION, SHOW_HELP } Action;
 
 typedef struct {
     Action action;
@@ -39,7 +42,10 @@ static int run_child(const char *role)
     static const struct {
         const char *role;
         int (*run)(int socket);
-    } ROLES[] = {{"devices", devices_main}, {"inspect", inspect_main}, {"worker", worker_main}};
+    } ROLES[] = {{"devices", devices_main},
+                 {"inspect", inspect_main},
+                 {"library", library_main},
+                 {"worker", worker_main}};
     for (size_t i = 0; i < COUNT_OF(ROLES); i++)
         if (strcmp(role, ROLES[i].role) == 0 && child_settle_in())
             return ROLES[i].run(CHILD_SOCKET);
@@ -70,6 +76,9 @@ static bool take_option(Arguments *arguments, int option)
     case 'd':
         arguments->action = LIST_DEVICES;
         return true;
+    case 'k':
+        arguments->action = CHECK;
+        return true;
     case 'v':
         arguments->action = SHOW_VERSION;
         return true;
@@ -89,6 +98,7 @@ static bool read_arguments(int count, char **words, Arguments *arguments)
         {"token-file", required_argument, NULL, 't'},
         {"config", required_argument, NULL, 'c'},
         {"list-devices", no_argument, NULL, 'd'},
+        {"check", no_argument, NULL, 'k'},
         {"version", no_argument, NULL, 'v'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -140,6 +150,7 @@ int main(int count, char **words)
         return EXIT_USAGE;
     }
     if (arguments.action == LIST_DEVICES ? list_devices(config, &error)
+        : arguments.action == CHECK      ? check_board(config, &error)
                                          : supervisor_run(config, &error))
         return EXIT_SUCCESS;
     log_error("%s", error.detail);

@@ -15,7 +15,8 @@
 /* With a state folder of its own, to stay clear of a running daemon's. */
 static bool worker_starts(const Check *check, json_t *device, Error *error)
 {
-    CLEANUP(free) char *folder = must_format("%s/nnbenchd-check-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    CLEANUP(free)
+    char *folder = must_format("%s/nnbenchd-check-XXXXXX", getenv("TMPDIR") ?: "/tmp");
     if (!mkdtemp(folder))
         return fail_errno(error, "cannot create %s", folder);
     json_t *config = config_json(check->config);
@@ -93,6 +94,7 @@ bool check_board(const Config *config, Error *error)
     }
     check_libraries(&check);
     if (check.problems == 0 && check.kernel_driver != KERNEL_DRIVER_NONE)
-        report_problem(&check, MISMATCH_FIX, "the OpenCL driver loads, but does not offer the Mali");
+        report_problem(&check, MISMATCH_FIX,
+                       "the OpenCL driver loads, but does not offer the Mali");
     return fail(error, ERROR_DEVICE, "no GPU is usable, so jobs would run on the CPU");
 }

@@ -61,7 +61,8 @@ static void check_node(Check *check, const char *name, const char *usual_group)
     CLEANUP(free) char *path = must_format("%s/dev/%s", strcmp(parent, "/") ? parent : "", name);
     struct stat node;
     if (stat(path, &node) < 0) {
-        report_problem(check, "in a container, pass the node in; otherwise look for errors in dmesg",
+        report_problem(check,
+                       "in a container, pass the node in; otherwise look for errors in dmesg",
                        "the device node %s is missing", path);
         return;
     }
@@ -74,7 +75,8 @@ static void check_node(Check *check, const char *name, const char *usual_group)
     else if (errno == EACCES)
         report_no_access(check, path, &node, user_name, usual_group);
     else
-        report_problem(check, "allow the node in the container or unit, or look for errors in dmesg",
+        report_problem(check,
+                       "allow the node in the container or unit, or look for errors in dmesg",
                        "cannot open %s: %s", path, strerror(errno));
 
     /* That root can open it says nothing about the service. */

@@ -111,7 +111,8 @@ static void check_icd_files(Check *check, Named *named)
         report_problem(check, fix, "there is no ICD file in %s", vendors);
     else if (check->kernel_driver == KERNEL_DRIVER_ARM && !named->libmali)
         report_problem(check, fix, "no ICD file in %s names libmali%s", vendors,
-                       named->rusticl ? ", and Rusticl does not work with Arm's kernel driver" : "");
+                       named->rusticl ? ", and Rusticl does not work with Arm's kernel driver"
+                                      : "");
     else if (check->kernel_driver == KERNEL_DRIVER_MESA && !named->rusticl)
         report_problem(check, fix, "no ICD file in %s names Rusticl%s", vendors,
                        named->libmali ? ", and libmali needs Arm's kernel driver" : "");
