@@ -30,13 +30,14 @@ __kernel void depthwise(INPUT(input), INPUT(weights), __global const Value *rest
         sums[i / TILE_W][i % TILE_W] = start;
 
     int top = at.y * STRIDE_H - w.pad_top, left = at.x * STRIDE_W - w.pad_left;
-    int corner = input_index(w, at.n, top, left, at.c);
+    int pixel_step = NCHW ? 1 : w.out_c;
+    input += input_index(w, at.n, top, left, at.c);
     UNROLL for (int y = 0; y < SPAN_H; y++)
     {
         Values line[SPAN_W];
         UNROLL for (int x = 0; x < SPAN_W; x++)
-            line[x] = load_or(input, (corner + input_index(w, 0, y, x, 0)),
-                              is_inside(w, top + y, left + x), zero);
+            line[x] = load_or(input, x * pixel_step, is_inside(w, top + y, left + x), zero);
+        input += w.in_w * pixel_step;
         UNROLL for (int i = 0; i < TILE_H; i++)
         {
             int dy = y - i * STRIDE_H;
@@ -49,10 +50,13 @@ __kernel void depthwise(INPUT(input), INPUT(weights), __global const Value *rest
         }
     }
 
-    UNROLL for (int i = 0; i < TILE_H * TILE_W; i++)
+    Scaling scaling = scaling_at(factors, at.c, epilogue);
+    output += output_index(w, at.n, at.y, at.x, at.c);
+    UNROLL for (int i = 0; i < TILE_H; i++)
     {
-        Position pixel = {at.n, at.y + i / TILE_W, at.x + i % TILE_W, at.c};
-        if (pixel.y < w.out_h && pixel.x < w.out_w)
-            finish_at(sums[i / TILE_W][i % TILE_W], pixel, w, EPILOGUE_ARGUMENTS);
+        UNROLL for (int j = 0; j < TILE_W; j++)
+            if (at.y + i < w.out_h && at.x + j < w.out_w)
+                store(output, j * pixel_step, finish(sums[i][j], 0, scaling, epilogue));
+        output += w.out_w * pixel_step;
     }
 }

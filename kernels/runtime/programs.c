@@ -33,9 +33,10 @@ bool program_is_built(const Device *device, const ProgramSource *source)
 }
 
 /* KERNEL_name lets a file hold several kernels and have only one compiled. */
-static char *build_options(const ProgramSource *source)
+static char *build_options(const Device *device, const ProgramSource *source)
 {
-    return must_format("-w -DKERNEL_%s%s", source->kernel, source->options);
+    return must_format("-w -DPTX=%d -DKERNEL_%s%s", device->traits.dot == DOT_PTX, source->kernel,
+                       source->options);
 }
 
 static char *build_failure(const Device *device, cl_program program, const ProgramSource *source,
@@ -54,7 +55,7 @@ static char *build_failure(const Device *device, cl_program program, const Progr
 static void compile(const Device *device, const ProgramSource *source, Program *entry)
 {
     CLEANUP(free) char *text = kernel_source(source->file);
-    CLEANUP(free) char *options = build_options(source);
+    CLEANUP(free) char *options = build_options(device, source);
     cl_int status;
     cl_program program = device->cl.CreateProgramWithSource(device->context, 1,
                                                             (const char *[]){text}, NULL, &status);
@@ -95,7 +96,7 @@ static int load_cached(const Batch *batch)
     int missing = 0;
     binary_cache_guard(batch->device, true);
     for (size_t i = 0; i < batch->count; i++) {
-        CLEANUP(free) char *options = build_options(batch->sources[i]);
+        CLEANUP(free) char *options = build_options(batch->device, batch->sources[i]);
         Program *entry = &batch->entries[i];
         entry->program = binary_cache_load(batch->device, &entry->key, options);
         missing += !entry->program;

@@ -100,20 +100,21 @@ INLINE void store_sums(Values sums, int row, int column, int group, __global con
     int step = 1, from = row * w.out_c + channel;
     int to = row * epilogue.total_channels + epilogue.first_channel + channel;
 #endif
+    Scaling scaling = scaling_at(factors, entry, epilogue);
     Lanes lanes = {0};
 #if SCATTER
 #if ADDEND
     EACH_LANE(i, extent.columns - column)
     lanes.lane[i] = load_one(addend, from + i * step);
 #endif
-    lanes.all = finish(sums, lanes.all, factors, entry, epilogue);
+    lanes.all = finish(sums, lanes.all, scaling, epilogue);
     EACH_LANE(i, extent.columns - column)
     store_one(output, to + i * step, lanes.lane[i]);
 #else
 #if ADDEND
     lanes.all = load(addend, from);
 #endif
-    store(output, to, finish(sums, lanes.all, factors, entry, epilogue));
+    store(output, to, finish(sums, lanes.all, scaling, epilogue));
 #endif
 }
 

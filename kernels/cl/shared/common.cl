@@ -61,6 +61,7 @@ typedef STORED Stored;
 typedef VALUE Value;
 typedef WIDE(VALUE, V) Values;
 typedef WIDE(int, V) Ints;
+typedef WIDE(long, V) Longs;
 typedef union {
     Values all;
     Value lane[V];
@@ -148,10 +149,27 @@ INLINE Position tile_position(Window w, int tile_h, int tile_w)
 }
 
 #if QUANTIZED
+/* NVIDIA's compiler loses sight of a * b having 32-bit factors, and then takes three times as long. */
+INLINE Longs multiply_add_wide(Ints a, Ints b, Longs c)
+{
+#if PTX
+    Lanes first = {a}, second = {b};
+    union {
+        Longs all;
+        long lane[V];
+    } sum = {c};
+    UNROLL for (int i = 0; i < V; i++)
+        asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(sum.lane[i]) : "r"(first.lane[i]), "r"(second.lane[i]));
+    return sum.all;
+#else
+    return CONVERT(long, a) * CONVERT(long, b) + c;
+#endif
+}
+
 /* TensorFlow Lite's fixed-point steps, as in ops/quant.h. */
 INLINE Ints high_multiply(Ints a, Ints b)
 {
-    return CONVERT(int, (CONVERT(long, a) * CONVERT(long, b) + (1L << 30)) >> 31);
+    return CONVERT(int, multiply_add_wide(a, b, 1L << 30) >> 31);
 }
 
 INLINE Ints rounding_shift(Ints x, Ints bits)
@@ -166,17 +184,6 @@ INLINE Ints rounding_shift(Ints x, Ints bits)
 INLINE Ints scale_down(Ints x, Ints fraction, Ints exponent)
 {
     return rounding_shift(high_multiply(x, fraction), -exponent);
-}
-
-/* For an exponent below 0, both roundings fit in one 64-bit sum: the second takes halves away from
- * zero, which is one step less for a negative product. */
-INLINE Ints scale_below_half(Ints x, Ints fraction, Ints exponent)
-{
-    Ints shift = -1 - exponent;
-    WIDE(long, V) halves = (CONVERT(long, (Ints)1 << shift) << 31) + (1L << 30);
-    WIDE(uint, V) negative = WIDE(as_uint, V)(x ^ fraction) & 0x80000000u;
-    return CONVERT(int, (CONVERT(long, x) * CONVERT(long, fraction) + halves -
-                         CONVERT(long, negative)) >> 32) >> shift;
 }
 
 INLINE Ints rescale(Ints x, Ints fraction, Ints exponent)

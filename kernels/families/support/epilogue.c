@@ -39,15 +39,17 @@ static bool is_calibrated(const Site *site)
     return dtype_is_quantized(site->output->dtype) && site->output->quant.scale != 0;
 }
 
-static bool scales_up(const Site *site)
+static bool has_unusual_factor(const Site *site)
 {
     if (!is_calibrated(site))
         return false;
     const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
-    for (int32_t channel = 0; channel < (weights->channel_scales ? weights->channel_count : 1);
-         channel++)
-        if (accumulator_multiplier(site->graph, site->node, channel).exponent >= 0)
+    int32_t count = weights->channel_scales ? weights->channel_count : 1;
+    for (int32_t channel = 0; channel < count; channel++) {
+        Multiplier multiplier = accumulator_multiplier(site->graph, site->node, channel);
+        if (multiplier.exponent >= 0 || multiplier.fraction < 0)
             return true;
+    }
     return false;
 }
 
@@ -93,8 +95,8 @@ void launch_epilogue(Launch *launch, const Site *site, int table)
                   !addend   ? ADDEND_NONE
                   : is_gemm ? ADDEND_GEMM
                             : ADDEND_RESIDUAL);
-    if (scales_up(site))
-        launch_define(launch, "SCALES_UP", 1);
+    if (has_unusual_factor(site))
+        launch_define(launch, "ANY_FACTOR", 1);
     uint64_t table_bytes = 2 * sizeof(int32_t) * (uint64_t)epilogue.table_length;
     launch_arguments(launch, argument_output(site), argument_input(site, addend_slot),
                      quantized ? argument_constant(fill_factors, table, table_bytes)
