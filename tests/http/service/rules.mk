@@ -4,3 +4,9 @@ TEST_PROGRAMS += $(BUILD)/tests/calendar_shift.so
 $(BUILD)/tests/calendar_shift.so: tests/http/service/calendar_shift.c
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE -Wall -Wextra $(WERROR) $(CFLAGS) -shared -fPIC -o $@ $<
+
+# Minutes long, so not part of `make test`.
+.PHONY: test-openapi
+test-openapi: $(BUILD)/nnbenchd test-setup
+	@tools/install-python $(VENV) tests/http/service/conformance-requirements.txt
+	$(PYTHON) tests/bench/conformance.py --daemon $(BUILD)/nnbenchd
