@@ -26,7 +26,7 @@ test-setup:
 
 # pytest runs the unit programs too, so that one run spreads everything over the cores.
 test: test-setup
-	@$(MAKE) -j$(JOBS) all
-	@$(MAKE) -j$(JOBS) BUILD=$(SANITIZED) SANITIZE=1 test-programs
-	NNBENCH_BUILD=$(SANITIZED) NNBENCH_PLAIN_BUILD=$(BUILD) \
+	@$(MAKE) -j$(JOBS) all $(BUILD)/tests/unit/kernels/test_variants
+	@$(MAKE) -j$(JOBS) BUILD=$(SANITIZED) SANITIZE=1 CFLAGS="-O1 -g1" test-programs
+	POCL_CACHE_DIR=$(abspath $(BUILD))/pocl-cache NNBENCH_BUILD=$(SANITIZED) NNBENCH_PLAIN_BUILD=$(BUILD) \
 		$(PYTHON) -m pytest -n $(JOBS) --dist loadfile $(TESTS)

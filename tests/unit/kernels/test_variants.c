@@ -2,7 +2,8 @@
  * also poses as others, so that their variants run here too.
  *
  * The environment widens the sample: VARIANT_ROUNDS (each takes one job of every kind),
- * VARIANTS_PER_FAMILY, VARIANT_SEED, and the filters VARIANT_KIND, VARIANT_DTYPE and VARIANT_POSE.
+ * VARIANTS_PER_FAMILY, VARIANT_SEED, VARIANT_MAX_WORK, and the filters VARIANT_KIND, VARIANT_DTYPE
+ * and VARIANT_POSE.
  */
 #include <string.h>
 
@@ -122,10 +123,22 @@ static void check_node(Survey *survey, Storage *storage, const NodeChoice *choic
     trial_done(&trial);
 }
 
+static bool is_too_much(const Graph *graph)
+{
+    Work work = graph_work(graph);
+    return work.macs + work.bytes > setting("VARIANT_MAX_WORK", INT32_MAX);
+}
+
 static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layout layout)
 {
     CLEANUP(free) char *job = NULL;
-    CLEANUP(graph_free) Graph *graph = random_graph(kind, dtype, layout, &survey->random, &job);
+    CLEANUP(graph_free) Graph *graph = NULL;
+    /* A simulator takes far too long over the larger jobs, so it gets another draw. */
+    for (int draws = 0; draws == 0 || (draws < 100 && is_too_much(graph)); draws++) {
+        free(job);
+        graph_free(graph);
+        graph = random_graph(kind, dtype, layout, &survey->random, &job);
+    }
     Storage storage = storage_for(survey->device, graph);
     NodeChoice *choices;
     Error error;
