@@ -1,8 +1,13 @@
-"""Small inputs of the kinds that made other libraries give wrong outputs."""
+"""Small inputs of the kinds that made other libraries give wrong outputs.
+
+NNBENCH_TEST_TUNE picks the tune mode of the repeated convolutions.
+"""
+
+import os
 
 import numpy as np
 import pytest
-from support.layer_jobs import layer_job, output_of
+from support.layer_jobs import Codes, layer_job, output_of
 
 
 @pytest.fixture(params=["cpu", "cl0"])
@@ -26,6 +31,25 @@ def test_depthwise_multiplier_reads_the_right_channel(run):
     output = run(layer_job("depthwise_conv2d", params, {"input": x, "weights": weights}))
     assert output.shape == (1, 5, 5, 6)
     assert (output == 9 * np.array([1, 2, 30, 40, 500, 600])).all()
+
+
+def test_convolutions_repeat_whatever_ran_between(make_daemon):
+    daemon = make_daemon()
+    network = {"model": "mobilenet", "params": {"multiplier": 0.75, "resolution": 160}}
+    suite = {"layers_of": network, "op": "conv2d", "dry_run": True}
+    jobs = daemon.post("/v1/suites", suite).expect(200)["jobs"]
+    assert len(jobs) == 11
+    tune = os.environ.get("NNBENCH_TEST_TUNE", "off")
+    how = {"device": "cl0", "tune": tune, "measure": {"runs": 1, "warmup": 0}}
+
+    def checksum(job, verify=False):
+        return daemon.run({**job, **how, "verify": verify})["result"]["outputs"][0]["sha256"]
+
+    first = [checksum(job, verify=True) for job in jobs]
+    for _ in range(9):
+        assert [checksum(job) for job in jobs] == first
+    daemon.restart()
+    assert checksum(jobs[5]) == first[5]
 
 
 def test_f16_convolution_ignores_what_buffers_held(daemon):
@@ -67,3 +91,16 @@ def test_f16_maximum_of_negative_values(run):
     job = {"op": "max_pool2d", "dtype": "f16", "input": [1, 5, 5, 3]}
     output = run({**job, "params": {"kernel": 3, "pad": 1}, "tensors": {"input": {"fill": -3}}})
     assert output.ravel().tolist() == [-3.0] * 75
+
+
+@pytest.mark.parametrize("ties_to_even", [False, True])
+def test_quantizing_on_a_device_is_exact_at_ties(daemon, ties_to_even):
+    """OpenCL's division may be off in its last bits, which is enough to cross a tie."""
+    ties = (np.arange(-300, 300) * np.float32(0.05)).astype(np.float32)
+    x = np.stack([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf)])
+    tensors = {"input": x, "output": Codes(0.1, 128)}
+    job = layer_job("quantize", {"ties_to_even": ties_to_even}, tensors)
+    steps = (x / np.float32(0.1)).astype(float)
+    steps = np.rint(steps) if ties_to_even else np.trunc(steps + np.copysign(0.5, steps))
+    actual = output_of(daemon, {**job, "device": "cl0"})
+    np.testing.assert_array_equal(actual, (steps + 128).clip(0, 255))

@@ -67,7 +67,12 @@ def test_bad_parameters(daemon, op, shape, params, pointer, words):
         ("softmax", {}, {"output": {"scale": 0.5}}, "0.00390625"),
         ("reshape", {}, {"input": {"scale": 1}, "output": {"scale": 2}}, "scale"),
         ("resize_bilinear", {"size": 4, "border_value": 256}, {}, "0 to 255"),
-        ("conv2d", {"filters": 3, "kernel": 1}, {"weights": {"scale": [1, 2]}}, "3 output channels"),
+        (
+            "conv2d",
+            {"filters": 3, "kernel": 1},
+            {"weights": {"scale": [1, 2]}},
+            "3 output channels",
+        ),
         ("add", {}, {"input2": {"shape": [3]}}, "do not broadcast"),
     ],
 )

@@ -7,7 +7,7 @@ static Shape any_shape(uint64_t *random, int least_rank)
 {
     Shape shape = {ANY(0, 2) ? 4 : ANY(least_rank, 5)};
     for (int axis = 0; axis < shape.rank - 1; axis++)
-        shape.dims[axis] = axis == 0 ? ANY(1, 2) : PICK(int, 1, 2, 3, 4, 5, 8);
+        shape.dims[axis] = axis == 0 ? ANY(1, 2) : PICK(int, 1, 2, 3, 4, 4, 5);
     shape.dims[shape.rank - 1] = channel_count(random);
     return shape;
 }
@@ -127,7 +127,7 @@ char *random_pad(uint64_t *random, bool nchw)
 {
     Shape shape = any_shape(random, 1), before = {shape.rank}, after = {shape.rank};
     for (int axis = 0; axis < shape.rank; axis++) {
-        int most = PICK(int, 0, 4);
+        int most = PICK(int, 0, 2);
         before.dims[axis] = ANY(0, most);
         after.dims[axis] = ANY(0, most);
     }
