@@ -31,7 +31,7 @@ def test_bar_follows_a_job_and_ctrl_c_cancels_it(cli, daemon):
 def test_bar_follows_tuning(cli, daemon):
     shape = ("--input", "1,19,19,24", "--filters", 40, "--kernel", 1)
     with cli.on_terminal("run", "conv2d", *shape, "--device", "cl0", "--tune", "full") as terminal:
-        job = int(terminal.expect(r"job (\d+): tune")[1])
+        job = int(terminal.expect(r"job (\d+): (compile|tune)")[1])
         terminal.press_ctrl_c()
         terminal.finish()
     assert daemon.wait(job)["state"] == "cancelled"

@@ -49,8 +49,8 @@ static char *describe_step(const json_t *job)
     if (json_at(job, "waiting_for"))
         return must_format("queued: %s", string_at(job, "waiting_for"));
     if (number_at(step, "total") > 1)
-        return must_format("%s %.0f/%.0f", string_at(step, "phase"), number_at(step, "done"),
-                           number_at(step, "total"));
+        return must_format("%s %.0f%%", string_at(step, "phase"),
+                           100 * number_at(step, "done") / number_at(step, "total"));
     return must_strdup(step ? string_at(step, "phase") : string_at(job, "state"));
 }
 
