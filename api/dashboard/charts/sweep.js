@@ -53,7 +53,8 @@ const numericScale = (name, places) => axis(name, String, {
 const shortened = (text) => (text.length > LABEL_LENGTH ? `${text.slice(0, LABEL_LENGTH)}…` : text);
 
 /** @type {(name: string, places: string[]) => JsonObject} */
-const categoryScale = (name, places) => axis(name, (index) => shortened(places[index]),
+const categoryScale = (name, places) => axis(name,
+  (index) => shortened(name === "workload" ? places[index].split(" ", 2).join(" ") : places[index]),
   { type: "category", ticks: { maxTicksLimit: 40, maxRotation: 60 }, grid: { display: false } });
 
 /**
@@ -101,7 +102,8 @@ export function sweepChart(jobs, along, others) {
         legend: { display: series.length > 1 },
         tooltip: {
           callbacks: {
-            title: (/** @type {Json[]} */ [{ raw }]) => `${along.name} ${raw.x}`,
+            title: (/** @type {Json[]} */ [{ raw }]) =>
+              legendText({ name: along.name, values: [raw.x] }, 0),
             label: (/** @type {Json} */ { dataset, raw }) =>
               `${dataset.label}: ${time(raw.y)} (#${raw.id})`,
           },

@@ -2,6 +2,9 @@
 import { jsonText } from "../core/format.js";
 import { effectiveRequest, jobDetails, jobName } from "../parts/job_text.js";
 
+/** The search for axes takes time with the square of this. */
+const MOST_FIELDS = 40;
+
 /** @typedef {{name: string, values: string[]}} SweepAxis a value for each job */
 
 /** @type {(value: Json, path: string, leaves: Map<string, string>) => Map<string, string>} */
@@ -18,12 +21,20 @@ const combinations = (axes) => new Set(axes[0]?.values.map((_, job) =>
   JSON.stringify(axes.map(({ values }) => values[job]))) ?? [""]).size;
 
 /**
- * Fields that always change together, such as a kernel's height and width, make one axis.
- * @param {Job[]} jobs
+ * A network's layers have their shapes reordered to suit the layout, which is no second change.
+ * @param {JsonObject} request
  */
-function varyingFields(jobs) {
-  const requests = jobs.map((job) =>
-    flatten({ ...effectiveRequest(job), device: job.device, tags: null }, "", new Map()));
+function withNhwcInput(request) {
+  if (request.layout !== "nchw" || request.input?.length !== 4) return request;
+  return { ...request, input: [0, 2, 3, 1].map((from) => request.input[from]) };
+}
+
+/**
+ * Fields that always change together, such as a kernel's height and width, make one axis.
+ * @param {JsonObject[]} allRequests
+ */
+function varyingFields(allRequests) {
+  const requests = allRequests.map((request) => flatten(request, "", new Map()));
   /** @type {Map<string, SweepAxis>} */
   const byPattern = new Map();
   for (const name of new Set(requests.flatMap((leaves) => [...leaves.keys()]))) {
@@ -40,17 +51,29 @@ function varyingFields(jobs) {
 }
 
 /**
- * The fields whose every value meets every combination of the rest. What varies besides, as in a
- * network's layers, becomes one more axis, "workload". The axis with most values comes first.
+ * A field is an axis if its every value meets every combination of the others.
+ * @param {JsonObject[]} requests
+ */
+function splitFields(requests) {
+  const fields = varyingFields(requests);
+  const all = combinations(fields);
+  const axes = fields.length > MOST_FIELDS ? [] : fields.filter((field) =>
+    combinations([field]) * combinations(fields.filter((other) => other !== field)) === all);
+  return { axes, rest: fields.filter((field) => !axes.includes(field)) };
+}
+
+/**
+ * What varies besides the swept fields, as in a network's layers, becomes one more axis,
+ * "workload". The axis with most values comes first.
  * @param {Job[]} jobs
  * @returns {SweepAxis[]}
  */
 export function sweepAxes(jobs) {
-  const fields = varyingFields(jobs);
-  const all = combinations(fields);
-  const axes = fields.filter((field) =>
-    combinations([field]) * combinations(fields.filter((other) => other !== field)) === all);
-  const rest = fields.filter((field) => !axes.includes(field));
+  const requests = jobs.map((job) =>
+    ({ ...effectiveRequest(job), device: job.device, tags: null }));
+  const reordered = splitFields(requests.map(withNhwcInput));
+  const asGiven = splitFields(requests);
+  const { axes, rest } = reordered.axes.length > asGiven.axes.length ? reordered : asGiven;
   if (rest.length) {
     /** @type {Map<string, string>} */
     const names = new Map();

@@ -5,7 +5,7 @@ import { note } from "../parts/widgets.js";
 import { axis, chart, faded, seriesColor, uprightMarks } from "./canvas.js";
 
 const MOST_BUCKETS = 1000;
-const LEFT_AXIS_PX = 62;
+const LEFT_AXIS_PX = 70;
 const RIGHT_AXIS_PX = 48;
 
 const SENSORS = [
@@ -93,7 +93,7 @@ function sensorChart(timeline, sensors, end) {
   /** @type {(scale: string, unit: string, pixels: number, more: JsonObject) => JsonObject} */
   const sensorAxis = (scale, unit, pixels, more) => axis(null, (value) => `${value} ${unit}`, {
     ...more,
-    ticks: { maxTicksLimit: 4, precision: 0, display: sensors.some((one) => one.scale === scale) },
+    ticks: { maxTicksLimit: 5, precision: 0, display: sensors.some((one) => one.scale === scale) },
     afterFit: fixedWidth(pixels),
   });
   return chart(`${sensors.map(({ label }) => label).join(", ")} during the job`, () => ({
@@ -118,7 +118,7 @@ function sensorChart(timeline, sensors, end) {
         x: timeAxis(end, true),
         y: sensorAxis("y", "MHz", LEFT_AXIS_PX, { beginAtZero: true }),
         heat: sensorAxis("heat", "°C", RIGHT_AXIS_PX,
-          { position: "right", grace: 2, grid: { display: false } }),
+          { position: "right", grace: 1, grid: { display: false } }),
       },
       plugins: {
         legend: { position: "bottom", align: "center" },

@@ -1,6 +1,7 @@
 // A workload's history on one device. Jobs stand in their order, since a board's clock may jump.
-import { change, dateTime, plural, tickTime, time } from "../core/format.js";
+import { dateTime, plural, tickTime, time } from "../core/format.js";
 import { themeColor } from "../core/theme.js";
+import { speedText } from "../parts/comparison.js";
 import { axis, chart, faded, opensJob, seriesColor, uprightMarks } from "./canvas.js";
 
 /** @type {(flag: HistoryFlag) => Tone} */
@@ -8,6 +9,10 @@ export function flagTone({ kind, verdict }) {
   if (kind === "output_changed") return "warn";
   return verdict === "faster" ? "good" : "bad";
 }
+
+/** @type {(flag: HistoryFlag) => string} */
+export const flagText = ({ kind, ratio }) =>
+  (kind === "step" ? speedText(ratio ?? 1) : "Output changed");
 
 /** @param {HistorySeries} series */
 export function trendChart({ device, points, flags }) {
@@ -25,6 +30,7 @@ export function trendChart({ device, points, flags }) {
       data: {
         datasets: [
           {
+            label: "Median",
             data: line((point) => point.wall_ms),
             borderColor: seriesColor(0),
             borderWidth: 1.5,
@@ -62,9 +68,8 @@ export function trendChart({ device, points, flags }) {
           },
         },
       },
-      plugins: [uprightMarks(flagged.flatMap((flag, x) => (flag
-        ? { x, text: flag.kind === "step" ? change(flag.ratio) : "output", color: colors[x] }
-        : [])))],
+      plugins: [uprightMarks(flagged.flatMap((flag, x) =>
+        (flag ? { x, text: flagText(flag), color: colors[x] } : [])))],
     };
   });
 }

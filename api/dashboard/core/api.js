@@ -58,6 +58,11 @@ function problemOf(status, body) {
   }
 }
 
+/** @type {(options: RequestInit) => (error: unknown) => never} */
+const cutOff = (options) => (error) => {
+  throw options.signal?.aborted ? error : noAnswer();
+};
+
 /**
  * A successful response. On a 401 it waits for a token and tries again.
  * @param {string} path
@@ -66,9 +71,7 @@ function problemOf(status, body) {
 export async function send(path, options = {}) {
   for (;;) {
     const sent = token;
-    const response = await fetch(path, { ...options, headers: credentials() }).catch((error) => {
-      throw options.signal?.aborted ? error : noAnswer();
-    });
+    const response = await fetch(path, { ...options, headers: credentials() }).catch(cutOff(options));
     if (response.ok) return response;
     const body = await response.text();
     if (response.status !== 401) throw problemOf(response.status, body);
@@ -76,12 +79,14 @@ export async function send(path, options = {}) {
   }
 }
 
+/** @type {(path: string, options: RequestInit) => Promise<Json>} */
+const exchange = async (path, options) => (await send(path, options)).json().catch(cutOff(options));
+
 /** @type {(path: string, query?: JsonObject, signal?: AbortSignal) => Promise<Json>} */
-export const get = async (path, query, signal) =>
-  (await send(withQuery(path, query), { signal })).json();
+export const get = (path, query, signal) => exchange(withQuery(path, query), { signal });
 
 /** @type {(path: string, body?: string) => Promise<Json>} */
-export const post = async (path, body) => (await send(path, { method: "POST", body })).json();
+export const post = (path, body) => exchange(path, { method: "POST", body });
 
 /**
  * Follows `next` until it has `limit` jobs, since a page may be short.

@@ -1,6 +1,7 @@
 // The parts of a comparison, for two jobs, two suites, or the sides of an A/B job.
 import { div, element, span } from "../core/dom.js";
 import { UNKNOWN, change, jsonText, percent, threeDigits, time } from "../core/format.js";
+import { layerLabels } from "./layer_names.js";
 import { badge, bar, card, code, note, table } from "./widgets.js";
 
 /** @type {Record<Verdict, Tone>} */
@@ -35,8 +36,8 @@ export function verdictPanel(comparison) {
   return element("section", { class: "card verdict", "aria-label": "Verdict" },
     div("",
       element("h2", { class: VERDICT_TONES[verdict ?? "same"] }, headline(comparison)),
-      ci95 && note(`B's time is ${change(ratio)} from A's. With 95% confidence it lies between `,
-        `${change(ci95[0])} and ${change(ci95[1])}.`,
+      ci95 && note(`From A to B the time changes by ${change(ratio)}; the 95% interval is `,
+        `${change(ci95[0])} to ${change(ci95[1])}.`,
         verdict === "unsure" && " Longer or repeated jobs would narrow that.")),
     match ? badge("good", "Outputs match") : match === false && mismatch);
 }
@@ -71,15 +72,16 @@ export function pairTable(pairs, title, describe) {
   ]);
 }
 
-/** @param {LayerPair} layer */
-function layerCell({ name, op, a_variant: a, b_variant: b }) {
-  const kernels = [op, a && b && a !== b ? `${a} → ${b}` : a ?? b].filter(Boolean).join(" · ");
-  return [div("name", name), element("div", { class: "under", title: kernels }, kernels)];
+/** @param {LayerPair[]} layers */
+function layerTable(layers) {
+  const label = layerLabels(layers);
+  return pairTable(layers, "Layer", ({ name, op, a_variant: a, b_variant: b }) =>
+    label(name, [op, a && b && a !== b ? `${a} → ${b}` : a ?? b].filter(Boolean).join(" · ")));
 }
 
 /** @param {Comparison} comparison */
 export const layerComparison = ({ layers }) => card("Layer by layer", null, layers?.length
-  ? pairTable(layers, "Layer", layerCell)
+  ? layerTable(layers)
   : note("Run both sides with ", code("profile"), " to see which layers differ."));
 
 /** @type {(changes: Change[]) => Child} */

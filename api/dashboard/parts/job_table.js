@@ -3,15 +3,14 @@ import { UNKNOWN, plural, time } from "../core/format.js";
 import { session } from "../core/live.js";
 import { cancelButton, isOpen, linkButton, mayWrite } from "./actions.js";
 import { curlLine } from "./curl.js";
-import { jobDetails, jobName, stateBadge, tagLinks, uncertainty } from "./job_text.js";
+import { jobDetails, jobTitle, stateBadge, tagLinks, uncertainty } from "./job_text.js";
 import { codeBlock, emptyState, note, table, when } from "./widgets.js";
 
 /** @param {Job} job */
 function workloadCell(job) {
   const details = jobDetails(job);
   return [
-    div("name", element("a", { href: `#/jobs/${job.id}` }, span("id", `#${job.id}`), " ",
-      jobName(job)), tagLinks(job)),
+    div("name line", jobTitle(job), tagLinks(job)),
     element("div", { class: "under", title: details }, details),
   ];
 }

@@ -87,6 +87,10 @@ export const jobDetails = (job) => requestDetails(effectiveRequest(job));
 /** @type {(id: number) => HTMLElement} */
 export const jobLink = (id) => link(`#/jobs/${id}`, `#${id}`);
 
+/** @type {(job: Job) => HTMLElement} */
+export const jobTitle = (job) => element("a", { href: `#/jobs/${job.id}`, title: jobName(job) },
+  span("id", `#${job.id}`), " ", jobName(job));
+
 /** @type {(state: State) => HTMLElement} */
 export const stateBadge = (state) => badge(STATE_TONES[state], capitalized(state));
 

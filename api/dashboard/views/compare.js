@@ -6,7 +6,7 @@ import { address, navigate } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
 import { changeList, layerComparison, pairTable, sideMark, verdictPanel }
   from "../parts/comparison.js";
-import { jobDetails, jobLink, jobName, uncertainty } from "../parts/job_text.js";
+import { jobDetails, jobLink, jobName, jobTitle, uncertainty } from "../parts/job_text.js";
 import { badge, card, columns, emptyState, note, notice, pageHeader, switcher }
   from "../parts/widgets.js";
 
@@ -63,7 +63,7 @@ function choiceForm({ kind, a, b }, recent) {
 function jobSide(side, job) {
   const wall = job.result?.timing.wall_ms;
   return div("card contender", sideMark(side),
-    div("", div("name", link(`#/jobs/${job.id}`, span("id", `#${job.id}`), " ", jobName(job))),
+    div("", div("name line", jobTitle(job)),
       div("muted", `${jobDetails(job)} · ${job.device} on ${job.board}`)),
     div("figure", div("value", time(wall?.median)), div("detail", wall && uncertainty(wall))));
 }
@@ -81,14 +81,13 @@ async function twoJobs({ a, b }, signal) {
   return [
     verdictPanel(comparison),
     columns(jobSide("a", jobA), jobSide("b", jobB)),
-    columns(
-      samplesA && samplesB && card("Latency", null, histogram([
-        { name: "A", times: samplesA.wall_ms },
-        { name: "B", times: samplesB.wall_ms },
-      ])),
-      card("What changed", null, changes.length
-        ? changeList(changes)
-        : note("Both ran with the same device, driver, governors and tuning."))),
+    card("What changed around them", null, changes.length
+      ? changeList(changes)
+      : note("Nothing: the same device, driver, governors and tuning.")),
+    samplesA && samplesB && card("Latency", null, histogram([
+      { name: "A", times: samplesA.wall_ms },
+      { name: "B", times: samplesB.wall_ms },
+    ])),
     layerComparison(comparison),
   ];
 }

@@ -2,11 +2,11 @@ import { get, listJobs } from "../core/api.js";
 import { div, element, link, patch, span } from "../core/dom.js";
 import { capitalized, celsius, dateTime, duration, megahertz, plural, sentence, whole }
   from "../core/format.js";
-import { keepFresh } from "../core/live.js";
+import { keepFresh, listen } from "../core/live.js";
 import { address } from "../core/router.js";
 import { cancelButton } from "../parts/actions.js";
 import { jobTable, noJobsYet } from "../parts/job_table.js";
-import { jobName, progressOf } from "../parts/job_text.js";
+import { jobLink, jobTitle, progressOf } from "../parts/job_text.js";
 import { badge, card, figure, notice, pageHeader } from "../parts/widgets.js";
 import { warningNotices } from "../parts/warnings.js";
 
@@ -14,7 +14,7 @@ import { warningNotices } from "../parts/warnings.js";
 const SENSOR_POLL_MS = 2000;
 const RECENT_JOBS = 6;
 
-const TYPE_NAMES = { gpu: "GPU", cpu: "OpenCL on the CPU", reference: "C reference" };
+const TYPE_NAMES = { gpu: "GPU", cpu: "OpenCL on the CPU", reference: "Plain C, on the CPU" };
 
 /** @param {Device} device */
 function statusBadge({ health, worker }) {
@@ -41,8 +41,7 @@ function activity({ running }, job) {
   if (!running) return div("activity muted", "No job is running.");
   return div("activity",
     div("caption",
-      element("a", { class: "name", href: `#/jobs/${running.id}` },
-        span("id", `#${running.id}`), " ", job && jobName(job)),
+      div("name line", job ? jobTitle(job) : jobLink(running.id)),
       running.cancelled ? span("muted", "Stopping…") : job && cancelButton("job", job, "small")),
     progressOf(running.progress));
 }
@@ -50,12 +49,13 @@ function activity({ running }, job) {
 /** @type {(device: Device, running: Job[]) => HTMLElement} */
 function deviceCard(device, running) {
   const { id, queued, expected_wait_s: wait, clock_mhz: clock, temperature_c: heat } = device;
-  const about = [TYPE_NAMES[device.type], device.type !== "reference" && `driver ${device.driver}`,
-    device.default && "default",
+  const about = [TYPE_NAMES[device.type], device.default && "the default",
     device.worker.restarts > 0 && plural(device.worker.restarts, "restart")];
   const queue = address("/jobs", { device: id, state: "queued" });
   return card(id, statusBadge(device),
-    div("device-name", div("name", device.name), div("muted", about.filter(Boolean).join(" · "))),
+    div("device-name", div("name", device.name), div("muted", about.filter(Boolean).join(" · ")),
+      device.type !== "reference" &&
+        element("div", { class: "under", title: device.driver }, device.driver)),
     div("figures compact",
       figure("Queue", queued ? link(queue, whole(queued)) : "0",
         queued && wait ? `about ${duration(wait)}` : null),
@@ -67,21 +67,41 @@ function deviceCard(device, running) {
 
 /** @param {Page} page */
 export async function devicesView(page) {
-  const refresh = async () => {
-    /** @type {[DeviceList, JobList, JobList]} */
-    const [{ board, devices, warnings }, running, recent] = await Promise.all([
-      get("v1/devices", {}, page.signal),
-      get("v1/jobs", { state: "running" }, page.signal),
-      listJobs({}, RECENT_JOBS, page.signal),
-    ]);
-    patch(page.root,
-      pageHeader("Devices", `${plural(devices.length, "device")} on ${board}`),
-      warningNotices(warnings),
-      div("devices", devices.map((device) => deviceCard(device, running.jobs))),
-      recent.jobs.length
-        ? card("Latest jobs", link("#/jobs", "All jobs"), jobTable(recent.jobs))
-        : noJobsYet());
+  const { signal } = page;
+  /** @type {DeviceList} */
+  let list = { board: "", devices: [], warnings: [] };
+  /** @type {Job[]} */
+  let running = [];
+  /** @type {Job[]} */
+  let recent = [];
+
+  const render = () => patch(page.root,
+    pageHeader("Devices", `${plural(list.devices.length, "device")} on ${list.board}`),
+    warningNotices(list.warnings),
+    div("devices", list.devices.map((device) => deviceCard(device, running))),
+    recent.length
+      ? card("Latest jobs", link("#/jobs", "All jobs"), jobTable(recent))
+      : noJobsYet());
+  const refreshDevices = async () => {
+    list = await get("v1/devices", {}, signal);
+    render();
   };
+  const refreshJobs = async () => {
+    [{ jobs: running }, { jobs: recent }] = await Promise.all([
+      get("v1/jobs", { state: "running" }, signal),
+      listJobs({}, RECENT_JOBS, signal),
+    ]);
+    render();
+  };
+  listen("progress", ({ id, progress }) => {
+    for (const device of list.devices) {
+      if (device.running && device.running.id === id) device.running.progress = progress;
+    }
+    render();
+  }, signal);
   const always = () => true;
-  await keepFresh(page, refresh, { device: always, job: always, progress: always }, SENSOR_POLL_MS);
+  await Promise.all([
+    keepFresh(page, refreshDevices, { device: always, job: always }, SENSOR_POLL_MS),
+    keepFresh(page, refreshJobs, { device: always, job: always }),
+  ]);
 }

@@ -1,20 +1,20 @@
-import { flagTone, trendChart } from "../charts/trend.js";
+import { flagText, flagTone, trendChart } from "../charts/trend.js";
 import { get, listJobs } from "../core/api.js";
 import { div, link, patch } from "../core/dom.js";
 import { plural, time } from "../core/format.js";
 import { keepFresh, session } from "../core/live.js";
 import { address } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
-import { changeList, speedText } from "../parts/comparison.js";
+import { changeList } from "../parts/comparison.js";
 import { effectiveRequest, jobLink, jobName, requestDetails } from "../parts/job_text.js";
 import { badge, card, emptyState, note, pageHeader, table, unseen } from "../parts/widgets.js";
 
 /** @param {HistoryFlag} flag */
 function flagCell(flag) {
-  const { kind, ratio, confirmed, changes } = flag;
+  const { confirmed, changes } = flag;
   return [
     div("name",
-      badge(flagTone(flag), kind === "step" ? speedText(ratio ?? 1) : "Output changed"),
+      badge(flagTone(flag), flagText(flag)),
       confirmed === false && badge("plain", "Not confirmed yet")),
     changes.length ? changeList(changes) : div("under", "Nothing that is recorded changed."),
   ];
@@ -61,7 +61,7 @@ export async function historyView(page) {
         [details, board && `on ${board}`].filter(Boolean).join(" · "),
         linkButton("List its jobs", address("/jobs", { workload, board }))),
       series.length
-        ? series.map(seriesCard)
+        ? series.sort((one, other) => other.points.length - one.points.length).map(seriesCard)
         : emptyState("No results yet", "Each finished job of this workload adds a point."));
   };
   await keepFresh(page, refresh,

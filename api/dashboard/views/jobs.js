@@ -139,5 +139,5 @@ export async function jobsView(page) {
   };
 
   append(page.root, header, filterForm(query, apply), body);
-  await keepFresh(page, refresh, { job: () => true }, AGE_REFRESH_MS);
+  await keepFresh(page, refresh, { job: () => true, device: () => true }, AGE_REFRESH_MS);
 }

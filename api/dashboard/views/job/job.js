@@ -3,7 +3,7 @@ import { timelineCharts } from "../../charts/timeline.js";
 import { get, post } from "../../core/api.js";
 import { div, element, link, patch, span } from "../../core/dom.js";
 import { plural, sentence, time } from "../../core/format.js";
-import { keepFresh } from "../../core/live.js";
+import { keepFresh, listen } from "../../core/live.js";
 import { address, navigate } from "../../core/router.js";
 import { button, cancelButton, copyButton, isOpen, linkButton, mayWrite }
   from "../../parts/actions.js";
@@ -86,10 +86,13 @@ const resultSections = (job, result, samples, layers) => [
     ({ ...warning, detail: `Side B: ${warning.detail}` }))]),
   samples?.wall_ms.length ? sampleCharts(result, samples) : null,
   result.versus?.layers?.length ? layerComparison(result.versus) : null,
-  columns(rooflineCard(job, result), timingCard(result)),
-  layers,
-  columns(outputCard(job, result), topCard(result)),
+  result.roofline
+    ? columns(rooflineCard(job, result), div("stack", timingCard(result), outputCard(job, result)))
+    : columns(div("stack", rooflineCard(job, result), outputCard(job, result)), timingCard(result)),
+  topCard(result),
+  result.profile && layers,
   columns(conditionsCard(result), environmentCard(job, result)),
+  !result.profile && layers,
 ];
 
 /** @param {Job} job */
@@ -108,6 +111,8 @@ export async function jobView(page) {
   const { id, signal } = page;
   let order = "graph";
   let ended = false;
+  /** @type {(progress: Progress) => void} */
+  let showProgress = () => {};
 
   const refresh = async () => {
     if (ended) return;
@@ -132,10 +137,13 @@ export async function jobView(page) {
       result &&
         resultSections(job, result, samples, layersCard(job, result, { order, reorder, profile })),
       requestCard(job));
+    showProgress = (progress) => {
+      job.progress = progress;
+      render();
+    };
     render();
   };
-  /** @type {(news: {id: number}) => boolean} */
-  const isThisJob = (news) => news.id === id;
+  listen("progress", (news) => news.id === id && showProgress(news.progress), signal);
   // A lease or a drain changes what a queued job waits for.
-  await keepFresh(page, refresh, { job: isThisJob, progress: isThisJob, device: () => true });
+  await keepFresh(page, refresh, { job: (job) => job.id === id, device: () => true });
 }

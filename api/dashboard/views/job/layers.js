@@ -1,9 +1,10 @@
 // Where the time goes: the layers, and how close the job comes to what the device can do.
 import { rooflineChart } from "../../charts/roofline.js";
-import { div, element } from "../../core/dom.js";
+import { div } from "../../core/dom.js";
 import { UNKNOWN, bytes, count, percent, shape, threeDigits, time } from "../../core/format.js";
 import { button, downloadLink, mayWrite } from "../../parts/actions.js";
 import { arithmeticUnit, isQuantized } from "../../parts/job_text.js";
+import { layerLabels } from "../../parts/layer_names.js";
 import { bar, card, facts, note, switcher, table } from "../../parts/widgets.js";
 
 /** @type {Record<string, string>} */
@@ -23,7 +24,7 @@ export function rooflineCard(job, { roofline, layers = [], work, environment }) 
       `${threeDigits(roofline.gbs)} of ${threeDigits(roofline.peaks.bandwidth_gbs)} GB/s`],
   ]);
   if (!roofline) {
-    return card("Roofline", null, workFacts, note(environment?.device_type === "reference"
+    return card("Work", null, workFacts, note(environment?.device_type === "reference"
       ? "The C reference has no roofline. Run the job on an OpenCL device to get one."
       : "The device's peaks are measured with its first profiled job."));
   }
@@ -36,20 +37,27 @@ export function rooflineCard(job, { roofline, layers = [], work, environment }) 
     workFacts);
 }
 
-/** @param {Layer} layer */
-function layerCell({ name, op, shape: dimensions, variant, note: remark }) {
-  const about = [op, shape(dimensions), variant, remark].filter(Boolean).join(" · ");
-  return [div("name", name), element("div", { class: "under", title: about }, about)];
+/** @typedef {import("../../parts/widgets.js").TableColumn<Layer>} LayerColumn */
+
+/** @type {(steps: Layer[]) => LayerColumn} */
+function nameColumn(steps) {
+  const label = layerLabels(steps);
+  return {
+    title: "Layer",
+    cell: ({ name, op, shape: dimensions, variant, note: remark }) =>
+      label(name, [op, shape(dimensions), variant, remark].filter(Boolean).join(" · ")),
+    classes: "wide",
+  };
 }
 
-/** @type {(steps: Layer[], unit: string) => HTMLElement} */
-function profileTable(steps, unit) {
+/** @type {(steps: Layer[], names: LayerColumn, unit: string) => HTMLElement} */
+function profileTable(steps, names, unit) {
   const longest = Math.max(...steps.map((layer) => layer.time_ms ?? 0));
   /** @type {(layer: Layer) => Child} */
   const boundCell = ({ bound, efficiency }) =>
     (bound ? [percent(efficiency), div("under", bound)] : UNKNOWN);
   return table(steps, [
-    { title: "Layer", cell: layerCell, classes: "wide" },
+    names,
     { title: "Share", cell: (layer) => bar((layer.time_ms ?? 0) / longest), classes: "bars" },
     {
       title: "Time",
@@ -71,11 +79,12 @@ function profileTable(steps, unit) {
 export function layersCard(job, { layers = [], profile }, controls) {
   const steps = layers.filter(({ op }) => op !== "input" && op !== "output");
   if (!steps.length) return null;
+  const names = nameColumn(steps);
   if (!profile) {
     return card("Layers",
       mayWrite() && button("Time each layer", controls.profile, { class: "button small" }),
       table(steps, [
-        { title: "Layer", cell: layerCell, classes: "wide" },
+        names,
         { title: "MACs", cell: (layer) => count(layer.macs || null), classes: "number" },
       ]));
   }
@@ -84,8 +93,8 @@ export function layersCard(job, { layers = [], profile }, controls) {
   return card("Layers",
     steps.length > 1 &&
       switcher("Order", { graph: "In order", time: "Slowest first" }, order, reorder),
-    profileTable(steps, arithmeticUnit(job)),
+    profileTable(steps, names, arithmeticUnit(job)),
     note(`${time(profile.layers_ms)} in layers and ${time(profile.gaps_ms)} between them, from `,
-      "runs apart from the timing above. ",
+      "runs of their own. ",
       downloadLink("Trace for Perfetto", `v1/jobs/${job.id}/trace`, `job-${job.id}-trace.json`)));
 }

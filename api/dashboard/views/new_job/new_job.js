@@ -71,7 +71,7 @@ async function firstDraft({ query, signal }, catalog) {
   const path = query.get("sweep") ?? "";
   const sweeps = [{ path, values: path === "batch" ? "1, 2, 4" : "" }, { path: "", values: "" }];
   /** @type {Draft} */
-  const draft = { kind: "", request: {}, sweeps, text: "" };
+  const draft = { kind: "", request: {}, example: {}, sweeps, text: "" };
   let kind = query.get("kind") ?? "model";
   if (query.has("from")) {
     /** @type {Job} */
@@ -138,7 +138,7 @@ function buildForm(catalog, draft) {
   const renderSummary = () => {
     const { route, body } = submissionOf(draft);
     const line = curlLine(route, body);
-    patch(summary, card("The same with curl", copyButton("the curl command", line),
+    patch(summary, card("Request", copyButton("the curl command", line),
       codeBlock(line),
       element("p", { class: "error", role: "alert" }, problem),
       element("button", { class: "button primary large", "aria-disabled": String(sending) },

@@ -15,6 +15,7 @@ import { field, schemaField, select, uploadButton } from "./fields.js";
  * @typedef {object} Draft
  * @property {string} kind model, op or json
  * @property {JsonObject} request
+ * @property {JsonObject} example what the request started from
  * @property {{path: string, values: string}[]} sweeps
  * @property {string} text what the JSON editor holds
  *
@@ -27,10 +28,15 @@ const MAIN_FIELDS = ["dtype", "layout", "tune", "tags", "profile", "verify"];
 const WORKLOAD_FIELDS = ["op", "model", "graph", "ck", "input", "params", "tensors"];
 const MODEL_FIELDS = ["batch", "preprocess", ...FILE_FIELDS];
 
-/** @type {(draft: Draft, example: JsonObject) => void} */
+/**
+ * Keeps what the user has set, such as the type, but not what the last example brought.
+ * @type {(draft: Draft, example: JsonObject) => void}
+ */
 export function startFrom(draft, example) {
   const stale = [...WORKLOAD_FIELDS, ...example.model ? [] : MODEL_FIELDS];
-  const kept = Object.entries(draft.request).filter(([name]) => !stale.includes(name));
+  const kept = Object.entries(draft.request).filter(([name, value]) =>
+    !stale.includes(name) && value !== draft.example[name]);
+  draft.example = example;
   draft.request = { ...structuredClone(example), ...Object.fromEntries(kept) };
 }
 
