@@ -12,10 +12,11 @@
 #include "store/sql.h"
 
 #define BUSY_TIMEOUT_MS 1000
+#define PROGRESS_INSTRUCTIONS 10000
 
 /* Reading every page of a bigger database would hold up a board's start for minutes. Damage in one
  * shows when it is met, as an error. */
-#define MAX_CHECKED_BYTES (INT64_C(256) << 20)
+#define MAX_CHECKED_BYTES (INT64_C(64) << 20)
 
 /* FULL, since NORMAL may lose the last commits when power fails. */
 static const char SETUP[] = "PRAGMA journal_mode = WAL;"
@@ -148,6 +149,12 @@ void store_free(Store *store)
     free(store->statements);
     free(store->folder);
     free(store);
+}
+
+void store_watch_progress(Store *store, int (*callback)(void *context), void *context)
+{
+    sqlite3_progress_handler(store->database, callback ? PROGRESS_INSTRUCTIONS : 0, callback,
+                             context);
 }
 
 int64_t store_seq(const Store *store)

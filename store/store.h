@@ -18,6 +18,10 @@ bool store_open(const char *folder, Store **ret, Error *error);
 void store_free(Store *store);
 DEFINE_CLEANUP(Store, store_free)
 
+/* Calls back now and then during long work, such as storing a large suite. The callback must give
+ * 0, and not use the store. NULL ends that. */
+void store_watch_progress(Store *store, int (*callback)(void *context), void *context);
+
 /* The `seq` of the latest change to any job. */
 int64_t store_seq(const Store *store);
 

@@ -53,8 +53,11 @@ static bool store_admissions(Api *api, const char *path, int64_t suite, int64_t 
     CLEANUP(fclose) FILE *lines = fopen(path, "re");
     if (!lines)
         return fail_errno(error, "cannot read the suite's jobs");
+    CLEANUP(free) char *line = NULL;
+    size_t room = 0;
     for (int64_t i = 0, id; i < total; i++) {
-        CLEANUP(json_decref) json_t *admission = json_loadf(lines, JSON_DISABLE_EOF_CHECK, NULL);
+        CLEANUP(json_decref)
+        json_t *admission = getline(&line, &room, lines) > 0 ? json_loads(line, 0, NULL) : NULL;
         if (!admission)
             return fail(error, ERROR_IO, "cannot read job %" PRId64 " of the suite", i + 1);
         if (!store_admission(api, admission, NULL, suite, &id, error))

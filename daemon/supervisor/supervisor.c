@@ -58,16 +58,20 @@ static int watch_stop_signals(void)
     return signalfd(-1, &mask, SFD_CLOEXEC);
 }
 
-/* From the event loop, so that the pings stop if it hangs. Gives the time of the next. */
-static double ping_watchdog(double due_ms)
+/* Only from the event loop, and from a store that is making progress, so that the pings stop if
+ * either hangs. */
+static int ping_watchdog(void *context)
 {
+    double *due_ms = context;
+    if (*due_ms > monotonic_ms())
+        return 0;
     uint64_t limit_us;
-    if (due_ms > monotonic_ms())
-        return due_ms;
-    if (sd_watchdog_enabled(false, &limit_us) <= 0)
-        return INFINITY;
-    sd_notify(false, "WATCHDOG=1");
-    return monotonic_ms() + (double)limit_us / 1000 / 4;
+    *due_ms = INFINITY;
+    if (sd_watchdog_enabled(false, &limit_us) > 0) {
+        sd_notify(false, "WATCHDOG=1");
+        *due_ms = monotonic_ms() + (double)limit_us / 1000 / 4;
+    }
+    return 0;
 }
 
 /* Each part may give the next one work, so they go in this order. */
@@ -86,15 +90,17 @@ static double advance(Supervisor *supervisor)
 static void serve(Supervisor *supervisor, int stop_signals)
 {
     double ping_ms = 0, trim_ms = INFINITY;
+    store_watch_progress(supervisor->store, ping_watchdog, &ping_ms);
     for (;;) {
-        ping_ms = ping_watchdog(ping_ms);
-        double deadline_ms = fmin(advance(supervisor), fmin(ping_ms, trim_ms));
+        double deadline_ms = advance(supervisor);
+        ping_watchdog(&ping_ms);
+        deadline_ms = fmin(deadline_ms, fmin(ping_ms, trim_ms));
         struct pollfd watched[] = {{stop_signals, POLLIN},
                                    {children_descriptor(supervisor->children), POLLIN},
                                    {api_descriptor(supervisor->api), POLLIN}};
         int ready = poll(watched, COUNT_OF(watched), timeout_until(deadline_ms));
         if (watched[0].revents)
-            return;
+            break;
         children_run(supervisor->children);
         api_run(supervisor->api);
 
@@ -105,6 +111,7 @@ static void serve(Supervisor *supervisor, int stop_signals)
             trim_ms = INFINITY;
         }
     }
+    store_watch_progress(supervisor->store, NULL, NULL);
 }
 
 static void stop(Supervisor *supervisor)

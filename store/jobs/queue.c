@@ -188,9 +188,9 @@ bool store_typical_duration(Store *store, const char *device, double *ret_ms, Er
     CLEANUP(rows_done)
     Rows rows = sql_query(store,
                           "SELECT avg(duration) FROM (SELECT finished_at - started_at AS duration,"
-                          " timeout_s FROM jobs INDEXED BY jobs_by_device WHERE device = ?"
-                          " AND state = 'done' ORDER BY id DESC LIMIT 20)"
-                          " WHERE duration BETWEEN 0 AND 1000 * timeout_s",
+                          " timeout_s, device FROM jobs INDEXED BY jobs_by_state"
+                          " WHERE state = 'done' ORDER BY id DESC LIMIT 100)"
+                          " WHERE device = ? AND duration BETWEEN 0 AND 1000 * timeout_s",
                           VALUES(SQL_TEXT(device)));
     *ret_ms = rows_next(&rows) ? sqlite3_column_double(rows.statement, 0) : 0;
     return rows_check(&rows, error);
