@@ -76,8 +76,7 @@ static bool choose_device(const Job *job, const json_t *site, const char **ret, 
                    *ret);
 }
 
-/* A copy that shares what it can, without tensors' values. */
-static json_t *without_values(json_t *value)
+json_t *request_without_values(json_t *value)
 {
     if (!json_is_object(value) && !json_is_array(value))
         return json_incref(value);
@@ -86,10 +85,10 @@ static json_t *without_values(json_t *value)
     const char *key;
     json_t *child;
     json_array_foreach (value, index, child)
-        json_array_append_new(copy, without_values(child));
+        json_array_append_new(copy, request_without_values(child));
     json_object_foreach (value, key, child)
         if (strcmp(key, "values") != 0 || !json_is_array(child))
-            json_object_set_new(copy, key, without_values(child));
+            json_object_set_new(copy, key, request_without_values(child));
     return copy;
 }
 
@@ -104,9 +103,9 @@ static json_t *describe(const Job *job, const char *device, const json_t *files)
 {
     CLEANUP(json_decref) json_t *request = job_request(job);
     json_object_set_new(request, "device", json_string(device));
-    CLEANUP(json_decref) json_t *short_request = without_values(request);
+    CLEANUP(json_decref) json_t *short_request = request_without_values(request);
     CLEANUP(json_decref) json_t *native = job_native_request(job);
-    CLEANUP(json_decref) json_t *short_native = without_values(native);
+    CLEANUP(json_decref) json_t *short_native = request_without_values(native);
 
     json_t *hashes = json_object();
     const char *name;

@@ -10,6 +10,9 @@
 /* Gives an admission: an object with the members of a NewJob that a request decides. */
 bool admit_job(const json_t *body, const json_t *site, json_t **ret, Error *error);
 
+/* A request as lists show it: a copy without tensor values, which shares what it can. */
+json_t *request_without_values(json_t *value);
+
 /* Borrows from the admission. */
 NewJob admission_to_job(const json_t *admission);
 

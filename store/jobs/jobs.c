@@ -19,7 +19,8 @@ const Choice JOB_STATE_CHOICES[] = {
 
 #define SELECT_DOCUMENT(request, result)                                                           \
     "SELECT id, uuid, seq, state, board, device, workload, suite, attempts, created_at,"           \
-    " started_at, finished_at, " request " AS \"@request\", native AS \"@native\","                \
+    " started_at, finished_at, idempotency_key, " request                                          \
+    " AS \"@request\", native AS \"@native\","                                                     \
     " files AS \"@files\", error AS \"@error\", " result " AS \"@result\""                         \
     " FROM jobs JOIN job_documents ON job = id WHERE id = ?"
 
