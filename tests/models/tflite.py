@@ -44,7 +44,7 @@ class TfliteModel:
         if kind.itemsize != 1:
             return None
         scale = (high - low) / 256
-        return scale, min(round(-low / scale), 255) + int(np.iinfo(kind).min)
+        return scale, min(round(-low / scale), 255) + int(np.iinfo(kind.name).min)
 
     def tensor(self, shape: Sequence[int], dtype: npt.DTypeLike, quant: Quant | None) -> int:
         tensor = schema.TensorT()
@@ -64,7 +64,7 @@ class TfliteModel:
         kind = np.dtype(dtype)
         if kind.kind == "f":
             return self.random.uniform(-bound, bound, shape).astype(kind)
-        limits = np.iinfo(kind)
+        limits = np.iinfo(kind.name)
         return self.random.integers(max(limits.min, -127), limits.max + 1, shape).astype(kind)
 
     def input(self, *shape: int, dtype: npt.DTypeLike | None = None, bound: float = 4) -> int:

@@ -274,7 +274,7 @@ def stored_in_fewer_bits(net: TfliteModel) -> Case:
     halves = [net.constant(net.draw(shape, np.float16, 1)) for shape in ([4, 3, 3, 3], [4])]
     codes = net.constant(net.draw([4, 3, 3, 3], np.int8, 1), ([0.01, 0.02, 0.03, 0.04], 0))
     weights, bias, others = (net.compute("DEQUANTIZE", [stored]) for stored in [*halves, codes])
-    conv = partial(net.compute, "CONV_2D", kind="Conv2D", **strides(1, 1))
+    conv = partial(net.compute, "CONV_2D", kind="Conv2D", stride_h=1, stride_w=1)
     return net.case(conv([x, weights, bias]), conv([x, others, bias]))
 
 

@@ -78,10 +78,11 @@ bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a
     Graph *graph = importer->graph;
     const Value *x = value_is_constant(a) ? b : a, *constant = value_is_constant(a) ? a : b;
     Node *node = foldable_producer(graph, x);
-    const Shape *stored = node ? &node_output(graph, node)->shape : NULL;
-    int32_t channels = stored ? stored->dims[stored->rank - 1] : 0;
-    if (!node || (op != &op_add && op != &op_mul) || !value_is_constant(constant) ||
-        !is_per_channel(x, constant, channels))
+    if (!node || (op != &op_add && op != &op_mul) || !value_is_constant(constant))
+        return lower_binary(importer, op, NULL, a, b, ret);
+    const Shape *stored = &node_output(graph, node)->shape;
+    int32_t channels = stored->dims[stored->rank - 1];
+    if (!is_per_channel(x, constant, channels))
         return lower_binary(importer, op, NULL, a, b, ret);
 
     if (op == &op_mul) {

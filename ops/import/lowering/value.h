@@ -14,22 +14,22 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    DType dtype;
-    Shape shape; /* rank 0 is a scalar; only a constant can have an empty axis */
-    TensorRole role;
 
     /* Outermost first. Each axis is the product of some consecutive runs, and none has size 1. */
     Run runs[MAX_RANK];
     int run_count;
 
+    Shape shape; /* rank 0 is a scalar; only a constant can have an empty axis */
+    DType dtype;
+    TensorRole role;
     int tensor;     /* NO_TENSOR for a constant */
     bool exclusive; /* the model reads `tensor` through this value alone, and once */
 
     /* Of a constant. */
-    const void *data; /* not always aligned */
     Quant quant;
-    const float *channel_scales;
     int32_t channel_count;
+    const float *channel_scales;
+    const void *data; /* not always aligned */
 } Value;
 
 Value value_of_tensor(const Graph *graph, int tensor);

@@ -182,13 +182,15 @@ static bool convert_resize(TfliteLayer *layer)
 }
 
 const TfliteRule TFLITE_IMAGE_RULES[] = {
-    {"CONV_2D", convert_convolution, 2, 3, 1, &op_conv2d, .has_weights = true},
-    {"DEPTHWISE_CONV_2D", convert_convolution, 2, 3, 2, &op_depthwise_conv2d, .has_weights = true},
-    {"TRANSPOSE_CONV", convert_transposed, 3, 4, 49, &op_transpose_conv2d, .has_weights = true},
+    {"CONV_2D", convert_convolution, 2, 3, 1, .op = &op_conv2d, .has_weights = true},
+    {"DEPTHWISE_CONV_2D", convert_convolution, 2, 3, 2, .op = &op_depthwise_conv2d,
+     .has_weights = true},
+    {"TRANSPOSE_CONV", convert_transposed, 3, 4, 49, .op = &op_transpose_conv2d,
+     .has_weights = true},
     {"FULLY_CONNECTED", convert_fully_connected, 2, 3, 8, .has_weights = true},
-    {"AVERAGE_POOL_2D", convert_pool, 1, 1, 5, &op_avg_pool2d},
-    {"MAX_POOL_2D", convert_pool, 1, 1, 5, &op_max_pool2d},
-    {"RESIZE_BILINEAR", convert_resize, 2, 2, 15, &op_resize_bilinear},
-    {"RESIZE_NEAREST_NEIGHBOR", convert_resize, 2, 2, 74, &op_resize_nearest},
+    {"AVERAGE_POOL_2D", convert_pool, 1, 1, 5, .op = &op_avg_pool2d},
+    {"MAX_POOL_2D", convert_pool, 1, 1, 5, .op = &op_max_pool2d},
+    {"RESIZE_BILINEAR", convert_resize, 2, 2, 15, .op = &op_resize_bilinear},
+    {"RESIZE_NEAREST_NEIGHBOR", convert_resize, 2, 2, 74, .op = &op_resize_nearest},
     {0},
 };

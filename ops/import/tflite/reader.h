@@ -41,10 +41,10 @@ struct TfliteRule {
     const char *name;
     TfliteConverter *convert;
     int min_inputs, max_inputs;
-    int options_type;   /* its member of the schema's BuiltinOptions union; 0 if none is read */
-    const Operator *op; /* for converters that serve several */
-    bool has_weights;   /* it may read per-channel scales */
+    int options_type; /* its member of the schema's BuiltinOptions union; 0 if none is read */
+    bool has_weights; /* it may read per-channel scales */
     bool several_outputs;
+    const Operator *op; /* for converters that serve several */
 };
 
 /* Each list ends with a NULL name. */
