@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/plan/backend.h"
-#include "kernels/plan/choice.h"
 #include "kernels/plan/step.h"
+#include "kernels/tuner/choice.h"
 
 typedef struct {
     Plan base;

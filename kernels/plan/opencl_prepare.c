@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "kernels/plan/opencl_plan.h"
-#include "kernels/plan/tuner.h"
+#include "kernels/tuner/tuner.h"
 
 /* Each try may compile a program. After these, only the plain kernel is left. */
 #define MAX_REFUSALS 4

@@ -1,7 +1,7 @@
 /* The default plan of each built-in network stays inside what real Mali devices report. */
 #include <string.h>
 
-#include "kernels/plan/choice.h"
+#include "kernels/tuner/choice.h"
 #include "ops/passes/passes.h"
 #include "tests/unit/job/job_support.h"
 

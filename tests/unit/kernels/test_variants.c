@@ -7,8 +7,8 @@
  */
 #include <string.h>
 
-#include "kernels/plan/choice.h"
-#include "kernels/plan/trial.h"
+#include "kernels/tuner/choice.h"
+#include "kernels/tuner/trial.h"
 #include "tests/unit/job/job_support.h"
 #include "tests/unit/kernels/random_jobs.h"
 

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "kernels/plan.h"
-#include "kernels/plan/choice.h"
 #include "kernels/plan/storage.h"
+#include "kernels/tuner/choice.h"
 
 /* Tunes the choices that follow no record yet, and stores one for each. `*ret_tuned` says whether
  * there were any. */

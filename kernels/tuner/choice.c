@@ -1,4 +1,4 @@
-#include "kernels/plan/choice.h"
+#include "kernels/tuner/choice.h"
 
 #include <stdio.h>
 #include <string.h>

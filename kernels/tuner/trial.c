@@ -1,4 +1,4 @@
-#include "kernels/plan/trial.h"
+#include "kernels/tuner/trial.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,14 +1,11 @@
-#include "kernels/plan/tuner.h"
+#include "kernels/tuner/tuner.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "kernels/plan/trial.h"
-
-#define PLAY_OFF_LEADERS 6
-#define PLAY_OFF_ROUNDS 3
+#include "kernels/tuner/contest.h"
+#include "kernels/tuner/trial.h"
 
 /* A distinct layer: nodes with the same key are tuned once. */
 typedef struct {
@@ -19,12 +16,6 @@ typedef struct {
 } Task;
 
 typedef struct {
-    int variant;
-    GroupShape shape;
-    double ms;
-} Timing;
-
-typedef struct {
     Storage *storage;
     const PlanOptions *options;
     json_t *warnings;
@@ -32,16 +23,6 @@ typedef struct {
     int task_count;
     double deadline_ms;
 } Tuner;
-
-/* One task's measurements. */
-typedef struct {
-    Tuner *tuner;
-    NodeChoice *choice;
-    Trial trial;
-    Timing *timings;
-    int timing_count;
-    double best_ms, deadline_ms;
-} Contest;
 
 static double budget_ms(TuneMode tune, int task_count)
 {
@@ -210,164 +191,6 @@ static bool compile_promising(Tuner *tuner, double until_ms, Error *error)
     return build_until(tuner->storage->device, sources, count, until_ms, tuner->options, error);
 }
 
-/* `*ret_any_group` says whether some launch leaves its work-group open. */
-static bool is_built(const Contest *contest, int variant, bool *ret_any_group)
-{
-    const NodeChoice *choice = contest->choice;
-    Recipe recipe = variant_recipe(&choice->variants.items[variant], &choice->site);
-    bool built = true;
-    *ret_any_group = false;
-    for (int i = 0; i < recipe.launch_count && built; i++) {
-        built = program_is_built(contest->tuner->storage->device, &recipe.launches[i].program);
-        *ret_any_group |= recipe.launches[i].group[0] == 0;
-    }
-    recipe_done(&recipe);
-    return built;
-}
-
-/* A candidate that the driver refuses is passed over; only a lost device or a cancel is an error.
- */
-static bool enter(Contest *contest, int variant, GroupShape shape, Error *error)
-{
-    const Variant *candidate = &contest->choice->variants.items[variant];
-    double ms;
-    if (trial_time(&contest->trial, candidate, shape, contest->best_ms, &ms, error)) {
-        *APPEND(contest->timings, contest->timing_count) = (Timing){variant, shape, ms};
-        contest->best_ms = MIN(contest->best_ms, ms);
-        if (getenv("NNBENCHD_LOG_TUNING"))
-            log_info("tuning %s to %s: %s group %d/%d cost %.4g: %.5f ms", contest->choice->key,
-                     shape_text(&contest->choice->site.output->shape).text,
-                     variant_name(candidate).text, shape.size, shape.width, candidate->cost, ms);
-    }
-    return !device_is_lost(contest->tuner->storage->device) &&
-           cancellation_check(&contest->tuner->options->cancellation, error);
-}
-
-static bool has_time(const Contest *contest)
-{
-    return contest->timing_count == 0 || monotonic_ms() < contest->deadline_ms;
-}
-
-static int fastest_first(const void *left, const void *right)
-{
-    const Timing *a = left, *b = right;
-    return (a->ms > b->ms) - (a->ms < b->ms);
-}
-
-static void rank_timings(Contest *contest)
-{
-    if (contest->timing_count)
-        qsort(contest->timings, contest->timing_count, sizeof(Timing), fastest_first);
-}
-
-static bool try_variants(Contest *contest, Error *error)
-{
-    const Variants *variants = &contest->choice->variants;
-    for (int i = 0; i < variants->count && has_time(contest); i++) {
-        bool any_group;
-        if ((!variants->items[i].family->plain || contest->timing_count == 0) &&
-            is_built(contest, i, &any_group) && !enter(contest, i, (GroupShape){0}, error))
-            return false;
-    }
-    rank_timings(contest);
-    return true;
-}
-
-static bool try_groups(Contest *contest, Error *error)
-{
-    static const int QUARTERS[] = {8, 2, 4, 1, 16}, WIDTHS[] = {8, 32, 4, 16, 64, 2, 1};
-    const Traits *device = contest->choice->site.device;
-    int finalists = contest->tuner->options->tune == TUNE_FULL ? 8 : 3;
-    for (int i = 0, count = contest->timing_count; i < count && finalists > 0; i++) {
-        Timing leader = contest->timings[i];
-        bool any_group;
-        if (leader.ms > 1.5 * contest->best_ms || !is_built(contest, leader.variant, &any_group) ||
-            !any_group)
-            continue;
-        finalists--;
-        for (size_t w = 0; w < COUNT_OF(WIDTHS); w++) {
-            for (size_t q = 0; q < COUNT_OF(QUARTERS) && has_time(contest); q++) {
-                GroupShape shape = {device->preferred_group * QUARTERS[q] / 4, WIDTHS[w]};
-                if (shape.size <= device->max_group && shape.width <= shape.size &&
-                    !enter(contest, leader.variant, shape, error))
-                    return false;
-            }
-        }
-    }
-    rank_timings(contest);
-    return true;
-}
-
-/* The best of many noisy times is partly luck, so the leaders run again, in turns. */
-static bool play_off(Contest *contest, Error *error)
-{
-    int leaders = MIN(contest->timing_count, PLAY_OFF_LEADERS), rounds = 0;
-    double totals_ms[PLAY_OFF_LEADERS] = {0};
-    for (; rounds < PLAY_OFF_ROUNDS && leaders > 1 && has_time(contest); rounds++) {
-        for (int i = 0; i < leaders; i++) {
-            const Timing *timing = &contest->timings[i];
-            double ms;
-            bool timed =
-                trial_time(&contest->trial, &contest->choice->variants.items[timing->variant],
-                           timing->shape, contest->best_ms, &ms, error);
-            if (device_is_lost(contest->tuner->storage->device))
-                return false;
-            totals_ms[i] += timed ? ms : INFINITY;
-        }
-    }
-    for (int i = 0; i < leaders && rounds; i++)
-        contest->timings[i].ms = totals_ms[i] / rounds;
-    if (rounds)
-        qsort(contest->timings, leaders, sizeof(Timing), fastest_first);
-    return true;
-}
-
-/* The fastest correct candidate wins. With none, no record is stored, and the job's own
- * verification reports the default's failure. */
-static bool crown_winner(Contest *contest, Error *error)
-{
-    NodeChoice *choice = contest->choice;
-    Device *device = contest->tuner->storage->device;
-    CLEANUP(free) bool *rejected = must_calloc(choice->variants.count, sizeof(bool));
-    /* If every timed candidate is wrong, the plain kernel gets its turn. */
-    *APPEND(contest->timings, contest->timing_count) =
-        (Timing){choice->variants.count - 1, .ms = NAN};
-    for (int i = 0; i < contest->timing_count; i++) {
-        const Timing *timing = &contest->timings[i];
-        if (rejected[timing->variant])
-            continue;
-        if (trial_check(&contest->trial, &choice->variants.items[timing->variant], timing->shape,
-                        error)) {
-            choice->chosen = timing->variant;
-            choice->shape = timing->shape;
-            device_remember(device, choice->key,
-                            choice_record(choice, contest->tuner->options->tune, timing->ms));
-            return true;
-        }
-        if (device_is_lost(device))
-            return false;
-        rejected[timing->variant] = true;
-        if (error->kind == ERROR_WRONG_OUTPUT)
-            warning_add(contest->tuner->warnings, "variant_rejected", "%s", error->detail);
-    }
-    return true;
-}
-
-static bool tune_task(Tuner *tuner, const Task *task, double allowed_ms, Error *error)
-{
-    Contest contest = {tuner, task->choice, .best_ms = INFINITY};
-    bool tuned = trial_begin(tuner->storage, &task->choice->site, &contest.trial, error);
-    contest.deadline_ms = monotonic_ms() + 0.6 * allowed_ms;
-    tuned = tuned && try_variants(&contest, error);
-    contest.deadline_ms += 0.25 * allowed_ms;
-    tuned = tuned && try_groups(&contest, error);
-    contest.deadline_ms += 0.15 * allowed_ms;
-    tuned = tuned && play_off(&contest, error) && crown_winner(&contest, error);
-    trial_done(&contest.trial);
-    free(contest.timings);
-    return tuned;
-}
-
 static bool run_tasks(Tuner *tuner, Error *error)
 {
     double allowed_ms = budget_ms(tuner->options->tune, tuner->task_count);
@@ -382,7 +205,8 @@ static bool run_tasks(Tuner *tuner, Error *error)
         const Task *task = &tuner->tasks[i];
         double share = task->weight / MAX(weight_left, task->weight);
         if (!keep_going(tuner->options, "tune", i, tuner->task_count, error) ||
-            !tune_task(tuner, task, share * (tuner->deadline_ms - monotonic_ms()), error))
+            !hold_contest(tuner->storage, task->choice, tuner->options,
+                          share * (tuner->deadline_ms - monotonic_ms()), tuner->warnings, error))
             return false;
         weight_left -= task->weight;
     }
