@@ -10,17 +10,11 @@
 
 #define MAX_PROGRAMS 1024
 
-static const char *extra_options(void)
-{
-    const char *options = getenv("NNBENCHD_BUILD_OPTIONS");
-    return options ? options : "";
-}
-
 Digest program_key(const ProgramSource *source)
 {
     CLEANUP(free)
-    char *text = must_format("%s %s %s %s %s", kernel_source_hash(), extra_options(), source->file,
-                             source->kernel, source->options);
+    char *text = must_format("%s %s %s %s", kernel_source_hash(), source->file, source->kernel,
+                             source->options);
     return digest_of(text, strlen(text));
 }
 
@@ -41,8 +35,8 @@ bool program_is_built(const Device *device, const ProgramSource *source)
 /* KERNEL_name lets a file hold several kernels and have only one compiled. */
 static char *build_options(const Device *device, const ProgramSource *source)
 {
-    return must_format("-w -DPTX=%d -DKERNEL_%s%s %s", device->traits.dot == DOT_PTX,
-                       source->kernel, source->options, extra_options());
+    return must_format("-w -DPTX=%d -DKERNEL_%s%s", device->traits.dot == DOT_PTX, source->kernel,
+                       source->options);
 }
 
 static char *build_failure(const Device *device, cl_program program, const ProgramSource *source,

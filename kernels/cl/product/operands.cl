@@ -51,23 +51,22 @@ INLINE Extent extent_of(Window w, int channels, int columns)
     return extent;
 }
 
-/* Where a row's window begins, which may be in the padding. */
-typedef struct {
-    int index, y, x;
-} Row;
+/* Where a row's window begins, which may be in the padding: x and y, and its index in z. Not a
+ * struct, since Rusticl 25.0 loses all but the last of an array of returned structs. */
+typedef int4 Row;
 
 INLINE Row row_at(int row, int group, Window w, Extent extent)
 {
     /* Rows past the end repeat the last, and are not stored. */
     uint pixel = min(row, extent.rows - 1);
-    Row at = {0, 0, 0};
+    Row at = 0;
 #if POINTWISE && !NCHW
-    at.index = pixel * w.in_c + group * extent.channels;
+    at.z = pixel * w.in_c + group * extent.channels;
 #else
     uint line = pixel / (uint)w.out_w, n = line / (uint)w.out_h;
     at.y = (line - n * w.out_h) * w.stride_h - w.pad_top;
     at.x = (pixel - line * w.out_w) * w.stride_w - w.pad_left;
-    at.index = input_index(w, n, at.y, at.x, group * extent.channels);
+    at.z = input_index(w, n, at.y, at.x, group * extent.channels);
 #endif
     return at;
 }
@@ -77,7 +76,7 @@ INLINE ChunkWords load_chunk(INPUT(input), Row row, int dy, int dx, int chunk, W
                              Extent extent)
 {
     int channel = chunk * CHUNK_CHANNELS;
-    int index = row.index + input_index(w, 0, dy, dx, channel);
+    int index = row.z + input_index(w, 0, dy, dx, channel);
     bool inside = POINTWISE || is_inside(w, row.y + dy, row.x + dx);
 #if QUANTIZED
     Word zero = (w.in_zero & 255) * 0x01010101u;

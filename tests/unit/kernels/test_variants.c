@@ -37,7 +37,7 @@ typedef struct {
     Traits own;
     uint64_t random;
     json_t *offered, *checked; /* sets of "variant dtype layout" */
-    int runs, failures;
+    int runs, half_runs, failures;
 } Survey;
 
 static void pose_as(Survey *survey, const char *description)
@@ -116,6 +116,7 @@ static void check_node(Survey *survey, Storage *storage, const NodeChoice *choic
         CLEANUP(free) char *key = coverage_key(choice, picked[i]);
         json_object_set_new(survey->checked, key, json_true());
         survey->runs++;
+        survey->half_runs += variant->knobs.half;
         survey->failures += !agrees;
         if (!agrees)
             fprintf(stderr, "%s on %s: %s\n", key, job, error.detail);
@@ -179,9 +180,11 @@ static void variants_agree_with_the_reference(void **state)
                 check_job(&survey, kind, dtype_for(kind, turn), turn / 4 % 2);
         }
     }
-    print_message("%d runs on %s covered %zu of %zu variants, types and layouts offered\n",
+    print_message("%d runs on %s covered %zu of %zu variants, types and layouts offered; 8-bit "
+                  "sums by %s, %d in half arithmetic\n",
                   survey.runs, json_get_string(device->description, "name"),
-                  json_object_size(survey.checked), json_object_size(survey.offered));
+                  json_object_size(survey.checked), json_object_size(survey.offered),
+                  dot_product_name(survey.own.dot), survey.half_runs);
     json_decref(survey.offered);
     json_decref(survey.checked);
     assert_true(survey.runs > 0);
