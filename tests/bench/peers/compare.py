@@ -132,7 +132,7 @@ def against_copy(bench: Bench) -> None:
 
 def quantized_against_float(bench: Bench) -> None:
     heading("batch 16", "qasymm8", "f32", "ratio", "qasymm8 roofline", "f32 roofline")
-    for name in MNN_MODELS:
+    for name in [model["name"] for model in bench.daemon.get("/v1/models")["models"]]:
         small, real = (
             bench.run({"model": name, "dtype": dtype, "batch": 16}) for dtype in ("qasymm8", "f32")
         )
