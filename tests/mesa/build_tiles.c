@@ -1,5 +1,6 @@
 /* Builds the tiled variants of a 1x1 and a depthwise convolution on device cl0, naming each first,
  * so that a compiler's own statistics can be told apart. Nothing is run. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,6 +19,15 @@ static const struct {
     {&family_depthwise, "{\"op\":\"depthwise_conv2d\",\"input\":[1,56,56,128],"
                         "\"params\":{\"kernel\":3,\"pad\":1}}"},
 };
+
+/* Mesa's shim cannot export a fence, and Rusticl then crashes; this stands in for libdrm's call. */
+int drmSyncobjExportSyncFile(int device, uint32_t handle, int *ret_fence);
+int drmSyncobjExportSyncFile(int device, uint32_t handle, int *ret_fence)
+{
+    (void)device, (void)handle;
+    *ret_fence = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return 0;
+}
 
 static bool build_variant(Device *device, const Site *site, const Variant *variant, Error *error)
 {

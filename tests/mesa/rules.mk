@@ -31,4 +31,4 @@ mali-shaders: $(MESA)/arm64/packages.txt
 	for id in $(MALI_GPU_IDS); do tests/mesa/run-mali-compiler $(<D) $$id $(BUILD)/arm64/tests/mesa/build_tiles; done
 
 $(BUILD)/tests/mesa/build_tiles: $(BUILD)/tests/mesa/build_tiles.o $(LIBRARY)
-	$(LINK) -o $@ $^ $(LIBRARIES)
+	$(LINK) -Wl,--export-dynamic-symbol=drmSyncobjExportSyncFile -o $@ $^ $(LIBRARIES)

@@ -102,8 +102,25 @@ typedef union {
 #define PACKED_16 uint4
 typedef JOIN(PACKED_, V) Packed;
 #define load_or(pointer, index, wanted, otherwise)                                                 \
-    CONVERT(int, WIDE(JOIN(as_, STORED), V)((wanted) ? *(__global const Packed *)(pointer + index) \
-                                                     : (Packed)((otherwise & 255) * 0x01010101u)))
+    unpack((wanted) ? *(__global const Packed *)(pointer + index)                                  \
+                    : (Packed)((otherwise & 255) * 0x01010101u))
+
+INLINE Ints unpack(Packed packed)
+{
+#if PTX && U8
+    /* One instruction for each code, where NVIDIA's compiler takes a shift and a mask. */
+    union {
+        Packed all;
+        uint word[V / 4];
+    } words = {packed};
+    Lanes codes;
+    UNROLL for (int i = 0; i < V; i++)
+        asm("prmt.b32 %0, %1, 0, %2;" : "=r"(codes.lane[i]) : "r"(words.word[i / 4]), "r"(0x4440 + i % 4));
+    return codes.all;
+#else
+    return CONVERT(int, WIDE(JOIN(as_, STORED), V)(packed));
+#endif
+}
 #else
 #define load_or(pointer, index, wanted, otherwise)                                                 \
     ((wanted) ? load(pointer, index) : (Values)(otherwise))

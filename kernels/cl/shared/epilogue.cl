@@ -39,7 +39,7 @@ INLINE Values finish(Values sum, Values added, Scaling scaling, Epilogue epilogu
     /* Both roundings fit in one 64-bit sum. The second takes halves away from zero, which is one
      * step less for a negative product. */
     Longs scaled = multiply_add_wide(sum, scaling.fraction, scaling.halves);
-    scaled = multiply_add_wide(WIDE(as_int, V)(WIDE(as_uint, V)(sum) >> 31), INT_MIN, scaled);
+    scaled -= CONVERT(long, WIDE(as_uint, V)(sum) & 0x80000000u);
     Ints steps = CONVERT(int, scaled >> 32) >> (-1 - scaling.exponent);
     Values result = activate(steps + epilogue.bounds.zero, epilogue.bounds);
 #else
