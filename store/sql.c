@@ -31,6 +31,7 @@ static int prepare(Store *store, const char *sql, sqlite3_stmt **ret)
     }
     int status = sqlite3_prepare_v3(store->database, sql, -1, SQLITE_PREPARE_PERSISTENT, ret, NULL);
     if (status == SQLITE_OK)
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers
         *APPEND(store->statements, store->statement_count) = *ret;
     return status;
 }

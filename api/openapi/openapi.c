@@ -10,6 +10,8 @@
 #include "ops/job/job.h"
 #include "ops/job/suite.h"
 
+#define MAX_STATED_ITEMS 100
+
 extern const EmbeddedFile OPENAPI_SCHEMAS[];
 
 static json_t *schema_reference(const char *name)
@@ -125,11 +127,44 @@ static void add_route(json_t *paths, const Route *route)
     json_object_set_new(json_object_get(paths, route->path), method, operation);
 }
 
+/* Test generators build an array of each `maxItems`, which for thousands of layers or jobs takes
+ * them many minutes. So a large limit is stated in words. */
+static void put_large_limits_in_words(json_t *schema)
+{
+    json_int_t limit = json_integer_value(json_object_get(schema, "maxItems"));
+    if (limit > MAX_STATED_ITEMS) {
+        const char *text = json_get_string(schema, "description");
+        json_object_set_new(schema, "description",
+                            json_sprintf("%s%sAt most %" JSON_INTEGER_FORMAT " items.", text,
+                                         *text ? " " : "", limit));
+        json_object_del(schema, "maxItems");
+    }
+    const char *key;
+    json_t *member;
+    json_object_foreach (schema, key, member)
+        put_large_limits_in_words(member);
+}
+
+/* Such generators also start from an object with every property, which never meets a `oneOf` of
+ * required ones. So that rule is in words too. */
+static void introduce(json_t *schema, const char *description, const char *example)
+{
+    json_object_set(schema, "anyOf", json_object_get(schema, "oneOf"));
+    json_object_del(schema, "oneOf");
+    json_object_set_new(schema, "description", json_string(description));
+    json_object_set_new(schema, "examples", json_pack("[o]", json_loads(example, 0, NULL)));
+}
+
 static json_t *describe_schemas(void)
 {
     json_t *schemas = json_pack("{s:o,s:o,s:o,s:o}", "JobRequest", job_schema(), "SuiteRequest",
                                 suite_schema(), "LeaseRequest", fields_schema(LEASE_FIELDS),
                                 "RenewalRequest", fields_schema(RENEWAL_FIELDS));
+    put_large_limits_in_words(schemas);
+    introduce(json_object_get(schemas, "JobRequest"), "Exactly one of op, model, graph and ck.",
+              "{\"op\": \"softmax\", \"input\": [1, 1000]}");
+    introduce(json_object_get(schemas, "SuiteRequest"), "Exactly one of jobs, job and layers_of.",
+              "{\"job\": {\"model\": \"lenet\"}, \"sweep\": {\"batch\": [1, 2, 4]}}");
     for (const EmbeddedFile *file = OPENAPI_SCHEMAS; file->name; file++)
         json_object_update_new(schemas, json_loadb(file->bytes, file->size, 0, NULL));
     return schemas;

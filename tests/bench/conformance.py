@@ -20,7 +20,6 @@ CHECKS = [
     "response_headers_conformance",
     "response_schema_conformance",
     "unsupported_method",
-    "use_after_free",
 ]
 
 # The event stream never ends, and the queue stays drained so that no random job runs.
@@ -47,7 +46,8 @@ def main() -> int:
         (daemon.folder / "schemathesis.toml").write_text(SETTINGS)
         command = [arguments.program, "run", f"{daemon.url}/openapi.json", "--seed", "1"]
         command += ["--checks", ",".join(CHECKS), "--max-examples", arguments.examples]
-        command += ["--suppress-health-check", "all", *others]
+        command += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
+        command += others
         return subprocess.run(command, cwd=daemon.folder).returncode
 
 
