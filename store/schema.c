@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "store/hub/schema.h"
 #include "store/sql.h"
 
 #define APPLICATION_ID 0x4e4e4244 /* "NNBD" */
@@ -152,7 +153,9 @@ static const char VERSION_1[] =
     " UPDATE job_counts SET jobs = jobs - 1 WHERE device = old.device AND state = old.state;"
     " DELETE FROM suites WHERE id = old.suite"
     "  AND NOT EXISTS (SELECT 1 FROM jobs WHERE suite = old.suite);"
-    "END;";
+    "END;"
+
+    HUB_VERSION_1;
 
 const char *const MIGRATIONS[] = {VERSION_1, NULL};
 
