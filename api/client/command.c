@@ -6,21 +6,15 @@
 
 #define LARGEST_ID (INT64_C(1) << 53)
 
-static void append_options(const Option ***list, size_t *count, const OptionGroup *group)
+const Option *command_option(const Command *command, size_t index)
 {
-    for (const Option *option = group->options; option->name; option++)
-        *APPEND(*list, *count) = option;
-}
-
-const Option **command_options(const Command *command)
-{
-    const Option **list = NULL;
-    size_t count = 0;
-    for (const OptionGroup *const *group = command->groups; *group; group++)
-        append_options(&list, &count, *group);
-    append_options(&list, &count, &COMMON_OPTIONS);
-    *APPEND(list, count) = NULL;
-    return list;
+    for (const OptionGroup *const *group = command->groups;; group++) {
+        for (const Option *option = (*group ?: &COMMON_OPTIONS)->options; option->name; option++)
+            if (index-- == 0)
+                return option;
+        if (!*group)
+            return NULL;
+    }
 }
 
 bool group_has_option(const OptionGroup *group, const Option *option)
@@ -33,14 +27,13 @@ bool group_has_option(const OptionGroup *group, const Option *option)
 
 static bool find_option(const Command *command, const char *name, const Option **ret, Error *error)
 {
-    CLEANUP(free) const Option **options = command_options(command);
     CLEANUP(free) const char **names = NULL;
     size_t count = 0;
-    for (const Option **option = options; *option; option++) {
-        *ret = *option;
-        if (strcmp((*option)->name, name) == 0)
+    for (const Option *option; (option = command_option(command, count));) {
+        *ret = option;
+        if (strcmp(option->name, name) == 0)
             return true;
-        *APPEND(names, count) = (*option)->name;
+        *APPEND(names, count) = option->name;
     }
     return fail(error, ERROR_INVALID, "unknown option --%.100s; did you mean --%s?", name,
                 nearest_name(name, names, count));

@@ -97,8 +97,7 @@ bool option_choice(const Invocation *invocation, const char *name, const Choice 
 /* The id of a job or suite. */
 bool operand_id(const Invocation *invocation, int index, int64_t *ret, Error *error);
 
-/* The command's own options and the common ones. The caller frees the list, which ends with NULL.
- */
-const Option **command_options(const Command *command);
+/* Counts through the command's own options and then the common ones; NULL past the last. */
+const Option *command_option(const Command *command, size_t index);
 
 bool group_has_option(const OptionGroup *group, const Option *option);

@@ -67,19 +67,19 @@ void completions_print(int count, char **words)
     const Command *command = invocation.command;
     invocation_done(&invocation);
 
-    CLEANUP(free) const Option **options = command_options(command);
+    const Option *option;
     const char *last = count ? words[count - 1] : "";
     last = strcmp(last, "-o") == 0 ? "--output" : last;
-    for (const Option **option = options; *option && strncmp(last, "--", 2) == 0; option++) {
-        const char *value = (*option)->value;
-        if (!value || strcmp((*option)->name, last + 2) != 0)
+    for (size_t i = 0; strncmp(last, "--", 2) == 0 && (option = command_option(command, i)); i++) {
+        const char *value = option->value;
+        if (!value || strcmp(option->name, last + 2) != 0)
             continue;
         if (islower((unsigned char)*value) || strcmp(value, "FILE") == 0)
             print_words(value);
         return;
     }
-    for (const Option **option = options; *option; option++)
-        printf("--%s\n", (*option)->name);
+    for (size_t i = 0; (option = command_option(command, i)); i++)
+        printf("--%s\n", option->name);
     for (const Command *const *child = command->subcommands; child && *child; child++)
         puts((*child)->name);
     if (command->completions)
