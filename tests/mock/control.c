@@ -91,8 +91,10 @@ Fault fault_for(const char *call, const char *subject)
         }
         while (text_is(action, "hang"))
             pause();
-        Fault fault = {.skip = text_is(action, "skip"), .corrupt = text_is(action, "corrupt")};
-        if (!fault.skip && !fault.corrupt)
+        Fault fault = {.skip = text_is(action, "skip"),
+                       .corrupt = text_is(action, "corrupt"),
+                       .overrun = text_is(action, "overrun")};
+        if (!fault.skip && !fault.corrupt && !fault.overrun)
             fault.error = (cl_int)member_or(rule, "error", CL_OUT_OF_RESOURCES);
         return fault;
     }

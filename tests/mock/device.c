@@ -1,4 +1,4 @@
-/* What the platform and its device say they are, and the calls that make contexts and buffers. */
+/* What the platform and its device say they are, and the calls that make contexts and queues. */
 #include "tests/mock/mock.h"
 
 #define TEXT 0
@@ -115,14 +115,6 @@ static cl_command_queue create_queue(cl_context context, cl_device_id device,
                  : pocl.clCreateCommandQueue(context, device, properties, ret_error);
 }
 
-static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
-                            cl_int *ret_error)
-{
-    cl_int error = fault_for("clCreateBuffer", NULL).error;
-    return error ? refuse(error, ret_error)
-                 : pocl.clCreateBuffer(context, flags, size, host, ret_error);
-}
-
 void override_device_calls(cl_icd_dispatch *table)
 {
     table->clGetPlatformIDs = get_platforms;
@@ -132,5 +124,4 @@ void override_device_calls(cl_icd_dispatch *table)
     table->clCreateContext = create_context;
     table->clReleaseContext = release_context;
     table->clCreateCommandQueue = create_queue;
-    table->clCreateBuffer = create_buffer;
 }

@@ -37,6 +37,7 @@ __attribute__((constructor)) static void load_pocl(void)
     pocl.clGetPlatformIDs = list;
     mocked = pocl;
     override_device_calls(&mocked);
+    override_buffer_calls(&mocked);
     override_program_calls(&mocked);
     override_queue_calls(&mocked);
 }

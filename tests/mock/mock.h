@@ -12,6 +12,7 @@ extern cl_icd_dispatch pocl; /* PoCL's own functions */
 
 /* Each replaces some of the functions in `table`. */
 void override_device_calls(cl_icd_dispatch *table);
+void override_buffer_calls(cl_icd_dispatch *table);
 void override_program_calls(cl_icd_dispatch *table);
 void override_queue_calls(cl_icd_dispatch *table);
 
@@ -22,7 +23,7 @@ bool setting_is(const char *name, const char *value);
 
 typedef struct {
     cl_int error; /* what the call must return without doing its work, or CL_SUCCESS */
-    bool skip, corrupt;
+    bool skip, corrupt, overrun;
 } Fault;
 
 /* Applies the first of `faults` that is due for this call; a crash or a hang does not return.
@@ -32,6 +33,7 @@ Fault fault_for(const char *call, const char *subject);
 /* Shared with the test through a file, in this order. */
 typedef struct {
     int64_t launches, builds, live_events, most_live_events, deepest_queue, faults;
+    int64_t buffer_bytes, most_buffer_bytes, overruns;
 } Counters;
 Counters *counters(void);
 
@@ -46,6 +48,9 @@ const char *kernel_label(cl_kernel kernel);
 
 /* The buffer that a kernel writes, or NULL. */
 cl_mem kernel_output(cl_kernel kernel);
+
+/* Writes the first byte past the end of a watched buffer. */
+void overrun_buffer(cl_command_queue queue, cl_mem buffer);
 
 /* The smallest of the limits that the test has set on a work-group, or SIZE_MAX. */
 size_t work_group_limit(void);

@@ -105,6 +105,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, con
         return status;
     if (fault.corrupt)
         corrupt_output(queue, kernel);
+    if (fault.overrun)
+        overrun_buffer(queue, kernel_output(kernel));
     count_launch(ret_event);
     return CL_SUCCESS;
 }

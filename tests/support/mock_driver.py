@@ -8,7 +8,8 @@ The driver sees new settings at its next call. They are:
 
 faults            Rules, each with a "call" and optionally:
                     "action"  fail (the default), crash, hang; for a launch also skip, which writes
-                              nothing, and corrupt, which overwrites the output's first four bytes
+                              nothing, corrupt, which overwrites the output's first four bytes, and
+                              overrun, which writes past the end of a watched output
                     "error"   what a failing call returns (-5)
                     "match"   text in the kernel's name or the build options; "profiling" picks
                               profiling queues
@@ -18,6 +19,7 @@ faults            Rules, each with a "call" and optionally:
                   clCreateCommandQueue, clCreateBuffer, clCreateProgramWithBinary, clBuildProgram,
                   clEnqueueNDRangeKernel, clFinish, clWaitForEvents and clGetEventInfo, where the
                   error becomes the event's status.
+watch_buffers     True: buffers' bytes are counted, and so are the released ones that were overrun.
 defer             True: launches execute only at a wait.
 launch_us         What each launch adds to the wait for it.
 event_times       zero, reversed, too_long or missing.
@@ -47,6 +49,9 @@ class Counters(NamedTuple):
     most_live_events: int
     deepest_queue: int
     faults: int
+    buffer_bytes: int
+    most_buffer_bytes: int
+    overruns: int
 
 
 COUNTERS_FORMAT = struct.Struct(f"{len(Counters._fields)}q")
