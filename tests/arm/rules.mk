@@ -1,6 +1,7 @@
 # make test-arm cross-builds for arm64 and armhf, and runs the tests that need no OpenCL device
 # under qemu-user. ARM_ARCHITECTURES picks one of the two.
 ARM_ARCHITECTURES ?= arm64 armhf
+CROSS_TARGETS ?= all unit-programs
 TRIPLET_arm64 = aarch64-linux-gnu
 TRIPLET_armhf = arm-linux-gnueabihf
 
@@ -16,7 +17,7 @@ cross-%: $(BUILD)/sysroot-%/packages.txt
 	@PKG_CONFIG_SYSROOT_DIR=$(call sysroot_of,$*) \
 		PKG_CONFIG_LIBDIR=$(call sysroot_of,$*)/usr/lib/$(TRIPLET_$*)/pkgconfig:$(call sysroot_of,$*)/usr/share/pkgconfig \
 		$(MAKE) -j$(JOBS) BUILD=$(BUILD)/$* AR=$(TRIPLET_$*)-ar \
-		CC="$(CROSS_WRAPPER) $(TRIPLET_$*)-gcc --sysroot=$(call sysroot_of,$*)" all unit-programs
+		CC="$(CROSS_WRAPPER) $(TRIPLET_$*)-gcc --sysroot=$(call sysroot_of,$*)" $(CROSS_TARGETS)
 
 .PHONY: unit-programs test-arm
 .SECONDEXPANSION:

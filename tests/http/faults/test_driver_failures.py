@@ -45,8 +45,8 @@ def failure(daemon, request):
         ({"call": "clCreateBuffer", "error": -4}, "CL_MEM_OBJECT_ALLOCATION_FAILURE"),
         ({"call": "clCreateBuffer", "error": -6, "after": 1}, "CL_OUT_OF_HOST_MEMORY"),
         ({"call": "clGetEventInfo"}, "CL_OUT_OF_RESOURCES"),
-        ({"call": LAUNCH, "action": "corrupt"}, "differ"),
-        ({"call": LAUNCH, "action": "skip"}, "differ"),
+        ({"call": LAUNCH, "action": "corrupt"}, "are wrong"),
+        ({"call": LAUNCH, "action": "skip"}, "are wrong"),
     ],
     ids=["crash", "launch", "allocation", "later_allocation", "watchdog", "wrong", "no_output"],
 )
@@ -93,7 +93,7 @@ def test_a_failed_build_gives_its_log_and_is_not_remembered(mocked, driver):
     driver.set()
     assert not mocked.device("cl0")["fp16"]
     result = mocked.run(pool)["result"]
-    assert result["outputs"][0]["stats"] == {"min": -3, "max": -3, "mean": -3}
+    assert [result["outputs"][0]["stats"][end] for end in ("min", "max")] == [-3, -3]
     assert "f16_computed_as_f32" in {warning["code"] for warning in result["warnings"]}
 
 

@@ -9,7 +9,13 @@ from support.service import process_status, worker_pid
 
 LAUNCH = "clEnqueueNDRangeKernel"
 ONCE = {"tune": "off", "measure": {"runs": 1, "warmup": 0}}
-MALI = {"name": "Mali-G52", "type": "gpu", "watch_buffers": True, "device_work_group": 256}
+MALI = {
+    "name": "Mali-G52",
+    "type": "gpu",
+    "watch_buffers": True,
+    "device_work_group": 256,
+    "tick_ns": 1,
+}
 BUDGET_MB = 1024
 
 
@@ -83,7 +89,7 @@ def idle_vectors():
 def test_wrong_candidates_are_rejected(mali, driver):
     driver.set(faults=idle_vectors())
     job = mali.run(add([1, 16, 16, 4], tune="quick"))
-    assert step_of(job)["kernel"].startswith("add_plain")
+    assert step_of(job)["variant"].endswith("_plain")
     assert "variant_rejected" in codes(job)
 
 
@@ -133,7 +139,7 @@ def test_a_long_run_keeps_few_events_and_its_memory(mali, driver):
     def resident_kb():
         return int(process_status(worker_pid(mali, "cl0"))["RssAnon"].split()[0])
 
-    mali.run(add([1, 8, 8, 4], measure={"runs": 5000}))
+    mali.run(add([1, 8, 8, 4], measure={"runs": 1000}))
     before_kb = resident_kb()
     job = mali.run(add([1, 8, 8, 4], measure={"runs": 100000}))
     assert job["result"]["timing"]["runs"] == 100000
@@ -166,9 +172,9 @@ def test_a_long_launch_is_split(mali, driver):
     job = mali.run(conv([1, 13, 13, 3072], 1024, tensors=ones, verify=False))
     assert step_of(job)["launches"] > 1
     taps = [4] * 4 + [6] * 44 + [9] * 121
-    assert job["result"]["outputs"][0]["stats"] == pytest.approx(
-        {"min": 4 * 3072, "max": 9 * 3072, "mean": sum(taps) / len(taps) * 3072}, rel=1e-9
-    )
+    stats = job["result"]["outputs"][0]["stats"]
+    assert (stats["min"], stats["max"]) == (4 * 3072, 9 * 3072)
+    assert stats["mean"] == pytest.approx(sum(taps) / len(taps) * 3072, rel=1e-9)
 
 
 def test_libmali_is_found_with_no_icd_file(make_daemon, tmp_path):

@@ -1,0 +1,240 @@
+#!/usr/bin/env python3
+"""Loads a daemon of its own on loopback: a large database, many waiting clients, a long run."""
+
+import argparse
+import http.client
+import json
+import os
+import random
+import select
+import sqlite3
+import statistics
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from support import Daemon, Json, wait_until
+from support.service import process_status, quick_job, send_raw, worker_pid
+
+ONCE = {"runs": 1, "warmup": 0}
+PAGE = 50
+
+# Stored jobs are copies of these, in turn, so that the rows have their real size.
+TEMPLATES = [
+    quick_job(tags=["nightly"]),
+    quick_job(op="add", input=[1, 8, 8, 4], tags=["weekly"]),
+    quick_job(op="conv2d", input=[1, 8, 8, 4], params={"filters": 4, "kernel": 3}),
+    {"model": "lenet", "device": "cpu", "measure": ONCE, "tags": ["nightly"]},
+]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--daemon", type=Path, help="the nnbenchd binary")
+    parser.add_argument("--checks", default="pages,waiters,soak", help="with commas between")
+    parser.add_argument("--results", type=int, default=1_000_000, help="each takes about 4 kB")
+    parser.add_argument("--waiters", type=int, default=500)
+    parser.add_argument("--jobs", type=int, default=20_000)
+    return parser.parse_args()
+
+
+def timed_get(connection: http.client.HTTPConnection, path: str) -> tuple[float, bytes]:
+    started = time.perf_counter()
+    connection.request("GET", path)
+    response = connection.getresponse()
+    body = response.read()
+    assert response.status == 200, body
+    return 1000 * (time.perf_counter() - started), body
+
+
+def copy_rows(database: sqlite3.Connection, table: str, key: str, **changed: str) -> None:
+    """Adds a copy of a template's rows for each row of `copies`."""
+    columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+    values = ", ".join({key: "copy", **changed}.get(name, f'"{name}"') for name in columns)
+    database.execute(
+        f"INSERT INTO {table} SELECT {values} FROM copies CROSS JOIN {table} ON {key} = template"
+    )
+
+
+def fill(daemon: Daemon, total: int) -> None:
+    """Leaves `total` results, a second apart, of which 100 have the tag "rare"."""
+    for request in TEMPLATES:
+        daemon.run(request)
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.state_dir / "nnbenchd.db")) as database, database:
+        database.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000;"
+            "CREATE TEMP TABLE copies (copy INTEGER PRIMARY KEY, template INTEGER)"
+        )
+        pairs = ((copy, 1 + copy % len(TEMPLATES)) for copy in range(len(TEMPLATES) + 1, total + 1))
+        database.executemany("INSERT INTO copies VALUES (?, ?)", pairs)
+        later = "created_at + 1000 * copy"
+        changed = {"uuid": "lower(hex(randomblob(16)))", "seq": "100 + copy"}
+        copy_rows(database, "jobs", "id", created_at=later, high_water_at=later, **changed)
+        copy_rows(database, "job_documents", "job")
+        copy_rows(database, "job_tags", "job")
+        database.execute(
+            f"INSERT INTO job_tags SELECT 'rare', copy FROM copies WHERE copy % {total // 100} = 0"
+        )
+    daemon.start()
+
+
+def filters_for(daemon: Daemon, total: int) -> dict[str, str]:
+    middle = daemon.job(total // 2)
+    return {
+        "operator and state": "op=conv2d&state=done",
+        "model, device and tag": "model=lenet&device=cpu&tag=nightly",
+        "a rare tag and a state": "tag=rare&state=done",
+        "one workload": f"workload={middle['workload']}",
+        "since a time": f"op=add&since={middle['created_at']}",
+        "from the middle": f"tag=weekly&cursor={total // 2}",
+        "changes after a seq": f"op=add&after_seq={middle['seq']}",
+        "a state that none has": "state=failed",
+        "two common filters that never meet": "op=add&tag=nightly",
+    }
+
+
+def check_pages(options: argparse.Namespace) -> bool:
+    totals = (10_000, options.results)
+    with ExitStack() as stack:
+        daemons = [stack.enter_context(Daemon(binary=options.daemon, opencl=False)) for _ in totals]
+        for daemon, total in zip(daemons, totals, strict=True):
+            fill(daemon, total)
+        filters = [filters_for(*pair) for pair in zip(daemons, totals, strict=True)]
+        connections = [stack.enter_context(closing(daemon.connect())) for daemon in daemons]
+        print(f"{'median ms for a page':36}{totals[0]:>10}{totals[1]:>10}{'ratio':>7}{'jobs':>6}")
+        worst = 0.0
+        for name in filters[0]:
+            times: list[list[float]] = [[], []]
+            for _ in range(31):
+                for side, connection in enumerate(connections):
+                    ms, body = timed_get(connection, f"/v1/jobs?limit={PAGE}&{filters[side][name]}")
+                    times[side].append(ms)
+            small, large = map(statistics.median, times)
+            worst = max(worst, large / small)
+            found = len(json.loads(body)["jobs"])
+            print(f"{name:36}{small:10.2f}{large:10.2f}{large / small:7.2f}{found:6}")
+    return worst <= 2
+
+
+def check_waiters(options: argparse.Namespace) -> bool:
+    """A lease keeps the awaited jobs queued, while its own jobs run one after another."""
+    with Daemon(binary=options.daemon, opencl=False) as daemon, ExitStack() as stack:
+        lease = daemon.post("/v1/leases", {"owner": "load", "ttl_s": 600}).expect(201)["id"]
+        suite = daemon.post("/v1/suites", {"job": quick_job(), "repeat": options.waiters})
+        waiting = select.poll()
+        ids = suite.expect(202)["job_ids"]
+        for job in ids:
+            request = f"GET /v1/jobs/{job}?wait=300 HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            waiting.register(stack.enter_context(send_raw(daemon, request.encode())), select.POLLIN)
+
+        finished = threading.Event()
+
+        def keep_busy() -> None:
+            while not finished.wait(0.02):
+                daemon.run(quick_job(lease=lease))
+
+        busy = threading.Thread(target=keep_busy)
+        busy.start()
+        stack.callback(finished.set)
+        connection = stack.enter_context(closing(daemon.connect()))
+        times = []
+        for poll in range(2000):
+            times.append(timed_get(connection, f"/v1/jobs/{ids[poll % len(ids)]}")[0])
+            time.sleep(0.002)
+        finished.set()
+        busy.join()
+
+        assert not waiting.poll(0), "a client was answered while its job was queued"
+        daemon.request("DELETE", f"/v1/leases/{lease}").expect(200, 204)
+        wait_until(lambda: len(waiting.poll(0)) == len(ids))
+    cuts = statistics.quantiles(times, n=100)
+    print(f"{len(ids)} clients wait: a poll's median is {cuts[49]:.2f} ms, p99 {cuts[98]:.2f} ms")
+    return cuts[98] < 50
+
+
+def mixed_job(chance: random.Random, devices: list[str]) -> Json:
+    """Shapes and seeds vary, so that the workers' caches fill up and must evict."""
+    shape = [1, chance.randint(3, 12), chance.randint(3, 12), 4]
+    kinds: list[Json] = [
+        {"op": "add", "input": shape},
+        {"op": "softmax", "input": shape, "keep": True},
+        {"op": "max_pool2d", "input": shape, "params": {"kernel": 2}, "dtype": "qasymm8"},
+        {"op": "conv2d", "input": shape, "params": {"filters": 4, "kernel": 3}},
+        {
+            "op": "add",
+            "input": shape,
+            "tensors": {"input": {"fill": 3e38}, "input2": {"fill": 3e38}},
+        },
+        {"op": "add", "input": shape, "profile": True, "device": "cpu"},
+        {"model": "lenet", "device": "cpu"},
+    ]
+    (kind,) = chance.choices(kinds, weights=[30, 20, 20, 20, 4, 5, 1])
+    common = {"device": chance.choice(devices), "seed": chance.randrange(50), "tune": "plain"}
+    return {**common, "measure": {"runs": 3, "warmup": 0}, **kind}
+
+
+def run_batch(daemon: Daemon, jobs: list[Json]) -> Counter[str]:
+    """As a suite, as single jobs, and with a cancel, a refusal, an upload and reads beside them."""
+    suite = daemon.post("/v1/suites", {"jobs": jobs[10:]}).expect(202)
+    singles = [daemon.submit(job) for job in jobs[:10]]
+    daemon.post(f"/v1/jobs/{singles[-1]['id']}/cancel")
+    daemon.refused({"op": "no such operator"})
+    daemon.upload("labels.txt", str(suite["id"]).encode())
+    states = Counter(daemon.wait(job)["state"] for job in singles)
+    states.update(daemon.get(f"/v1/suites/{suite['id']}", wait=300)["counts"])
+    for path in (
+        "/metrics",
+        "/v1/devices",
+        "/v1/jobs?format=csv",
+        f"/v1/history?job={suite['id']}",
+    ):
+        daemon.request("GET", path)
+    return states
+
+
+def usage(pid: int) -> tuple[float, int]:
+    """Megabytes of the process's own memory, and its descriptors."""
+    return int(process_status(pid)["RssAnon"].split()[0]) / 1000, len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def check_soak(options: argparse.Namespace) -> bool:
+    chance, batches = random.Random(1), max(options.jobs // 100, 10)
+    states: Counter[str] = Counter()
+    with Daemon(binary=options.daemon) as daemon:
+        listed = [device["id"] for device in daemon.get("/v1/devices")["devices"]]
+        devices = sorted({listed[0], "cpu"})
+        pids = {"supervisor": daemon.pid, **{name: worker_pid(daemon, name) for name in devices}}
+        print(f"{'jobs':>7}" + "".join(f"{name + ' MB':>15}{'files':>6}" for name in pids))
+        rows = []
+        for batch in range(1, batches + 1):
+            states += run_batch(daemon, [mixed_job(chance, devices) for _ in range(100)])
+            if batch % (batches // 10) == 0:
+                time.sleep(1)  # connections close, and freed memory is given back
+                rows.append([usage(pid) for pid in pids.values()])
+                cells = "".join(f"{megabytes:15.1f}{files:6}" for megabytes, files in rows[-1])
+                print(f"{100 * batch:7}{cells}", flush=True)
+    print(dict(states))
+    # The caches fill during the first fifth.
+    pairs = zip(rows[1], rows[-1], strict=True)
+    return all(last[0] <= 1.05 * first[0] + 1 and last[1] <= first[1] for first, last in pairs)
+
+
+def main() -> int:
+    options = parse_arguments()
+    checks = {"pages": check_pages, "waiters": check_waiters, "soak": check_soak}
+    met = True
+    for name in options.checks.split(","):
+        passed = checks[name](options)
+        print(f"{name}: {'met' if passed else 'MISSED'}; load average {os.getloadavg()[0]:.1f}\n")
+        met &= passed
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
