@@ -139,9 +139,9 @@ def test_a_long_run_keeps_few_events_and_its_memory(mali, driver):
     def resident_kb():
         return int(process_status(worker_pid(mali, "cl0"))["RssAnon"].split()[0])
 
-    mali.run(add([1, 8, 8, 4], measure={"runs": 1000}))
+    mali.run(add([1, 8, 8, 4], measure={"runs": 1000, "warmup": 0}))
     before_kb = resident_kb()
-    job = mali.run(add([1, 8, 8, 4], measure={"runs": 100000}))
+    job = mali.run(add([1, 8, 8, 4], measure={"runs": 100000, "warmup": 0}))
     assert job["result"]["timing"]["runs"] == 100000
     counters = driver.counters
     assert counters.launches >= 100000
