@@ -118,7 +118,7 @@ static void flag_steps(const json_t *jobs, json_t *flags)
     }
 }
 
-static json_t *describe_series(const char *device, const json_t *jobs)
+static json_t *describe_series(const json_t *jobs)
 {
     json_t *points = json_array(), *flags = json_array();
     size_t index;
@@ -130,7 +130,9 @@ static json_t *describe_series(const char *device, const json_t *jobs)
         previous = job;
     }
     flag_steps(jobs, flags);
-    return json_pack("{s:s, s:o, s:o}", "device", device, "points", points, "flags", flags);
+    job = json_array_get(jobs, 0);
+    return json_pack("{s:s, s:s, s:o, s:o}", "board", json_get_string(job, "board"), "device",
+                     json_get_string(job, "device"), "points", points, "flags", flags);
 }
 
 json_t *history_series(const json_t *jobs)
@@ -139,7 +141,10 @@ json_t *history_series(const json_t *jobs)
     size_t index;
     json_t *job;
     json_array_foreach (jobs, index, job) {
-        const char *device = json_get_string(job, "device");
+        /* On a hub, every board has a cl0. */
+        CLEANUP(free)
+        char *device =
+            must_format("%s\n%s", json_get_string(job, "board"), json_get_string(job, "device"));
         if (!json_is_object(result_of(job)))
             continue;
         if (!json_object_get(by_device, device))
@@ -149,6 +154,6 @@ json_t *history_series(const json_t *jobs)
     json_t *series = json_array(), *device_jobs;
     const char *device;
     json_object_foreach (by_device, device, device_jobs)
-        json_array_append_new(series, describe_series(device, device_jobs));
+        json_array_append_new(series, describe_series(device_jobs));
     return series;
 }

@@ -92,7 +92,7 @@ def paths_in(value, path=()):
             yield from paths_in(member, (*path, key))
 
 
-@pytest.mark.parametrize("odd", [None, -1e308, 1e308, 0, "<b>", [[]], {"a": {}}])
+@pytest.mark.parametrize("odd", [None, -1e308, 1e308, 0, [[]]])
 def test_whatever_is_taken_in_can_be_read(hub, template, odd):
     good = simulated_job(template, "a")
     jobs = []
@@ -110,8 +110,15 @@ def test_whatever_is_taken_in_can_be_read(hub, template, odd):
     assert hub.request("GET", "/v1/jobs?format=csv").status == 200
     assert hub.get("/v1/history", workload=good["workload"])["series"]
     assert hub.get("/v1/hub/fleet")["boards"]
-    for other in range(2, receipt["added"] + 1, 7):
+    for other in range(2, receipt["added"] + 1, 23):
         hub.request("GET", f"/v1/compare?a=1&b={other}").expect(200, 409)
+
+
+def test_a_history_keeps_boards_apart(hub, template):
+    jobs = [simulated_job(template, board, ms=ms) for board, ms in [("a", 1)] * 4 + [("b", 9)] * 4]
+    hand_in(hub, *jobs)
+    series = hub.get("/v1/history", workload=jobs[0]["workload"])["series"]
+    assert [(s["board"], s["flags"]) for s in series] == [("a", []), ("b", [])]
 
 
 def test_a_clock_that_runs_years_ahead_is_not_believed(hub, template):

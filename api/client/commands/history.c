@@ -32,7 +32,7 @@ static void add_flag(Table *facts, const json_t *flag)
     add_change_facts(facts, json_at(flag, "changes"));
 }
 
-static void add_points(Table *table, const json_t *series)
+static void add_points(Table *table, const json_t *series, bool with_board)
 {
     size_t index, flag_index;
     json_t *point, *flag;
@@ -41,6 +41,7 @@ static void add_points(Table *table, const json_t *series)
         json_array_foreach (json_at(series, "flags"), flag_index, flag)
             if (json_equal(json_at(flag, "id"), json_at(point, "id")))
                 buffer_format(&kinds, "%s%s", kinds.size ? " " : "", string_at(flag, "kind"));
+        table_text(table, with_board ? string_at(series, "board") : "");
         table_text(table, string_at(series, "device"));
         table_cell(table, "%.0f", number_at(point, "id"));
         table_text(table, short_time(string_at(point, "finished_at")).text);
@@ -70,12 +71,17 @@ static bool show_history(Invocation *invocation, Error *error)
 
     CLEANUP(table_done) Table points = {0};
     CLEANUP(table_done) Table flags = {0};
-    table_header(&points,
-                 "Device|>Job|Finished (UTC)|State|Tune|>Median ms|>95% interval|Checksum|Flags");
+    table_header(
+        &points,
+        "Board|Device|>Job|Finished (UTC)|State|Tune|>Median ms|>95% interval|Checksum|Flags");
     size_t index, flag_index;
     json_t *series, *flag;
+    bool spans_boards = false;
+    json_array_foreach (json_at(history, "series"), index, series)
+        spans_boards |=
+            strcmp(string_at(series, "board"), string_at(history, "series/0/board")) != 0;
     json_array_foreach (json_at(history, "series"), index, series) {
-        add_points(&points, series);
+        add_points(&points, series, spans_boards);
         json_array_foreach (json_at(series, "flags"), flag_index, flag)
             add_flag(&flags, flag);
     }
