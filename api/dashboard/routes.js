@@ -1,6 +1,7 @@
 // Every view, in the order of the navigation. A new one needs only its entry here.
 import { compareView } from "./views/compare.js";
 import { devicesView } from "./views/devices.js";
+import { fleetView } from "./views/fleet.js";
 import { historyView } from "./views/history.js";
 import { jobView } from "./views/job/job.js";
 import { jobsView } from "./views/jobs.js";
@@ -15,6 +16,7 @@ const always = () => true;
  * @type {Route[]}
  */
 export const ROUTES = [
+  { path: "/fleet", title: "Fleet", view: fleetView, listed: (daemon) => daemon.hub },
   { path: "/devices", title: "Devices", view: devicesView, listed: (daemon) => !daemon.hub },
   { path: "/jobs", title: "Jobs", view: jobsView, listed: always },
   { path: "/jobs/{id}", title: "Job", view: jobView },

@@ -177,6 +177,32 @@ interface HistoryFlag extends Difference {
 }
 interface HistorySeries { device: string; points: HistoryPoint[]; flags: HistoryFlag[] }
 
+type FleetMark = "checksum_differs" | "wrong_output" | "failed" | "slower";
+interface FleetBoard {
+  board: string;
+  device: string;
+  hardware: string | null;
+  finished_at: string;
+  counts: Record<FleetMark, number>;
+  marks: FleetMark[];
+}
+interface FleetCell {
+  job: number;
+  median_ms: number | null;
+  ratio: number | null;
+  twins: number;
+  checksum: string | null;
+  marks: FleetMark[];
+}
+interface FleetWorkload { workload: string; request: JsonObject; cells: (FleetCell | null)[] }
+interface Fleet {
+  total_boards: number;
+  marked_boards: number;
+  total_workloads: number;
+  boards: FleetBoard[];
+  workloads: FleetWorkload[];
+}
+
 interface Schema {
   type?: string;
   description?: string;
