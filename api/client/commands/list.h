@@ -14,7 +14,8 @@
     X(COMPARE_COMMAND)                                                                             \
     X(HISTORY_COMMAND)                                                                             \
     X(DEVICES_COMMAND)                                                                             \
-    X(TUNING_COMMAND)
+    X(TUNING_COMMAND)                                                                              \
+    X(FARM_COMMAND)
 
 #define DECLARE_COMMAND(name) extern const Command name;
 FOR_EACH_COMMAND(DECLARE_COMMAND)

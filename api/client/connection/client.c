@@ -65,9 +65,20 @@ bool client_is_quiet(const Client *client)
     return client->quiet;
 }
 
-static size_t receive(char *bytes, size_t size, size_t count, void *body)
+typedef struct {
+    CURL *curl;
+    Buffer *body;
+    FILE *sink;
+} Receiver;
+
+static size_t receive(char *bytes, size_t size, size_t count, void *context)
 {
-    buffer_add(body, bytes, size * count);
+    const Receiver *receiver = context;
+    long status = 0;
+    curl_easy_getinfo(receiver->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (receiver->sink && status / 100 == 2)
+        return fwrite(bytes, 1, size * count, receiver->sink);
+    buffer_add(receiver->body, bytes, size * count);
     return size * count;
 }
 
@@ -91,6 +102,7 @@ static void set_connection(Client *client, const Call *call)
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "nnbench/" NNBENCHD_VERSION);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->problem);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_s * 1000));
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
                      (long)call->wait_s +
@@ -171,7 +183,8 @@ bool client_call(Client *client, Call *call, Buffer *ret_body, Error *error)
     set_content(client->curl, call, request);
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &body);
+    Receiver receiver = {client->curl, &body, call->sink};
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &receiver);
 
     call->status = 0;
     CURLcode code = curl_easy_perform(client->curl);

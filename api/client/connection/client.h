@@ -33,6 +33,8 @@ typedef struct {
     const json_t *body;
     FILE *file; /* in place of a body */
     int64_t file_size;
+    FILE *sink;         /* takes a successful answer in place of `ret_body` */
+    double timeout_s;   /* for the whole call, if not 0 */
     double wait_s;      /* how long the query asks the daemon to hold its answer back */
     bool interruptible; /* fails with ERROR_CANCELLED once interrupted() */
     void (*on_sent)(void *context, int64_t done, int64_t total);

@@ -5,7 +5,6 @@
 
 #include "api/client/output/progress.h"
 #include "api/client/output/text.h"
-#include "base/sha256.h"
 #include "base/text.h"
 #include "ops/networks/networks.h"
 #include "ops/operator.h"
@@ -73,7 +72,7 @@ void locate_files(json_t *request, const char *folder)
     visit_files(request, locate_file, (void *)folder, &ignored);
 }
 
-static bool hash_file(FILE *file, Digest *ret, int64_t *ret_size)
+bool hash_file(FILE *file, Digest *ret, int64_t *ret_size)
 {
     struct sha256_ctx hash;
     sha256_init(&hash);
@@ -93,9 +92,8 @@ static char *file_route(const char *name)
     return buffer_take(&path);
 }
 
-/* The status is 404 for no such name, 304 for these very bytes, and 200 for others. */
-static bool ask_for_file(Client *client, const char *name, const char *hash, long *ret_status,
-                         Error *error)
+bool ask_for_file(Client *client, const char *name, const char *hash, long *ret_status,
+                  Error *error)
 {
     CLEANUP(free) char *route = file_route(name);
     CLEANUP(free) char *condition = must_format("If-None-Match: \"%s\"", hash);
@@ -112,7 +110,7 @@ static void show_sent(void *progress, int64_t done, int64_t total)
                   total / 1e6);
 }
 
-static bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error)
+bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error)
 {
     CLEANUP(free) char *route = file_route(name);
     Progress progress = progress_start(client_is_quiet(client));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/client/connection/client.h"
+#include "base/sha256.h"
 
 /* Whether it is an operator or a built-in network. Such a name wins over a file's. */
 bool is_built_in(const char *name);
@@ -13,6 +14,15 @@ bool visit_files(json_t *request, FileVisitor *visitor, void *context, Error *er
 
 /* Turns the names of files that lie in `folder` into paths. */
 void locate_files(json_t *request, const char *folder);
+
+/* Reads a file from its start, and rewinds it. A failure leaves its cause in errno. */
+bool hash_file(FILE *file, Digest *ret, int64_t *ret_size);
+
+/* The status is 404 for no such name, 304 for these very bytes, and 200 for others. */
+bool ask_for_file(Client *client, const char *name, const char *hash, long *ret_status,
+                  Error *error);
+
+bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error);
 
 /* Sends the files that the daemon lacks, and puts its names for them into the request. `ret_hashes`
  * is an object of each local file's SHA-256 by that name. */

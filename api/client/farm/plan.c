@@ -1,0 +1,225 @@
+/* On the hub a file is named by its content, so a task that starts hours later still gets the model
+ * that the run was submitted with. */
+#include "api/client/farm/plan.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "api/admission/admit.h"
+#include "api/client/farm/hub.h"
+#include "api/client/jobs/uploads.h"
+#include "api/client/output/text.h"
+#include "base/file.h"
+#include "ops/job/suite.h"
+
+DEFINE_CLEANUP(FILE, fclose)
+
+typedef struct {
+    Client *hub;
+    json_t *names; /* the boards', by what the request said */
+    json_t *files; /* {"path", "sha256"} by the boards' name */
+    char *scratch; /* a folder, once something has been fetched */
+} Gathering;
+
+static void gathering_done_at_exit(Gathering *gathering)
+{
+    Error ignored;
+    if (gathering->scratch)
+        folder_remove(gathering->scratch, &ignored);
+    free(gathering->scratch);
+    json_decref(gathering->names);
+    json_decref(gathering->files);
+}
+
+static bool fetch_named(Gathering *gathering, const char *name, char **ret_path, Error *error)
+{
+    if (!gathering->scratch) {
+        CLEANUP(free) char *folder = scratch_template();
+        if (!mkdtemp(folder))
+            return fail_errno(error, "cannot create %s", folder);
+        gathering->scratch = TAKE(folder);
+    }
+    *ret_path = must_format("%s/%zu", gathering->scratch, json_object_size(gathering->names));
+    CLEANUP(fclose) FILE *file = fopen(*ret_path, "wbe");
+    if (!file)
+        return fail_errno(error, "cannot write %s", *ret_path);
+    return hub_download(gathering->hub, name, file, error) ||
+           (error->kind == ERROR_NOT_FOUND &&
+            fail(error, ERROR_NOT_FOUND,
+                 "\"%.200s\" is not a network, an operator or a file, here or on the hub", name));
+}
+
+static bool gather_file(Gathering *gathering, const char *given, Error *error)
+{
+    CLEANUP(free) char *fetched = NULL;
+    struct stat status;
+    bool is_here = strchr(given, '/') || (stat(given, &status) == 0 && S_ISREG(status.st_mode));
+    if (!is_here && !fetch_named(gathering, given, &fetched, error))
+        return false;
+    const char *path = fetched ?: given, *base = basename(given);
+    CLEANUP(fclose) FILE *file = fopen(path, "rbe");
+    Digest hash;
+    int64_t size;
+    if (!file || !hash_file(file, &hash, &size))
+        return fail_errno(error, "cannot read %s", path);
+    const json_t *rival = json_object_get(gathering->files, base);
+    bool is_taken =
+        (rival && strcmp(string_at(rival, "sha256"), hash.hex) != 0) || is_built_in(base);
+    CLEANUP(free)
+    char *name = is_taken ? must_format("%.8s-%s", hash.hex, base) : must_strdup(base);
+    json_object_set_new(gathering->names, given, json_string(name));
+    json_object_set_new(gathering->files, name,
+                        json_pack("{s:s,s:s}", "path", path, "sha256", hash.hex));
+    return true;
+}
+
+static bool gather_one(void *context, json_t *name, Error *error)
+{
+    Gathering *gathering = context;
+    const char *given = json_string_value(name);
+    if (!json_object_get(gathering->names, given) && !gather_file(gathering, given, error))
+        return false;
+    json_string_set(name, json_get_string(gathering->names, given));
+    return true;
+}
+
+static bool store_content(Client *hub, const json_t *file, Error *error)
+{
+    const char *path = string_at(file, "path"), *sha256 = string_at(file, "sha256");
+    CLEANUP(free) char *name = hub_content_name(sha256);
+    long status;
+    if (!ask_for_file(hub, name, sha256, &status, error))
+        return false;
+    if (status == 304)
+        return true;
+    CLEANUP(fclose) FILE *content = fopen(path, "rbe");
+    struct stat facts;
+    if (!content || fstat(fileno(content), &facts) != 0)
+        return fail_errno(error, "cannot read %s", path);
+    return send_file(hub, name, content, facts.st_size, error);
+}
+
+/* All but its device can be checked here, before any board is taken. */
+static bool prepare_job(json_t *job, const char *run, json_t *files, Error *error)
+{
+    if (json_at(job, "lease"))
+        return fail_at(error, ERROR_INVALID, "/lease", "a farm's tasks take their own leases");
+    json_t *tags = json_at(job, "tags");
+    if (!tags || json_is_string(tags) || json_is_array(tags)) {
+        tags = json_is_array(tags) ? json_copy(tags) : json_pack("[O*]", tags);
+        json_array_append_new(tags, json_string(run));
+        json_object_set_new(job, "tags", tags);
+    }
+    CLEANUP(json_decref)
+    json_t *site = json_pack("{s:[s],s:O}", "devices",
+                             json_string_value(json_at(job, "device")) ?: "cpu", "files", files);
+    CLEANUP(json_decref) json_t *admission = NULL;
+    return admit_job(job, site, &admission, error);
+}
+
+bool plan_make(Client *hub, json_t *suite, const char *run, bool is_dry, json_t **ret, Error *error)
+{
+    CLEANUP(gathering_done) Gathering gathering = {hub, json_object(), json_object()};
+    CLEANUP(json_decref) json_t *entries = NULL;
+    CLEANUP(json_decref)
+    json_t *plan = json_pack("{s:i,s:[],s:{}}", "version", PLAN_VERSION, "jobs", "files");
+    bool says_dry;
+    if (!visit_files(suite, gather_one, &gathering, error) ||
+        !suite_expand(suite, gathering.files, &entries, &says_dry, error))
+        return false;
+    if (says_dry && !is_dry)
+        return fail_at(error, ERROR_INVALID, "/dry_run", "for a farm, give --dry-run instead");
+    size_t index;
+    json_t *entry;
+    json_array_foreach (entries, index, entry) {
+        json_t *job = json_copy(json_object_get(entry, "job"));
+        json_array_append_new(json_at(plan, "jobs"), job);
+        if (!prepare_job(job, run, gathering.files, error))
+            return fail_under(error, "%s", string_at(entry, "pointer"));
+    }
+    const char *name;
+    json_t *file;
+    json_object_foreach (gathering.files, name, file) {
+        if (!is_dry && !store_content(hub, file, error))
+            return false;
+        json_object_set(json_at(plan, "files"), name, json_at(file, "sha256"));
+    }
+    *ret = TAKE(plan);
+    return true;
+}
+
+bool plan_store(Client *hub, const char *run, const json_t *plan, Error *error)
+{
+    CLEANUP(free) char *name = hub_plan_name(run);
+    return client_send(hub, "PUT", plan, NULL, error, "/v1/files/%s", name);
+}
+
+bool plan_fetch(Client *hub, const char *run, json_t **ret, Error *error)
+{
+    CLEANUP(free) char *name = hub_plan_name(run);
+    CLEANUP(buffer_done) Buffer path = {0};
+    buffer_add_text(&path, "/v1/files/");
+    path_add_escaped(&path, name);
+    CLEANUP(json_decref) json_t *plan = NULL;
+    if (!client_get(hub, &plan, error, "%s", path.bytes))
+        return fail_within(error, "cannot fetch the plan of %.100s from %s", run, client_url(hub));
+    if (number_at(plan, "version") != PLAN_VERSION)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "the plan has version %g, and this nnbench knows only %d; upgrade it",
+                    number_at(plan, "version"), PLAN_VERSION);
+    *ret = TAKE(plan);
+    return true;
+}
+
+void plan_delete(Client *hub, const char *run)
+{
+    CLEANUP(free) char *name = hub_plan_name(run);
+    Error ignored; /* it is only a small file too many */
+    client_send(hub, "DELETE", NULL, NULL, &ignored, "/v1/files/%s", name);
+}
+
+typedef struct {
+    const json_t *hashes;
+    Client *hub, *board;
+} Bringing;
+
+static FILE *open_scratch(void)
+{
+    CLEANUP(free) char *path = scratch_template();
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    unlink(path);
+    return fdopen(descriptor, "w+b");
+}
+
+static bool bring_one(void *context, json_t *given, Error *error)
+{
+    const Bringing *bringing = context;
+    const char *name = json_string_value(given), *sha256 = json_get_string(bringing->hashes, name);
+    long status;
+    if (!ask_for_file(bringing->board, name, sha256, &status, error))
+        return false;
+    if (status == 304)
+        return true;
+    CLEANUP(free) char *content = hub_content_name(sha256);
+    CLEANUP(fclose) FILE *file = open_scratch();
+    if (!file)
+        return fail_errno(error, "cannot create a temporary file for %s", name);
+    if (!hub_download(bringing->hub, content, file, error))
+        return fail_within(error, "cannot fetch %s from the hub", name);
+    Digest hash;
+    int64_t size;
+    if (!hash_file(file, &hash, &size))
+        return fail_errno(error, "cannot read %s back", name);
+    if (strcmp(hash.hex, sha256) != 0)
+        return fail(error, ERROR_INVALID, "the hub's copy of %s is not the one that was submitted",
+                    name);
+    return send_file(bringing->board, name, file, size, error);
+}
+
+bool plan_bring_files(const json_t *plan, json_t *job, Client *hub, Client *board, Error *error)
+{
+    return visit_files(job, bring_one, &(Bringing){json_at(plan, "files"), hub, board}, error);
+}
