@@ -12,13 +12,12 @@ ProductSize product_size(const Product *product)
         .pointwise = w->kernel_h == 1 && w->kernel_w == 1 && w->in_h == w->out_h &&
                      w->in_w == w->out_w && w->stride_h == 1 && w->stride_w == 1,
     };
-    /* Only the last word of a tap, or an RGB pixel's chunk, is ever padded. */
-    if (size.word_channels == 4)
-        size.depth = size.channels % 16 == 0 ? 4 : size.channels % 8 == 0 ? 2 : 1;
-    else
-        size.depth = size.channels % 4 == 0 || size.channels == 3 ? 4
-                     : size.channels % 2 == 0                     ? 2
-                                                                  : 1;
+    /* Only a tap's last word, or an RGB tap's chunk, is padded. A pointwise product gets no padded
+     * chunks, since an im2col matrix must keep the length that its weights were packed for. */
+    bool is_rgb = size.word_channels == 1 && size.channels == 3 && !size.pointwise;
+    int32_t whole_words =
+        size.channels % size.word_channels == 0 ? size.channels / size.word_channels : 1;
+    size.depth = is_rgb || whole_words % 4 == 0 ? 4 : whole_words % 2 == 0 ? 2 : 1;
     int chunk_channels = size.depth * size.word_channels;
     size.chunks_per_tap = DIV_UP(size.channels, chunk_channels);
     size.words = (int64_t)w->kernel_h * w->kernel_w * size.chunks_per_tap * size.depth;

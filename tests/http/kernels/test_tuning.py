@@ -1,5 +1,6 @@
 """The tuner, its records, and the choice of method, on PoCL."""
 
+import numpy as np
 import pytest
 
 CONV = {
@@ -77,3 +78,21 @@ def test_an_8_bit_job_has_one_checksum_everywhere(daemon):
     results = [daemon.run({**CONV, "dtype": "qasymm8", **way})["result"] for way in ways]
     assert len({result["layers"][1]["kernel"] for result in results}) == len(ways)
     assert len({result["outputs"][0]["canonical_sha256"] for result in results}) == 1
+
+
+def test_an_im2col_matrix_of_three_columns(daemon):
+    """Three values look like an RGB pixel, which the direct kernel pads to four."""
+    x = np.arange(10.0).reshape(2, 5)
+    filters = np.arange(60.0).reshape(20, 3)
+    job = {
+        **CONV,
+        "input": [1, 2, 5, 1],
+        "params": {"filters": 20, "kernel": [1, 3], "bias": False},
+        "tensors": {
+            "input": {"values": x.ravel().tolist()},
+            "weights": {"values": filters.ravel().tolist()},
+        },
+    }
+    done = daemon.run({**job, "conv_method": "gemm", "tune": "off", "keep": True})
+    expected = np.lib.stride_tricks.sliding_window_view(x, 3, axis=1) @ filters.T
+    np.testing.assert_array_equal(daemon.tensor(done, "output")[0], expected)
