@@ -27,3 +27,19 @@ double json_get_number(const json_t *object, const char *key, double fallback);
 
 /* Appends {"code","detail"} to an array of warnings, unless the same one is there. */
 PRINTF_LIKE(3) void warning_add(json_t *warnings, const char *code, const char *format, ...);
+
+#if JANSSON_VERSION_HEX < 0x020e00
+/* jansson 2.13, which Ubuntu 22.04 has, takes no key with a length. */
+static inline json_t *json_object_getn(const json_t *object, const char *key, size_t length)
+{
+    CLEANUP(free) char *whole = must_format("%.*s", (int)length, key);
+    return json_object_get(object, whole);
+}
+
+static inline int json_object_setn_new(json_t *object, const char *key, size_t length,
+                                       json_t *value)
+{
+    CLEANUP(free) char *whole = must_format("%.*s", (int)length, key);
+    return json_object_set_new(object, whole, value);
+}
+#endif
