@@ -80,4 +80,4 @@ def test_every_case_of_a_listed_operator_passes_or_is_refused_by_name(daemon):
                 wrong[path.parent.name] = str(error)[:400]
     print(dict(counts))
     assert not wrong
-    assert counts["passed"] >= 200
+    assert counts["passed"] >= 272
