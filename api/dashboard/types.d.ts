@@ -118,6 +118,7 @@ interface Result {
   outputs: Output[];
   top?: { index: number; label: string; score: number }[] | null;
   work: Work;
+  workload: string;
   layers?: Layer[];
   environment?: Record<string, string | null>;
   conditions?: {

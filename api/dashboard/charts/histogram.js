@@ -19,8 +19,8 @@ function quantile(sorted, fraction) {
  * @param {Float64Array} sorted
  */
 function upperEnd(sorted) {
-  const most = quantile(sorted, 0.95);
-  const fence = most + Math.max(most - sorted[0], most * 0.01);
+  const most = quantile(sorted, 0.9);
+  const fence = most + 2 * Math.max(most - sorted[0], most * 0.01);
   return sorted.reduce((end, value) => (value <= fence ? value : end));
 }
 
@@ -49,6 +49,7 @@ function binned(sorted) {
 export function histogram(sides) {
   const sorted = sides.map(({ times }) => Float64Array.from(times).sort());
   const { bins, least, most, width, runs, beyond } = binned(sorted);
+  const tallest = Math.max(...bins.flat().map((bin) => bin.y));
   const alone = sides.length === 1;
 
   const describe = () => ({
@@ -75,7 +76,7 @@ export function histogram(sides) {
           grid: { display: false, offset: false },
         }),
         y: axis("Share of runs", (share) => `${Number((100 * share).toFixed(1))}%`,
-          { grace: "12%" }),
+          { suggestedMax: Math.min(1, 1.12 * tallest) }),
       },
       plugins: {
         legend: { display: !alone },

@@ -72,7 +72,7 @@ function runsChart(samples, end, marks, hasSensors) {
       interaction: { mode: "nearest", intersect: false },
       scales: {
         x: timeAxis(end, !hasSensors),
-        y: axis(null, tickTime, { grace: "5%", afterFit: fixedWidth(LEFT_AXIS_PX) }),
+        y: axis(null, tickTime, { afterFit: fixedWidth(LEFT_AXIS_PX) }),
       },
       plugins: {
         legend: { display: series.length > 1 },

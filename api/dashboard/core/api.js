@@ -80,7 +80,8 @@ export async function send(path, options = {}) {
 }
 
 /** @type {(path: string, options: RequestInit) => Promise<Json>} */
-const exchange = async (path, options) => (await send(path, options)).json().catch(cutOff(options));
+const exchange = async (path, options) =>
+  (await send(path, options)).json().catch(cutOff(options));
 
 /** @type {(path: string, query?: JsonObject, signal?: AbortSignal) => Promise<Json>} */
 export const get = (path, query, signal) => exchange(withQuery(path, query), { signal });

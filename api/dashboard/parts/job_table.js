@@ -49,7 +49,7 @@ export const jobTable = (jobs, firstColumn = false) => table(jobs, [
     classes: "optional",
   },
   { title: "State", cell: stateCell },
-  { title: "Median", cell: timeCell, classes: "number" },
+  { title: "Median", cell: timeCell, classes: "number last-on-phone" },
   { title: "Submitted", cell: (job) => when(job.created_at), classes: "number optional muted" },
 ], (job) => job.id);
 

@@ -22,9 +22,10 @@ function flagCell(flag) {
 
 /** @param {HistorySeries} series */
 function seriesCard(series) {
-  const { device, points, flags } = series;
+  const { board, device, points, flags } = series;
+  const title = board && session.daemon.hub ? `${device} on ${board}` : device;
   const summary = `${plural(points.length, "job")}, the latest ${time(points.at(-1)?.wall_ms)}`;
-  return card(device, summary, trendChart(series), flags.length
+  return card(title, summary, trendChart(series), flags.length
     ? table([...flags].reverse(), [
       { title: "Job", cell: (flag) => jobLink(flag.id) },
       { title: "What happened", cell: flagCell, classes: "wide" },

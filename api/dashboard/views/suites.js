@@ -29,7 +29,7 @@ const suiteTable = (suites, render) => table(suites, [
       [div("name", link(`#/suites/${id}`, `Suite #${id}`)), div("under", plural(total, "job"))],
   },
   { title: "Progress", cell: suiteProgress, classes: "wide" },
-  { title: "State", cell: (suite) => stateBadge(suite.state) },
+  { title: "State", cell: (suite) => stateBadge(suite.state), classes: "last-on-phone" },
   { title: "Submitted", cell: (suite) => when(suite.created_at), classes: "number optional muted" },
   {
     title: unseen("Actions"),

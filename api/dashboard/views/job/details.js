@@ -14,7 +14,8 @@ function outputFacts({ id, request }, output) {
   const { name, stats, sha256, canonical_sha256: canonical } = output;
   const path = `v1/jobs/${id}/tensors/${encodeURIComponent(name)}?format=npy`;
   return facts([
-    ["Tensor", [span("name", name), ` ${shape(output.shape)}, ${output.dtype} `,
+    ["Tensor", span("name", name)],
+    ["Shape", [`${shape(output.shape)}, ${output.dtype} `,
       request.keep && downloadLink("Download .npy", path, `job-${id}-${name}.npy`)]],
     ["Values", stats && `${real(stats.min)} to ${real(stats.max)}, mean ${real(stats.mean)}`],
     ["SHA-256", checksum(`the checksum of ${name}`, sha256)],

@@ -57,9 +57,9 @@ function status({ state, error, progress, device, waiting_for: obstacle }) {
 }
 
 /** @type {(job: Job, result: Result) => Child} */
-function versusSection({ request }, { versus, timing }) {
+function versusSection({ request }, { versus, timing, workload }) {
   return versus && [
-    verdictPanel(versus),
+    verdictPanel({ ...versus, same_workload: versus.result.workload === workload }),
     columns(
       div("card contender", sideMark("a"), div("", "The job as it is, shown below"),
         div("figure", div("value", time(timing.wall_ms.median)))),

@@ -1,5 +1,5 @@
 import { div, span } from "../../core/dom.js";
-import { change, count, percent, plural, real, threeDigits, time } from "../../core/format.js";
+import { count, percent, plural, real, threeDigits, time } from "../../core/format.js";
 import { arithmeticUnit, uncertainty } from "../../parts/job_text.js";
 import { card, facts, figure, table } from "../../parts/widgets.js";
 
@@ -43,7 +43,8 @@ export function headlineFigures(job, { timing, work, verify }) {
     device
       ? figure("On the device", time(device.median),
         `${percent(device.median / wall.median)} of the wall time`)
-      : figure("Slowest 1%", time(wall.p99), `${change(wall.p99 / wall.median)} on the median`),
+      : figure("Slowest 1%", time(wall.p99),
+        `${threeDigits(wall.p99 / wall.median)}× the median`),
     figure("Throughput", [threeDigits(rate * perSecond / 1e9), span("unit", rateUnit)],
       `${perSecond < 1000 ? threeDigits(perSecond) : count(perSecond)} runs a second`),
     verification(verify));
