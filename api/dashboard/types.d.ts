@@ -176,7 +176,12 @@ interface HistoryFlag extends Difference {
   confirmed?: boolean;
   changes: Change[];
 }
-interface HistorySeries { device: string; points: HistoryPoint[]; flags: HistoryFlag[] }
+interface HistorySeries {
+  board: string;
+  device: string;
+  points: HistoryPoint[];
+  flags: HistoryFlag[];
+}
 
 type FleetMark = "checksum_differs" | "wrong_output" | "failed" | "slower";
 interface FleetBoard {

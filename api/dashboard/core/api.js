@@ -71,7 +71,8 @@ const cutOff = (options) => (error) => {
 export async function send(path, options = {}) {
   for (;;) {
     const sent = token;
-    const response = await fetch(path, { ...options, headers: credentials() }).catch(cutOff(options));
+    const response = await fetch(path, { ...options, headers: credentials() })
+      .catch(cutOff(options));
     if (response.ok) return response;
     const body = await response.text();
     if (response.status !== 401) throw problemOf(response.status, body);
