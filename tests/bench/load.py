@@ -191,7 +191,7 @@ def run_batch(daemon: Daemon, jobs: list[Json]) -> Counter[str]:
     for path in (
         "/metrics",
         "/v1/devices",
-        "/v1/jobs?format=csv",
+        "/v1/jobs?format=csv&limit=100",
         f"/v1/history?job={suite['id']}",
     ):
         daemon.request("GET", path)
@@ -220,9 +220,12 @@ def check_soak(options: argparse.Namespace) -> bool:
                 cells = "".join(f"{megabytes:15.1f}{files:6}" for megabytes, files in rows[-1])
                 print(f"{100 * batch:7}{cells}", flush=True)
     print(dict(states))
-    # The caches fill during the first fifth.
-    pairs = zip(rows[1], rows[-1], strict=True)
-    return all(last[0] <= 1.05 * first[0] + 1 and last[1] <= first[1] for first, last in pairs)
+    # A worker's memory moves with the plans that it has cached, so the halves' peaks are compared.
+    for samples in zip(*rows, strict=True):
+        megabytes, files = zip(*samples, strict=True)
+        if max(megabytes[5:]) > 1.05 * max(megabytes[:5]) + 1 or max(files[5:]) > max(files[:5]):
+            return False
+    return True
 
 
 def main() -> int:
