@@ -37,20 +37,25 @@ export const outputCard = (job, { outputs, verify }) => card("Output", null,
   note(verificationText(verify),
     outputs.length > MOST_OUTPUTS && ` The API has all ${outputs.length} outputs.`));
 
-/** @type {(result: Result) => Child} */
-export const topCard = ({ top }) => top && card("Best classes", null, div("dense", table(top, [
-  { title: "Class", cell: ({ label, index }) => label ?? `class ${index}`, classes: "wide" },
-  { title: "Share", cell: ({ score }) => bar(Math.max(0, score / top[0].score)), classes: "bars" },
-  { title: "Score", cell: ({ score }) => threeDigits(score), classes: "number" },
-])));
+/** @param {Result} result */
+export function topCard({ top }) {
+  if (!top?.length) return null;
+  const best = top[0].score;
+  return card("Best classes", null, div("dense", table(top, [
+    { title: "Class", cell: ({ label, index }) => label ?? `class ${index}`, classes: "wide" },
+    { title: "Share", cell: ({ score }) => bar(Math.max(0, score / best)), classes: "bars" },
+    { title: "Score", cell: ({ score }) => threeDigits(score), classes: "number" },
+  ])));
+}
 
 /** @param {Result} result */
 export function conditionsCard({ conditions }) {
   /** @type {(sensor: string, show: typeof celsius, governor?: string | null) => Child} */
   const range = (sensor, show, governor) => {
     const spread = conditions?.during?.[sensor];
-    return spread && [[...new Set([show(spread.min), show(spread.max)])].join(" to "),
-      governor && span("muted", ` (${governor})`)];
+    if (!spread) return null;
+    const ends = new Set([show(spread.min), show(spread.max)]);
+    return [[...ends].join(" to "), governor && span("muted", ` (${governor})`)];
   };
   const energy = conditions?.energy_per_run_mj;
   const rows = facts([
