@@ -42,7 +42,7 @@ def test_every_kind_of_job_is_taken(hub, cli, make_board):
         QUANTIZED_JOB | {"versus": {"layout": "nchw", "input": [1, 4, 8, 8]}},
         QUANTIZED_JOB | {"measure": {"duration_s": 0.05}},
         {"op": "relu", "input": [1, 2], "tensors": {"output": {"values": [-1, -1]}}},
-        {"model": "lenet", "measure": {"runs": 100000}, "timeout_s": 0.05},
+        {"model": "lenet", "seed": 1, "measure": {"runs": 100000}, "timeout_s": 0.05},
     ]
     jobs = [board.finish({"measure": {"runs": 1, "warmup": 0}} | kind) for kind in kinds]
     assert counts(cli("farm", "push", "--url", board.url, "--json")) == [("a", len(kinds), 0)]
