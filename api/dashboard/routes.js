@@ -1,28 +1,33 @@
 // Every view, in the order of the navigation. A new one needs only its entry here.
-import { compareView } from "./views/compare.js";
-import { devicesView } from "./views/devices.js";
-import { fleetView } from "./views/fleet.js";
-import { historyView } from "./views/history.js";
-import { jobView } from "./views/job/job.js";
-import { jobsView } from "./views/jobs.js";
-import { newJobView } from "./views/new_job/new_job.js";
-import { suiteView } from "./views/suite.js";
-import { suitesView } from "./views/suites.js";
+// Each is fetched when it is first opened, so that none waits for the others' files.
 
 const always = () => true;
+/** @type {(daemon: Daemon) => boolean} */
+const onHub = (daemon) => daemon.hub;
+/** @type {(daemon: Daemon) => boolean} */
+const onBoard = (daemon) => !daemon.hub;
 
 /**
  * An address without a path opens the first that is listed.
  * @type {Route[]}
  */
 export const ROUTES = [
-  { path: "/fleet", title: "Fleet", view: fleetView, listed: (daemon) => daemon.hub },
-  { path: "/devices", title: "Devices", view: devicesView, listed: (daemon) => !daemon.hub },
-  { path: "/jobs", title: "Jobs", view: jobsView, listed: always },
-  { path: "/jobs/{id}", title: "Job", view: jobView },
-  { path: "/suites", title: "Suites", view: suitesView, listed: (daemon) => !daemon.hub },
-  { path: "/suites/{id}", title: "Suite", view: suiteView },
-  { path: "/compare", title: "Compare", view: compareView, listed: always },
-  { path: "/history", title: "History", view: historyView },
-  { path: "/new", title: "New job", view: newJobView },
+  { path: "/fleet", title: "Fleet", listed: onHub,
+    load: async () => (await import("./views/fleet.js")).fleetView },
+  { path: "/devices", title: "Devices", listed: onBoard,
+    load: async () => (await import("./views/devices.js")).devicesView },
+  { path: "/jobs", title: "Jobs", listed: always,
+    load: async () => (await import("./views/jobs.js")).jobsView },
+  { path: "/jobs/{id}", title: "Job",
+    load: async () => (await import("./views/job/job.js")).jobView },
+  { path: "/suites", title: "Suites", listed: onBoard,
+    load: async () => (await import("./views/suites.js")).suitesView },
+  { path: "/suites/{id}", title: "Suite",
+    load: async () => (await import("./views/suite.js")).suiteView },
+  { path: "/compare", title: "Compare", listed: always,
+    load: async () => (await import("./views/compare.js")).compareView },
+  { path: "/history", title: "History",
+    load: async () => (await import("./views/history.js")).historyView },
+  { path: "/new", title: "New job",
+    load: async () => (await import("./views/new_job/new_job.js")).newJobView },
 ];

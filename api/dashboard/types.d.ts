@@ -238,7 +238,7 @@ interface Page {
 interface Route {
   path: string;
   title: string;
-  view: (page: Page) => Promise<void>;
+  load: () => Promise<(page: Page) => Promise<void>>;
   /** Puts it in the navigation, on the daemons for which this holds. */
   listed?: (daemon: Daemon) => boolean;
 }

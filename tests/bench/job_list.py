@@ -9,23 +9,26 @@ import os
 import sqlite3
 import statistics
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from playwright.sync_api import Browser
-from support import Daemon
+from support import Daemon, Json
 from support.browser import chromium
 
 TARGET_MS = 1000
 PAGE_ROWS = 50
+# Chromium is busy for a while after it opens a window, whatever is in it.
+SETTLE_S = 4
 MEASURE = {"runs": 5}
-ORIGINALS = [
-    {"model": "lenet", "profile": True, "tags": ["nightly"], "measure": MEASURE},
-    {"op": "softmax", "input": [1, 1000], "measure": MEASURE},
+ORIGINALS: list[Json] = [
+    {"model": "lenet", "profile": True, "tags": ["nightly"]},
+    {"op": "softmax", "input": [1, 1000]},
     {"op": "conv2d", "input": [1, 8, 8, 8], "params": {"filters": 8, "kernel": 3}},
-    {"op": "add", "dtype": "qasymm8", "input": [1, 8, 8, 8], "measure": MEASURE},
+    {"op": "add", "dtype": "qasymm8", "input": [1, 8, 8, 8]},
 ]
 
 # A task queued from an animation frame runs once that frame is painted.
@@ -60,6 +63,7 @@ def opening_ms(browser: Browser, address: str) -> float:
     with browser.new_context() as context:
         page = context.new_page()
         page.add_init_script(STOPWATCH)
+        time.sleep(SETTLE_S)
         page.goto(address, wait_until="commit")
         shown_at = float(page.evaluate("window.rowsShownAt"))
         assert page.locator("tbody tr").count() == PAGE_ROWS

@@ -1,4 +1,5 @@
 // The element that holds a Chart.js chart, and the look that all charts share.
+import "../chart.min.js"; // added by the build; it sets window.Chart
 import { element } from "../core/dom.js";
 import { themeColor } from "../core/theme.js";
 import { note } from "../parts/widgets.js";

@@ -13,7 +13,7 @@ export class ApiError extends Error {
   }
 }
 
-const noAnswer = () => new ApiError({ status: 0, detail: "the daemon did not answer" });
+export const noAnswer = () => new ApiError({ status: 0, detail: "the daemon did not answer" });
 
 /** @type {(error: unknown) => boolean} */
 export const isUnreachable = (error) =>

@@ -1,6 +1,6 @@
 // Views live after the "#", so that the daemon serves one page and every view has an address.
 import { emptyState } from "../parts/widgets.js";
-import { ApiError, isUnreachable, withQuery } from "./api.js";
+import { ApiError, isUnreachable, noAnswer, withQuery } from "./api.js";
 import { div, link, patch } from "./dom.js";
 import { sentence } from "./format.js";
 import { listen, session } from "./live.js";
@@ -41,6 +41,8 @@ function failure(error) {
 export function startRouter(routes, outlet, onRoute) {
   let visit = new AbortController();
   let failed = false;
+  /** A browser remembers a failed import until the page is loaded again. */
+  let lacksModule = false;
 
   async function open() {
     visit.abort();
@@ -57,7 +59,12 @@ export function startRouter(routes, outlet, onRoute) {
     failed = false;
     try {
       if (!route) throw new ApiError({ status: 404, detail: `there is no view at ${path}` });
-      await route.view(page);
+      const view = await route.load().catch((error) => {
+        lacksModule = true;
+        throw error instanceof TypeError ? noAnswer() : error;
+      });
+      if (signal.aborted) return;
+      await view(page);
       if (signal.aborted) return;
     } catch (error) {
       if (signal.aborted) return;
@@ -74,6 +81,6 @@ export function startRouter(routes, outlet, onRoute) {
   }
 
   addEventListener("hashchange", open);
-  listen("connected", () => failed && open());
+  listen("connected", () => (lacksModule ? location.reload() : failed && open()));
   open();
 }
