@@ -24,7 +24,7 @@ struct Api {
     LIST_HEAD(, EventStream) streams;
     int request_count, suspended_count;
     int quiet_turns; /* in a row, with no event and no request to work on */
-    bool resumed; /* since the library last ran */
+    bool resumed;    /* since the library last ran */
     bool stopping;
     bool backing_up;
 
