@@ -5,7 +5,8 @@
 #include "store/hub/fleet.h"
 #include "store/hub/intake.h"
 
-#define MAX_FLEET_CELLS 50000
+/* Nothing else is answered while a page is made. */
+#define MAX_FLEET_CELLS 10000
 #define NOT_A_HUB                                                                                  \
     {                                                                                              \
         409, "This daemon is not a hub."                                                           \
@@ -83,7 +84,7 @@ static const Field FLEET_FIELDS[] = {
     {"board_offset", &field_int, offsetof(FleetQuery, board_offset), "Boards to skip.", "0",
      .max = INT32_MAX},
     {"workloads", &field_int, offsetof(FleetQuery, workloads),
-     "How many workloads. Times `boards`, it may be 50,000 at most.", "50", .max = 1000},
+     "How many workloads. Times `boards`, it may be 10,000 at most.", "50", .max = 1000},
     {"workload_offset", &field_int, offsetof(FleetQuery, workload_offset), "Workloads to skip.",
      "0", .max = INT32_MAX},
     {0},

@@ -25,7 +25,12 @@ GPUS = ["Mali-G31", "Mali-G52", "Mali-G57", "Mali-G610", "Mali-T860"]
 WRONG_BOARD, SLOW_BOARD = 17, 23
 BATCH = 1000
 LIMIT_S = 1
-QUERIES = ["", "?board=board0500", "?board_offset=950&workload_offset=950", "?boards=1000"]
+QUERIES = [
+    "",
+    "?board=board0500",
+    "?board_offset=950&workload_offset=950",
+    "?boards=1000&workloads=10",
+]
 
 
 def board_name(board: int) -> str:
