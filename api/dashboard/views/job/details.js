@@ -64,7 +64,7 @@ export function conditionsCard({ conditions }) {
     ["Temperature", range("temperature_c", celsius)],
     ["Power", range("power_w", (watts) => `${threeDigits(watts)} W`)],
     ["Energy", energy && `${threeDigits(energy)} mJ a run`],
-    ["Load average", range("load_average", (load) => load.toFixed(2))],
+    ["Load average", range("load_average", threeDigits)],
   ]);
   return card("Conditions", "while measuring",
     rows.firstChild ? rows : note("No sensor was read."));
