@@ -3,6 +3,9 @@ C_FILES = $(call tracked,'*.c' '*.h' '*.cpp')
 SHELL_SCRIPTS = $(shell grep -lE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(tracked)) $(call tracked,'*.bash')
 TYPED_PYTHON = $(filter-out %/conftest.py,$(shell git ls-files '*.py' | grep -v '/test_'))
 
+# The analyzer's default of 225,000 nodes for each function would take most of CI's time.
+ANALYZER = -Xclang -analyzer-config -Xclang max-nodes=15000
+
 .PHONY: lint lint-setup lint-format lint-python lint-shell lint-c format
 lint-setup: test-setup
 	@tools/install-packages lint bench
@@ -29,7 +32,7 @@ lint-c:
 .SECONDEXPANSION:
 $(BUILD)/tidy/%.passed: % .clang-tidy | $$(GENERATED_HEADERS)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- -std=gnu11 -fno-caret-diagnostics $(PROJECT_CPPFLAGS)
+	@clang-tidy --quiet $< -- -std=gnu11 -fno-caret-diagnostics $(PROJECT_CPPFLAGS) $(ANALYZER)
 	@$(CC) $(PROJECT_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.passed=.d) $<
 	@touch $@
 
