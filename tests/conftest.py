@@ -1,6 +1,7 @@
 """Fixtures for the tests that use the real binary."""
 
 import os
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any
 
 import pytest
 from support import Daemon
+
+# A shell's background commands ignore SIGINT, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -25,8 +25,8 @@ static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variant
         pixels * knobs.vector > MIN(site->device->max_tile / 2, 64) ||
         (pixels > 1 && (knobs.height > w->out_h || knobs.rows > w->out_w)))
         return;
-    double items = (double)w->batch * DIV_UP(w->out_h, knobs.height) *
-                   DIV_UP(w->out_w, knobs.rows) * w->out_c / knobs.vector;
+    double items = (double)w->batch * tiles_over(w->out_h, knobs.height) *
+                   tiles_over(w->out_w, knobs.rows) * w->out_c / knobs.vector;
     double loads = MIN(span_h * span_w, pixels * taps) + taps,
            registers = (pixels + taps) * knobs.vector;
     double per_item = (2 * loads + taps * pixels) * knobs.vector * (1 + registers / 400);

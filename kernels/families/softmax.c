@@ -24,8 +24,7 @@ static void propose(const Site *site, Variants *variants)
             continue;
         int32_t vectors = rows.classes / vector;
         for (int split = 1; split <= most && split < 2 * vectors; split *= 2) {
-            double each = (double)DIV_UP(vectors, split) * vector,
-                   items = (double)rows.rows * split;
+            double each = tiles_over(vectors, split) * vector, items = (double)rows.rows * split;
             if (split > 1 && split < most && each > 4 * MAX_HELD_VALUES)
                 continue;
             double cost = items * (each * (each > MAX_HELD_VALUES ? 2 : 1) + (split > 1 ? 8 : 0));

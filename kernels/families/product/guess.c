@@ -29,7 +29,7 @@ static double word_cost(const Traits *device, const Product *product)
 
 static double items_of(const ProductSize *size, const Knobs *knobs)
 {
-    return (double)DIV_UP(size->rows, knobs->rows) * DIV_UP(size->columns, knobs->columns) *
+    return tiles_over(size->rows, knobs->rows) * tiles_over(size->columns, knobs->columns) *
            size->groups;
 }
 
@@ -58,8 +58,8 @@ static double wide_gpu_cost(const Traits *device, const Product *product, const 
     int across = knobs->across ? knobs->across : 8, down = knobs->down ? knobs->down : 16;
     int lanes = MAX(knobs->split, 1), tile = knobs->rows * knobs->columns;
     double taps = (double)size.words / (size.chunks_per_tap * size.depth);
-    double trips = knobs->stage ? (double)DIV_UP(size.words, knobs->stage)
-                                : taps * DIV_UP(size.chunks_per_tap, lanes);
+    double trips = knobs->stage ? tiles_over(size.words, knobs->stage)
+                                : taps * tiles_over(size.chunks_per_tap, lanes);
     double words = trips * (knobs->stage ? (double)knobs->stage / lanes : size.depth);
     double a_load = knobs->stage ? 1.2 : (size.gather ? 8.0 : 10.0 / size.depth);
     double per_item = words * (tile * word_cost(device, product) + knobs->rows * a_load +
@@ -69,8 +69,8 @@ static double wide_gpu_cost(const Traits *device, const Product *product, const 
                                                 : 4 * knobs->rows) +
                       100 + (size.pointwise ? 0 : 40 * knobs->rows) + tile * (lanes > 1 ? 10 : 6);
 
-    double groups = (double)DIV_UP(size.rows, down * knobs->rows) *
-                    DIV_UP(size.columns, across * knobs->columns) * size.groups;
+    double groups = tiles_over(size.rows, down * knobs->rows) *
+                    tiles_over(size.columns, across * knobs->columns) * size.groups;
     double rounds = ceil(groups / device->compute_units), items = across * down * lanes;
     double resident = MIN(rounds * items, 65536.0 / (32 + 1.6 * tile));
     double issue = rounds * items * per_item / LANES_PER_UNIT * (1 + 128 / resident);

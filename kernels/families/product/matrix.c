@@ -61,7 +61,7 @@ static void propose_matvec(const Site *site, Variants *variants)
         vector /= 2;
     for (int rows = 1; rows <= MIN(2 * w.out_h, 4) && (w.out_h <= FEW_ROWS || !packable);
          rows *= 4) {
-        double passes = DIV_UP(w.out_h, rows);
+        double passes = tiles_over(w.out_h, rows);
         for (int split = 1; split <= most; split = MAX(2 * split, 16)) {
             double bytes = (double)weight_bytes(site) * passes * (rows > 1 ? 1.5 : 1) *
                            (split < most && split == 1 ? 4 : 1 + 8.0 * split / w.in_c);

@@ -78,6 +78,12 @@ bool vector_fits(const Site *site, int vector, int64_t length)
                                     vector * dtype_size(site->input->dtype) <= 16);
 }
 
+double tiles_over(int64_t length, int64_t size)
+{
+    int64_t tiles = DIV_UP(length, size);
+    return (double)tiles;
+}
+
 double vector_cost(const Site *site, int vector)
 {
     int ideal = site->device->architecture == ARCHITECTURE_CPU ? 16 : 4;

@@ -22,6 +22,9 @@ Factor factor_of(Multiplier multiplier);
 /* Whether loads of `vector` elements suit the device, and divide a run of `length`. */
 bool vector_fits(const Site *site, int vector, int64_t length);
 
+/* How many tiles of `size` cover `length`. */
+double tiles_over(int64_t length, int64_t size);
+
 /* Relative costs: of loading `vector` elements at a time, per element; and of running only `items`
  * work-items where the device has room for more. Both are 1 at best. */
 double vector_cost(const Site *site, int vector);
