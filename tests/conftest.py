@@ -13,6 +13,9 @@ from support import Daemon
 # A shell's background commands ignore SIGINT, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+DRIVER_LEAKS = Path(__file__).with_name("driver_leaks.txt")
+os.environ.setdefault("LSAN_OPTIONS", f"suppressions={DRIVER_LEAKS}:print_suppressions=0")
+
 
 @pytest.fixture(scope="session")
 def session_daemon(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Daemon]:

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "kernels/plan/opencl_plan.h"
 
-/* Recording events adds several microseconds, so below this the wall time is taken from a second
- * run that records none. */
+/* On a GPU, recording events adds several microseconds, so below this the wall time is taken from a
+ * second run that records none. */
 #define SHORT_RUN_MS 0.1
 
 static void done(Plan *base)
@@ -119,7 +119,11 @@ static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *er
     if (!time_runs(plan, repeats, transfers, MARK_BOTH, ret, error))
         return false;
     plan->shortest_ms = fmin(plan->shortest_ms, ret->wall_ms / repeats);
-    if (plan->shortest_ms * repeats >= SHORT_RUN_MS)
+    /* What the first run after poisoning wrote is checked, so nothing may write over it. */
+    bool was_poisoned = plan->poisoned;
+    plan->poisoned = false;
+    if (was_poisoned || plan->shortest_ms * repeats >= SHORT_RUN_MS ||
+        plan->storage.device->traits.architecture == ARCHITECTURE_CPU)
         return true;
     RunTime bare;
     if (!time_runs(plan, repeats, transfers, 0, &bare, error))
@@ -159,7 +163,9 @@ static bool profile(Plan *base, StepTime *ret_steps, RunTime *ret_run, Error *er
 
 static bool poison(Plan *base, uint8_t byte, Error *error)
 {
-    return storage_poison(&((OpenClPlan *)base)->storage, byte, error);
+    OpenClPlan *plan = (OpenClPlan *)base;
+    plan->poisoned = true;
+    return storage_poison(&plan->storage, byte, error);
 }
 
 static bool run_step(Plan *base, int step, Error *error)

@@ -185,3 +185,12 @@ def test_each_dot_product_gives_the_same_checksum(make_daemon, tmp_path, path):
     result = daemon.run(request)["result"]
     assert result["layers"][1]["arithmetic"] == path
     assert result["outputs"] == daemon.run({**request, "device": "cpu"})["result"]["outputs"]
+
+
+def test_a_wrong_first_run_shows_on_a_gpu_whose_short_runs_are_timed_twice(make_daemon, tmp_path):
+    gpu = MockDriver(tmp_path, type="gpu")
+    daemon = make_daemon(**gpu.daemon_options())
+    daemon.run({**ADD, "measure": {"runs": 200}})
+    gpu.set(faults=[{"call": LAUNCH, "action": "corrupt", "times": 1}])
+    job = daemon.finish(ADD)
+    assert (job["state"], job["result"]["verify"]["method"]) == ("failed", "repeat")

@@ -45,10 +45,9 @@ def test_each_method_has_its_own_kernels(daemon, method, family, launches):
 
 
 def test_a_method_that_cannot_run_an_operator_is_an_error(daemon):
-    job = daemon.finish({**CONV, "dtype": "qasymm8", "conv_method": "winograd"})
-    assert job["state"] == "failed"
-    assert "winograd" in job["error"]["detail"]
-    assert "float" in job["error"]["detail"]
+    problem = daemon.refused({**CONV, "dtype": "qasymm8", "conv_method": "winograd"})
+    assert problem["pointer"] == "/conv_method"
+    assert "float" in problem["detail"]
 
 
 def test_in_a_network_such_a_layer_falls_back_and_says_so(daemon):

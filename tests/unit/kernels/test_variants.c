@@ -20,7 +20,8 @@ static int setting(const char *name, int fallback)
 
 static bool is_wanted(const char *filter, const char *name)
 {
-    return !getenv(filter) || strcmp(getenv(filter), name) == 0;
+    const char *wanted = getenv(filter);
+    return !wanted || strcmp(wanted, name) == 0;
 }
 
 static const struct {
