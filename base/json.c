@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -30,6 +31,16 @@ double json_get_number(const json_t *object, const char *key, double fallback)
 {
     const json_t *value = json_object_get(object, key);
     return json_is_number(value) ? json_number_value(value) : fallback;
+}
+
+json_t *json_at(const json_t *value, const char *path)
+{
+    size_t length = strcspn(path, "/");
+    json_t *member = json_is_array(value) ? json_array_get(value, strtoul(path, NULL, 10))
+                                          : json_object_getn(value, path, length);
+    if (path[length])
+        return json_at(member, path + length + 1);
+    return json_is_null(member) ? NULL : member;
 }
 
 void warning_add(json_t *warnings, const char *code, const char *format, ...)

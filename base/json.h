@@ -25,6 +25,9 @@ const char *json_get_string(const json_t *object, const char *key);
 /* The numeric member `key`, or `fallback` if there is none. */
 double json_get_number(const json_t *object, const char *key, double fallback);
 
+/* The member at a path such as "result/outputs/0"; NULL if it is missing or null. */
+json_t *json_at(const json_t *value, const char *path);
+
 /* Appends {"code","detail"} to an array of warnings, unless the same one is there. */
 PRINTF_LIKE(3) void warning_add(json_t *warnings, const char *code, const char *format, ...);
 

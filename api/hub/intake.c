@@ -29,13 +29,6 @@ static void texts_done_at_exit(Texts *texts)
         free(all[i]);
 }
 
-/* NULL for null too. */
-static json_t *member(const json_t *object, const char *key)
-{
-    json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
-}
-
 static const char *text_member(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
@@ -66,7 +59,7 @@ static bool check_environment(const json_t *result, Error *error)
 {
     const char *key;
     json_t *value;
-    json_object_foreach (member(result, "environment"), key, value)
+    json_object_foreach (json_at(result, "environment"), key, value)
         if (json_string_length(value) > MAX_ENVIRONMENT_BYTES)
             return fail_at(error, ERROR_INVALID, "/result/environment",
                            "\"%.60s\" is longer than %d bytes", key, MAX_ENVIRONMENT_BYTES);
@@ -78,7 +71,7 @@ static bool check_environment(const json_t *result, Error *error)
 static bool read_time(const json_t *job, const char *key, int64_t *ret_ms, Error *error)
 {
     *ret_ms = 0;
-    if (member(job, key) && !timestamp_parse(text_member(job, key), ret_ms, error))
+    if (json_at(job, key) && !timestamp_parse(text_member(job, key), ret_ms, error))
         return fail_under(error, "/%s", key);
     int64_t now_ms = calendar_ms();
     *ret_ms = *ret_ms > now_ms + MAX_CLOCK_LEAD_MS ? now_ms : MAX(*ret_ms, 0);
@@ -97,23 +90,23 @@ static char *find_task_key(const json_t *job)
 
 static bool print_texts(const json_t *job, Texts *texts, Error *error)
 {
-    json_t *request = member(job, "request");
+    json_t *request = json_at(job, "request");
     CLEANUP(json_decref) json_t *short_request = request_without_values(request);
-    CLEANUP(json_decref) json_t *result = json_copy(member(job, "result"));
+    CLEANUP(json_decref) json_t *result = json_copy(json_at(job, "result"));
     /* The layers are spliced back in behind another member. */
     if (json_object_size(result) > 1) {
-        texts->layers = json_print(member(result, "layers"));
+        texts->layers = json_print(json_at(result, "layers"));
         json_object_del(result, "layers");
     }
     texts->short_request = json_print(short_request);
     texts->request = json_equal(request, short_request) ? NULL : json_print(request);
-    texts->native = json_print(member(job, "native"));
-    texts->error = json_print(member(job, "error"));
+    texts->native = json_print(json_at(job, "native"));
+    texts->error = json_print(json_at(job, "error"));
     texts->result = json_print(result);
-    texts->samples = json_print(member(job, "samples"));
+    texts->samples = json_print(json_at(job, "samples"));
     size_t listed = strlen(texts->short_request) + strlen(texts->native ?: "") +
                     strlen(texts->error ?: "") + strlen(texts->result ?: "") +
-                    json_dumpb(member(job, "files"), NULL, 0, JSON_COMPACT);
+                    json_dumpb(json_at(job, "files"), NULL, 0, JSON_COMPACT);
     return listed <= MAX_LISTED_BYTES ||
            fail(error, ERROR_INVALID,
                 "without its layers, samples and tensor values a job may have %u bytes, not %zu",
@@ -125,7 +118,8 @@ static bool add_job(Store *store, const json_t *job, const char *task_key, Error
     CLEANUP(texts_done) Texts texts = {0};
     if (!print_texts(job, &texts, error))
         return false;
-    const json_t *request = member(job, "request"), *definition = member(job, "native") ?: request;
+    const json_t *request = json_at(job, "request"),
+                 *definition = json_at(job, "native") ?: request;
     ForeignJob foreign = {
         .job = {.board = text_member(job, "board"),
                 .device = text_member(job, "device"),
@@ -135,8 +129,8 @@ static bool add_job(Store *store, const json_t *job, const char *task_key, Error
                 .request = texts.request,
                 .short_request = texts.short_request,
                 .native = texts.native,
-                .tags = member(request, "tags"),
-                .files = member(job, "files"),
+                .tags = json_at(request, "tags"),
+                .files = json_at(job, "files"),
                 /* Any other is unique only on its own board. */
                 .idempotency_key = task_key ? text_member(job, "idempotency_key") : NULL},
         .uuid = text_member(job, "uuid"),
@@ -164,9 +158,9 @@ static bool take_job(Store *store, const json_t *schemas, const json_t *job, boo
 {
     if (!check_conformance(schemas, "HandedJob", job, error) ||
         !check_uuid(text_member(job, "uuid"), error) || !check_name(job, "board", error) ||
-        !check_name(job, "device", error) || !check_environment(member(job, "result"), error))
+        !check_name(job, "device", error) || !check_environment(json_at(job, "result"), error))
         return false;
-    if (strcmp(text_member(job, "state"), "done") == 0 && !member(member(job, "result"), "timing"))
+    if (strcmp(text_member(job, "state"), "done") == 0 && !json_at(job, "result/timing"))
         return fail_at(error, ERROR_INVALID, "/result", "a job that is done has a timed result");
     CLEANUP(free) char *task_key = find_task_key(job);
     return store_has_result(store, text_member(job, "uuid"), task_key, ret_is_repeat, error) &&
@@ -204,16 +198,16 @@ bool hub_take_in(Store *store, const json_t *hand_in, json_t **ret_receipt, Erro
     if (!fields_read(FIELDS, hand_in, &ignored, error) ||
         !check_conformance(schemas, "HandIn", hand_in, error))
         return false;
-    const json_t *source = member(hand_in, "source");
+    const json_t *source = json_at(hand_in, "source");
     if (!check_name(source, "board", error))
         return fail_under(error, "/source");
 
     CLEANUP(json_decref) json_t *receipt = NULL;
     bool stored = store_begin(store, error) &&
-                  take_jobs(store, schemas, member(hand_in, "jobs"), &receipt, error) &&
+                  take_jobs(store, schemas, json_at(hand_in, "jobs"), &receipt, error) &&
                   (!source || store_set_source(store, text_member(source, "board"),
                                                text_member(source, "database"),
-                                               json_integer_value(member(source, "seq")), error));
+                                               json_integer_value(json_at(source, "seq")), error));
     if (!store_end(store, stored, error))
         return false;
     *ret_receipt = TAKE(receipt);

@@ -43,18 +43,6 @@ static const struct {
     {"error", "error/detail"},
 };
 
-/* NULL for null too. */
-static const json_t *look_up(const json_t *value, const char *path)
-{
-    while (value && *path) {
-        size_t length = strcspn(path, "/");
-        value = json_is_array(value) ? json_array_get(value, strtoul(path, NULL, 10))
-                                     : json_object_getn(value, path, length);
-        path += length + (path[length] == '/');
-    }
-    return json_is_null(value) ? NULL : value;
-}
-
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some
  * split cells at semicolons, so those are quoted too. */
 static void add_text(Buffer *text, const char *cell)
@@ -106,9 +94,9 @@ void csv_add_header(Buffer *text)
 void csv_add_job(Buffer *text, const json_t *job)
 {
     for (size_t i = 0; i < COUNT_OF(COLUMNS); i++) {
-        const json_t *value = look_up(job, COLUMNS[i].path);
+        const json_t *value = json_at(job, COLUMNS[i].path);
         add_cell(text,
-                 value || !COLUMNS[i].other_path ? value : look_up(job, COLUMNS[i].other_path));
+                 value || !COLUMNS[i].other_path ? value : json_at(job, COLUMNS[i].other_path));
         end_cell(text, i);
     }
 }

@@ -76,16 +76,6 @@ void add_json(Buffer *text, const json_t *value)
     buffer_add_text(text, "\n");
 }
 
-json_t *json_at(const json_t *value, const char *path)
-{
-    size_t length = strcspn(path, "/");
-    json_t *member = json_is_array(value) ? json_array_get(value, strtoul(path, NULL, 10))
-                                          : json_object_getn(value, path, length);
-    if (path[length])
-        return json_at(member, path + length + 1);
-    return json_is_null(member) ? NULL : member;
-}
-
 const char *string_at(const json_t *value, const char *path)
 {
     return json_string_value(json_at(value, path)) ?: "";

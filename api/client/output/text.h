@@ -18,10 +18,7 @@ PRINTF_LIKE(1) void say(const char *format, ...);
 /* One line of JSON. */
 void add_json(Buffer *text, const json_t *value);
 
-/* The member at a path such as "result/outputs/0"; NULL if it is missing or null. */
-json_t *json_at(const json_t *value, const char *path);
-
-/* "" and NaN where there is none. */
+/* Like json_at, but "" and NaN where there is none. */
 const char *string_at(const json_t *value, const char *path);
 double number_at(const json_t *value, const char *path);
 
