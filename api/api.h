@@ -1,5 +1,5 @@
-/* The HTTP interface. It has no thread: its owner waits for api_descriptor or api_deadline_ms, and
- * then calls api_run. */
+/* The HTTP interface. It has no event loop: its owner waits for api_descriptor or api_deadline_ms,
+ * and then calls api_run. */
 #pragma once
 
 #include "store/jobs/jobs.h"
@@ -54,12 +54,21 @@ typedef struct {
 bool api_start(const ApiOptions *options, int socket, Store *store, const Scheduler *scheduler,
                Api **ret, Error *error);
 
-/* Answers the waiting clients first. No inspection may be under way. */
+/* Answers the waiting clients first. No inspection or write may be under way. */
 void api_free(Api *api);
 
 int api_descriptor(const Api *api);
 double api_deadline_ms(Api *api); /* on the monotonic clock, or INFINITY */
 void api_run(Api *api);
+
+/* While a long write goes on in the background, the owner may only read the store. */
+bool api_is_writing(const Api *api);
+
+/* Whether requests wait for their turn to write. They may need uploads that no job pins yet. */
+bool api_has_waiting_writes(const Api *api);
+
+/* Before stopping: waits for the write in the background, and refuses those behind it. */
+void api_end_writes(Api *api);
 
 /* News for the clients that wait or listen. */
 void api_jobs_changed(Api *api);

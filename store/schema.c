@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "store/hub/schema.h"
+#include "store/search/schema.h"
 #include "store/sql.h"
 
 #define APPLICATION_ID 0x4e4e4244 /* "NNBD" */
@@ -157,7 +158,7 @@ static const char VERSION_1[] =
 
     HUB_VERSION_1;
 
-const char *const MIGRATIONS[] = {VERSION_1, NULL};
+const char *const MIGRATIONS[] = {VERSION_1, SEARCH_VERSION_2, NULL};
 
 static int latest_version(const char *const *migrations)
 {

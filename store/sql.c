@@ -45,6 +45,8 @@ static int bind_value(sqlite3_stmt *statement, int index, const SqlValue *value)
         return sqlite3_bind_double(statement, index, value->real);
     case SQLITE_TEXT:
         return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_STATIC);
+    case SQLITE_BLOB:
+        return sqlite3_bind_blob(statement, index, value->text, (int)value->integer, SQLITE_STATIC);
     default:
         return sqlite3_bind_null(statement, index);
     }
@@ -186,26 +188,4 @@ bool sql_map(Store *store, const char *sql, const SqlValue *values, json_t **ret
         return false;
     *ret = TAKE(map);
     return true;
-}
-
-bool store_begin(Store *store, Error *error)
-{
-    return store->transaction_depth++ > 0 || sql_run(store, "BEGIN IMMEDIATE", NULL, error);
-}
-
-bool store_end(Store *store, bool succeeded, Error *error)
-{
-    if (--store->transaction_depth > 0)
-        return succeeded;
-    if (succeeded && sql_run(store, "COMMIT", NULL, error)) {
-        store->committed_seq = store->seq;
-        return true;
-    }
-    if (!sqlite3_get_autocommit(store->database))
-        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
-    store->seq = store->committed_seq;
-    /* The log keeps the room that the failed write took, unless it is emptied. */
-    if (error->kind == ERROR_NO_SPACE)
-        sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    return false;
 }

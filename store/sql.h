@@ -14,6 +14,7 @@ struct Store {
     size_t statement_count;
     int transaction_depth;
     int64_t seq, committed_seq; /* the SQL function next_seq() counts `seq` up */
+    bool index_is_open;         /* from then on, commits keep the search index up to date */
     Uuid uuid;
     uint64_t temporary_count;
     json_t *released_files; /* {sha256: true} of uploads that may no longer be needed */
@@ -23,7 +24,7 @@ typedef struct {
     int type; /* SQLITE_INTEGER and so on; 0 ends a list */
     int64_t integer;
     double real;
-    const char *text;
+    const char *text; /* or a blob, whose size is `integer` */
 } SqlValue;
 
 /* A NULL text, an id of 0 and a real that is NaN are all SQL's NULL. Text is not copied. */
@@ -31,6 +32,8 @@ typedef struct {
 #define SQL_ID(id) ((SqlValue){.type = (id) ? SQLITE_INTEGER : SQLITE_NULL, .integer = (id)})
 #define SQL_REAL(value) ((SqlValue){.type = SQLITE_FLOAT, .real = (value)})
 #define SQL_TEXT(value) ((SqlValue){.type = SQLITE_TEXT, .text = (value)})
+#define SQL_BLOB(bytes, size)                                                                      \
+    ((SqlValue){.type = SQLITE_BLOB, .text = (const char *)(bytes), .integer = (int64_t)(size)})
 #define VALUES(...) ((const SqlValue[]){__VA_ARGS__, {0}})
 
 /* A query under way:

@@ -9,6 +9,7 @@
 #include "store/files/files.h"
 #include "store/jobs/retention.h"
 #include "store/schema.h"
+#include "store/search/index.h"
 #include "store/sql.h"
 
 #define BUSY_TIMEOUT_MS 1000
@@ -24,6 +25,9 @@ static const char SETUP[] = "PRAGMA journal_mode = WAL;"
                             "PRAGMA foreign_keys = ON;"
                             "PRAGMA temp_store = MEMORY;"
                             "PRAGMA journal_size_limit = 8388608;";
+
+/* 16 MB, so that a large transaction need not write its index pages to the log again and again. */
+static const char WRITER_SETUP[] = "PRAGMA cache_size = -16000";
 
 Uuid uuid_random(void)
 {
@@ -76,7 +80,7 @@ static bool load_identity(Store *store, Error *error)
     CLEANUP(json_decref) json_t *found = NULL;
     if (!sql_integer(store,
                      "SELECT max(coalesce((SELECT max(seq) FROM jobs), 0),"
-                     " coalesce((SELECT value FROM settings WHERE name = 'seq'), 0))",
+                     " (SELECT max(value) FROM settings WHERE name IN ('seq', 'indexed_seq')))",
                      NULL, &store->seq, error) ||
         !sql_objects(store, "SELECT value FROM settings WHERE name = 'uuid'", NULL, &found, error))
         return false;
@@ -91,15 +95,22 @@ static bool load_identity(Store *store, Error *error)
                    VALUES(SQL_TEXT(store->uuid.text)), error);
 }
 
-static bool open_database(Store *store, const char *path, Error *error)
+static bool open_connection(Store *store, const char *path, int flags, Error *error)
 {
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     int status = sqlite3_open_v2(path, &store->database, flags, NULL);
     if (status != SQLITE_OK)
         return sql_fail(store->database, status, errno, error);
     sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
     sqlite3_create_function(store->database, "next_seq", 0, SQLITE_UTF8, store, next_seq, NULL,
                             NULL);
+    return true;
+}
+
+static bool open_database(Store *store, const char *path, Error *error)
+{
+    if (!open_connection(store, path, SQLITE_OPEN_CREATE, error))
+        return false;
 
     /* Until the file has passed, even closing it must not write to it. */
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
@@ -112,7 +123,7 @@ static bool open_database(Store *store, const char *path, Error *error)
         !sql_script(store, "PRAGMA auto_vacuum = INCREMENTAL", error))
         return false;
     return sql_script(store, SETUP, error) && schema_upgrade(store, MIGRATIONS, error) &&
-           load_identity(store, error);
+           load_identity(store, error) && store_open_index(store, error);
 }
 
 static bool empty_temporary_folder(Store *store, Error *error)
@@ -123,6 +134,7 @@ static bool empty_temporary_folder(Store *store, Error *error)
 
 bool store_open(const char *folder, Store **ret, Error *error)
 {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* or each allocation takes a lock */
     CLEANUP(store_free) Store *store = must_calloc(1, sizeof *store);
     *store = (Store){.folder = must_strdup(folder), .lock = -1, .released_files = json_object()};
     if (!folder_create(folder, error) || !lock_folder(store, error))
@@ -149,6 +161,28 @@ void store_free(Store *store)
     free(store->statements);
     free(store->folder);
     free(store);
+}
+
+bool store_open_writer(const Store *store, Store **ret, Error *error)
+{
+    CLEANUP(store_free) Store *writer = must_calloc(1, sizeof *writer);
+    *writer = (Store){.folder = must_strdup(store->folder),
+                      .lock = -1,
+                      .seq = store->seq,
+                      .committed_seq = store->seq,
+                      .index_is_open = true,
+                      .uuid = store->uuid};
+    if (!open_connection(writer, sqlite3_db_filename(store->database, "main"), 0, error) ||
+        !sql_script(writer, SETUP, error) || !sql_script(writer, WRITER_SETUP, error))
+        return false;
+    *ret = TAKE(writer);
+    return true;
+}
+
+void store_close_writer(Store *store, Store *writer)
+{
+    store->seq = store->committed_seq = writer->committed_seq;
+    store_free(writer);
 }
 
 void store_watch_progress(Store *store, int (*callback)(void *context), void *context)
@@ -179,4 +213,26 @@ int64_t store_database_bytes(Store *store)
 char *store_temporary_path(Store *store)
 {
     return must_format("%s/tmp/%" PRIu64, store->folder, ++store->temporary_count);
+}
+
+bool store_begin(Store *store, Error *error)
+{
+    return store->transaction_depth++ > 0 || sql_run(store, "BEGIN IMMEDIATE", NULL, error);
+}
+
+bool store_end(Store *store, bool succeeded, Error *error)
+{
+    if (--store->transaction_depth > 0)
+        return succeeded;
+    if (succeeded && store_update_index(store, error) && sql_run(store, "COMMIT", NULL, error)) {
+        store->committed_seq = store->seq;
+        return true;
+    }
+    if (!sqlite3_get_autocommit(store->database))
+        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    store->seq = store->committed_seq;
+    /* The log keeps the room that the failed write took, unless it is emptied. */
+    if (error->kind == ERROR_NO_SPACE)
+        sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    return false;
 }

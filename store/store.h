@@ -1,4 +1,4 @@
-/* The state folder: one SQLite connection, and the files beside it.
+/* The state folder: an SQLite database, and the files beside it.
  *
  *   nnbenchd.db   everything but the below
  *   files/        uploads, named by their SHA-256
@@ -18,7 +18,12 @@ bool store_open(const char *folder, Store **ret, Error *error);
 void store_free(Store *store);
 DEFINE_CLEANUP(Store, store_free)
 
-/* Calls back now and then during long work, such as storing a large suite. The callback must give
+/* A second connection, for another thread. It is good for changes to the database, but not to
+ * uploads. Until it is closed, `store` may only be read. */
+bool store_open_writer(const Store *store, Store **ret, Error *error);
+void store_close_writer(Store *store, Store *writer);
+
+/* Calls back now and then during long work, such as deleting old jobs. The callback must give
  * 0, and not use the store. NULL ends that. */
 void store_watch_progress(Store *store, int (*callback)(void *context), void *context);
 

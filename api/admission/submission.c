@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/admission/admit.h"
+#include "api/http/writes.h"
 #include "base/clock.h"
 #include "base/json_print.h"
 #include "store/files/files.h"
@@ -23,6 +24,7 @@ static void submission_free(void *state)
 {
     Submission *submission = state;
     upload_free(submission->output);
+    json_decref(submission->answer);
     free(submission);
 }
 
@@ -100,14 +102,14 @@ static bool use_answer(Request *request, Error *error)
     }
     if (submission->cache_key.hex[0])
         remember(request->api->admissions, submission->cache_key.hex, submission->answer);
-    return submission->then(request, error);
+    return request_take_turn(request, submission->then, error);
 }
 
 static void on_inspected(void *caller, const json_t *answer, const Error *error)
 {
     Request *request = caller;
     Submission *submission = request->state;
-    submission->answer = answer;
+    submission->answer = json_incref((json_t *)answer);
     submission->failure = error;
     request_continue(request, use_answer);
 }
@@ -119,7 +121,8 @@ bool submission_inspect(Request *request, json_t *task, bool cached, Step *then,
     if (cached) {
         CLEANUP(free) char *text = json_print(task);
         submission->cache_key = digest_of(text, strlen(text));
-        submission->answer = json_object_get(api->admissions, submission->cache_key.hex);
+        submission->answer =
+            json_incref(json_object_get(api->admissions, submission->cache_key.hex));
         if (submission->answer)
             return then(request, error);
     }
@@ -150,21 +153,21 @@ bool check_queue_room(Request *request, int64_t jobs, Error *error)
                    queued, jobs, limit));
 }
 
-bool store_admission(Api *api, const json_t *admission, const char *key, int64_t suite,
-                     int64_t *ret_id, Error *error)
+bool store_admission(Store *store, const char *board, const json_t *admission, const char *key,
+                     int64_t suite, int64_t *ret_id, Error *error)
 {
     NewJob job = admission_to_job(admission);
-    job.board = api->options.board_name;
+    job.board = board;
     job.idempotency_key = key;
     job.suite = suite;
 
     /* The lease may have ended while a child was checking the job. */
     CLEANUP(json_decref) json_t *lease = NULL;
-    if (job.lease && !store_lease(api->store, job.lease, &lease, error)) {
+    if (job.lease && !store_lease(store, job.lease, &lease, error)) {
         error_nest(error, "/lease");
         return blame_request(error);
     }
-    return store_add_job(api->store, &job, ret_id, error);
+    return store_add_job(store, &job, ret_id, error);
 }
 
 bool reply_after_wait(Request *request, bool (*has_ended)(Request *), Step *reply, Error *error)
@@ -173,7 +176,7 @@ bool reply_after_wait(Request *request, bool (*has_ended)(Request *), Step *repl
     if (query->wait_s <= 0 || has_ended(request))
         return reply(request, error);
     if (!request_may_wait(request, error)) {
-        if (strcmp(request->route->method, "GET") == 0)
+        if (!route_writes(request->route))
             return false;
         request->refusal_status = 0;
         return reply(request, error);

@@ -12,10 +12,11 @@ extern const Field WAIT_FIELDS[];
 /* A request's `state` while a child checks it. */
 typedef struct {
     Step *then;
-    const json_t *answer; /* during `then` */
+    json_t *answer;
     const Error *failure;
     Digest cache_key; /* or empty */
     Upload *output;   /* what the child writes a suite's jobs to */
+    const char *key;  /* a suite's Idempotency-Key, or NULL */
 } Submission;
 
 Submission *submission_of(Request *request);
@@ -36,8 +37,8 @@ bool idempotency_key(Request *request, const char **ret, Error *error);
 bool check_queue_room(Request *request, int64_t jobs, Error *error);
 
 /* Stores an admission, as a job on its own or with a `suite` as part of that. */
-bool store_admission(Api *api, const json_t *admission, const char *key, int64_t suite,
-                     int64_t *ret_id, Error *error);
+bool store_admission(Store *store, const char *board, const json_t *admission, const char *key,
+                     int64_t suite, int64_t *ret_id, Error *error);
 
 /* Runs `reply` now if `has_ended` or the query asks for no wait, and else when one of them changes.
  * A POST has done its work by then, so where there is no room to wait it is answered at once. */

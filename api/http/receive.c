@@ -6,6 +6,7 @@
 #include "api/http/access.h"
 #include "api/http/connections.h"
 #include "api/http/reply.h"
+#include "api/http/writes.h"
 
 /* A larger JSON body goes to disk, so that many slow clients cannot fill memory. */
 #define MAX_BODY_IN_MEMORY (256u << 10)
@@ -48,7 +49,7 @@ static bool check_head(Request *request, const char *method, const char *path, E
 
     /* Whoever lacks a token learns nothing, not even which routes exist. */
     bool found = route_find(request, method, path, error);
-    bool writes = found && strcmp(request->route->method, "GET") != 0;
+    bool writes = found && route_writes(request->route);
     if (!(found && request->route->public) && !access_check_token(request, writes, error))
         return false;
     if (!found || !route_read_query(request, error) ||
@@ -123,7 +124,7 @@ static bool run_handler(Request *request, Error *error)
 {
     if (request->api->stopping)
         return refuse(request, 503, error, "the daemon is stopping");
-    return request->route->handler(request, error);
+    return request_take_turn(request, request->route->handler, error);
 }
 
 enum MHD_Result receive_request(void *context, struct MHD_Connection *connection, const char *path,

@@ -114,3 +114,8 @@ bool route_takes_file(const Route *route)
 {
     return route->body && strcmp(route->body, FILE_MEDIA_TYPE) == 0;
 }
+
+bool route_writes(const Route *route)
+{
+    return strcmp(route->method, "GET") != 0;
+}

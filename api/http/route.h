@@ -43,3 +43,4 @@ bool route_find(Request *request, const char *method, const char *path, Error *e
 bool route_read_query(Request *request, Error *error);
 
 bool route_takes_file(const Route *route);
+bool route_writes(const Route *route);

@@ -7,6 +7,7 @@
 #include "api/http/access.h"
 #include "api/http/connections.h"
 #include "api/http/receive.h"
+#include "api/http/writes.h"
 #include "api/routes/events.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -94,6 +95,8 @@ bool api_start(const ApiOptions *options, int socket, Store *store, const Schedu
                  .started_ms = calendar_ms()};
     if (!access_open(options->token_file, &api->access, error) || !read_tls_files(api, error) ||
         !connections_open(options->limits.max_connections, &api->connections, error) ||
+        !writes_open(&api->writes, error) ||
+        !connections_include(api->connections, writes_descriptor(api->writes), error) ||
         !start_daemon(api, socket, error))
         return false;
     *ret = TAKE(api);
@@ -124,6 +127,7 @@ void api_free(Api *api)
         MHD_stop_daemon(api->daemon);
     }
     connections_free(api->connections);
+    writes_free(api->writes);
     access_free(api->access);
     json_decref(api->admissions);
     free(api->tls_certificate);
@@ -138,7 +142,7 @@ int api_descriptor(const Api *api)
 
 double api_deadline_ms(Api *api)
 {
-    if (api->resumed)
+    if (api->resumed || writes_are_due(api->writes))
         return 0;
     double deadline_ms = connections_deadline_ms(api->connections);
     MHD_UNSIGNED_LONG_LONG timeout_ms;
@@ -157,6 +161,7 @@ void api_run(Api *api)
 {
     bool busy = connections_run(api->connections) || api->request_count > api->suspended_count;
     api->quiet_turns = busy ? 0 : MIN(api->quiet_turns + 1, TURNS_TO_FLUSH);
+    writes_run(api->writes);
     end_waits(api, false);
     api->resumed = false;
     MHD_run(api->daemon);

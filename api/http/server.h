@@ -9,6 +9,7 @@
 typedef struct Request Request;
 typedef struct Access Access;
 typedef struct Connections Connections;
+typedef struct Writes Writes;
 
 struct Api {
     ApiOptions options;
@@ -19,6 +20,7 @@ struct Api {
     char start_problem[256]; /* the library's last complaint while starting */
     Access *access;
     Connections *connections;
+    Writes *writes;
 
     LIST_HEAD(, Request) waiting;
     LIST_HEAD(, EventStream) streams;

@@ -1,5 +1,6 @@
 /* The hub: one place for the results of many boards. */
 #include "api/http/reply.h"
+#include "api/http/writes.h"
 #include "api/hub/intake.h"
 #include "api/routes/tables.h"
 #include "store/hub/fleet.h"
@@ -21,15 +22,34 @@ static bool require_hub(const Request *request, Error *error)
                 request->api->options.board_name);
 }
 
-static bool take_results(Request *request, Error *error)
+static void free_receipt(void *receipt)
+{
+    json_decref(receipt);
+}
+
+static bool write_results(Request *request, Store *store, Error *error)
 {
     CLEANUP(json_decref) json_t *body = NULL;
     json_t *receipt;
-    if (!require_hub(request, error) || !request_json(request, &body, error) ||
-        !hub_take_in(request->api->store, body, &receipt, error))
+    if (!request_json(request, &body, error) || !hub_take_in(store, body, &receipt, error))
         return false;
+    request->state = receipt;
+    request->free_state = free_receipt;
+    return true;
+}
+
+static bool reply_receipt(Request *request, Error *error)
+{
+    (void)error;
     api_store_changed(request->api);
-    return reply_json(request, 200, receipt);
+    return reply_json(request, 200, json_incref(request->state));
+}
+
+static bool take_results(Request *request, Error *error)
+{
+    bool is_large = request->upload;
+    return require_hub(request, error) &&
+           request_write(request, is_large, write_results, reply_receipt, error);
 }
 
 typedef struct {
@@ -102,11 +122,22 @@ static bool get_fleet(Request *request, Error *error)
            reply_json(request, 200, fleet);
 }
 
+static bool write_forgetting(Request *request, Store *store, Error *error)
+{
+    return store_forget_board(store, request->name, error);
+}
+
+static bool reply_forgotten(Request *request, Error *error)
+{
+    (void)error;
+    return reply_empty(request, 204);
+}
+
+/* Each of the board's workloads is judged again, against every other board. */
 static bool forget_board(Request *request, Error *error)
 {
     return require_hub(request, error) &&
-           store_forget_board(request->api->store, request->name, error) &&
-           reply_empty(request, 204);
+           request_write(request, true, write_forgetting, reply_forgotten, error);
 }
 
 const Route HUB_ROUTES[] = {

@@ -4,8 +4,8 @@
 #include "api/compare/compare.h"
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
-#include "store/jobs/search.h"
 #include "store/jobs/suites.h"
+#include "store/search/search.h"
 
 /* They are all in memory at once, parsed. */
 #define MAX_LOADED_JOBS 5000

@@ -49,7 +49,8 @@ static bool queue_admitted(Request *request, const json_t *admission, Error *err
         return false;
     if (!request->id) {
         if (!check_queue_room(request, 1, error) ||
-            !store_admission(request->api, admission, key, 0, &request->id, error))
+            !store_admission(request->api->store, request->api->options.board_name, admission, key,
+                             0, &request->id, error))
             return false;
         api_store_changed(request->api);
     }

@@ -10,7 +10,7 @@
 #include "base/json_print.h"
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "store/jobs/search.h"
+#include "store/search/search.h"
 
 #define CSV_BATCH 100
 #define LARGEST_ID 0x1p53

@@ -5,6 +5,7 @@
 
 #include "api/admission/submission.h"
 #include "api/http/reply.h"
+#include "api/http/writes.h"
 #include "api/jobs/paging.h"
 #include "api/routes/tables.h"
 #include "base/json_print.h"
@@ -48,19 +49,25 @@ static bool reply_submitted(Request *request, Error *error)
     return true;
 }
 
-static bool store_admissions(Api *api, const char *path, int64_t suite, int64_t total, Error *error)
+static int64_t total_of(const Submission *submission)
+{
+    return json_integer_value(json_object_get(submission->answer, "total"));
+}
+
+static bool store_admissions(const Request *request, Store *store, const char *path, Error *error)
 {
     CLEANUP(fclose) FILE *lines = fopen(path, "re");
     if (!lines)
         return fail_errno(error, "cannot read the suite's jobs");
     CLEANUP(free) char *line = NULL;
     size_t room = 0;
-    for (int64_t i = 0, id; i < total; i++) {
+    for (int64_t i = 0, id; i < total_of(request->state); i++) {
         CLEANUP(json_decref)
         json_t *admission = getline(&line, &room, lines) > 0 ? json_loads(line, 0, NULL) : NULL;
         if (!admission)
             return fail(error, ERROR_IO, "cannot read job %" PRId64 " of the suite", i + 1);
-        if (!store_admission(api, admission, NULL, suite, &id, error))
+        if (!store_admission(store, request->api->options.board_name, admission, NULL, request->id,
+                             &id, error))
             return false;
     }
     return true;
@@ -73,30 +80,37 @@ static bool find_earlier(Request *request, const char **ret_key, Error *error)
            store_find_suite_by_key(request->api->store, *ret_key, &request->id, error);
 }
 
+static bool write_suite(Request *request, Store *store, Error *error)
+{
+    Submission *submission = request->state;
+    CLEANUP(upload_free) Upload *output = TAKE(submission->output);
+    bool stored = store_begin(store, error) &&
+                  store_add_suite(store, submission->key, &request->id, error) &&
+                  store_admissions(request, store, output->path, error);
+    return store_end(store, stored, error);
+}
+
+static bool announce_submitted(Request *request, Error *error)
+{
+    api_store_changed(request->api);
+    return reply_after_wait(request, has_ended, reply_submitted, error);
+}
+
 static bool queue_inspected(Request *request, Error *error)
 {
-    Api *api = request->api;
     Submission *submission = submission_of(request);
-    CLEANUP(upload_free) Upload *output = TAKE(submission->output);
     if (json_is_true(json_object_get(submission->answer, "dry_run"))) {
-        int descriptor = open(output->path, O_RDONLY | O_CLOEXEC);
+        int descriptor = open(submission->output->path, O_RDONLY | O_CLOEXEC);
         return descriptor >= 0 ? reply_file(request, JSON_MEDIA_TYPE, descriptor, error)
                                : fail_errno(error, "cannot read the suite's jobs");
     }
-
-    const char *key;
-    if (!find_earlier(request, &key, error))
+    if (!find_earlier(request, &submission->key, error))
         return false;
-    if (!request->id) {
-        int64_t total = json_integer_value(json_object_get(submission->answer, "total"));
-        bool stored = store_begin(api->store, error) && check_queue_room(request, total, error) &&
-                      store_add_suite(api->store, key, &request->id, error) &&
-                      store_admissions(api, output->path, request->id, total, error);
-        if (!store_end(api->store, stored, error))
-            return false;
-        api_store_changed(api);
-    }
-    return reply_after_wait(request, has_ended, reply_submitted, error);
+    if (request->id)
+        return reply_after_wait(request, has_ended, reply_submitted, error);
+    int64_t total = total_of(submission);
+    return check_queue_room(request, total, error) &&
+           request_write(request, total > MAX_QUICK_JOBS, write_suite, announce_submitted, error);
 }
 
 static bool submit_suite(Request *request, Error *error)
@@ -123,12 +137,23 @@ static bool get_suite(Request *request, Error *error)
     return reply_after_wait(request, has_ended, reply_suite, error);
 }
 
-static bool cancel_suite(Request *request, Error *error)
+static bool write_cancel(Request *request, Store *store, Error *error)
 {
-    if (!store_cancel_suite(request->api->store, request->id, error))
-        return false;
+    return store_cancel_suite(store, request->id, error);
+}
+
+static bool announce_cancelled(Request *request, Error *error)
+{
     api_store_changed(request->api);
     return reply_suite(request, error);
+}
+
+static bool cancel_suite(Request *request, Error *error)
+{
+    CLEANUP(json_decref) json_t *suite = NULL;
+    return store_suite(request->api->store, request->id, &suite, error) &&
+           request_write(request, json_get_number(suite, "total", 0) > MAX_QUICK_JOBS, write_cancel,
+                         announce_cancelled, error);
 }
 
 typedef struct {

@@ -10,7 +10,7 @@
 #include "api/routes/tables.h"
 #include "base/clock.h"
 #include "base/json_print.h"
-#include "store/jobs/search.h"
+#include "store/search/search.h"
 
 #define HEARTBEAT_MS 15000
 #define MAX_PENDING_BYTES (64u << 10)

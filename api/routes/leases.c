@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/http/reply.h"
+#include "api/http/writes.h"
 #include "api/openapi/openapi.h"
 #include "api/routes/devices.h"
 #include "api/routes/tables.h"
@@ -89,15 +90,26 @@ static bool renew_lease(Request *request, Error *error)
     return get_lease(request, error);
 }
 
+static bool write_release(Request *request, Store *store, Error *error)
+{
+    return store_release_lease(store, request->id_text, error);
+}
+
+static bool announce_released(Request *request, Error *error)
+{
+    (void)error;
+    devices_changed(request->api);
+    return reply_empty(request, 204);
+}
+
 static bool release_lease(Request *request, Error *error)
 {
     Store *store = request->api->store;
     CLEANUP(json_decref) json_t *lease = NULL;
-    if (!store_lease(store, request->id_text, &lease, error) ||
-        !store_release_lease(store, request->id_text, error))
-        return false;
-    devices_changed(request->api);
-    return reply_empty(request, 204);
+    int64_t queued;
+    return store_lease(store, request->id_text, &lease, error) &&
+           store_count_jobs(store, NULL, JOB_QUEUED, &queued, error) &&
+           request_write(request, queued > MAX_QUICK_JOBS, write_release, announce_released, error);
 }
 
 const Route LEASE_ROUTES[] = {

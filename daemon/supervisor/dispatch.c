@@ -108,6 +108,11 @@ static bool settle_slot(Slot *slot, Error *error)
 
 static bool expire_leases(Supervisor *supervisor, Error *error)
 {
+    /* Not yet: a renewal that came in time may be waiting for its turn. */
+    if (api_has_waiting_writes(supervisor->api)) {
+        supervisor->dispatch_at_ms = 0;
+        return true;
+    }
     double next_ms;
     if (!store_expire_leases(supervisor->store, &next_ms, error))
         return false;
@@ -221,7 +226,7 @@ static bool write_changes(Supervisor *supervisor, Error *error)
     Store *store = supervisor->store;
     /* First, since it needs no room and may make some. */
     if (!supervisor->stopping && !inspections_pending(supervisor->inspections) &&
-        !store_sweep_files(store, error))
+        !api_has_waiting_writes(supervisor->api) && !store_sweep_files(store, error))
         return false;
     if (!supervisor->recovered) {
         if (!store_recover_jobs(store, error))
@@ -258,6 +263,8 @@ static void note_store_problem(Supervisor *supervisor, const char *problem)
 
 double dispatch_advance(Supervisor *supervisor)
 {
+    if (api_is_writing(supervisor->api))
+        return INFINITY;
     if (supervisor->dispatch_at_ms > monotonic_ms())
         return supervisor->dispatch_at_ms;
     supervisor->dispatch_at_ms = INFINITY;

@@ -118,6 +118,7 @@ static void stop(Supervisor *supervisor)
 {
     sd_notify(false, "STOPPING=1");
     supervisor->stopping = true;
+    api_end_writes(supervisor->api);
     inspections_free(TAKE(supervisor->inspections));
     slots_stop(supervisor);
     supervisor->dispatch_at_ms = 0;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Loads a daemon of its own on loopback: a large database, many waiting clients, a long run."""
+"""Loads a daemon of its own on loopback: a large database or suite, many clients, a long run."""
 
 import argparse
 import http.client
@@ -13,6 +13,8 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -36,7 +38,7 @@ TEMPLATES = [
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--daemon", type=Path, help="the nnbenchd binary")
-    parser.add_argument("--checks", default="pages,waiters,soak", help="with commas between")
+    parser.add_argument("--checks", default="pages,suite,waiters,soak", help="with commas between")
     parser.add_argument("--results", type=int, default=1_000_000, help="each takes about 4 kB")
     parser.add_argument("--waiters", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=20_000)
@@ -74,18 +76,22 @@ def fill(daemon: Daemon, total: int) -> None:
         pairs = ((copy, 1 + copy % len(TEMPLATES)) for copy in range(len(TEMPLATES) + 1, total + 1))
         database.executemany("INSERT INTO copies VALUES (?, ?)", pairs)
         later = "created_at + 1000 * copy"
-        changed = {"uuid": "lower(hex(randomblob(16)))", "seq": "100 + copy"}
+        # A job changes three times: it is queued, starts and ends.
+        changed = {"uuid": "lower(hex(randomblob(16)))", "seq": "100 + 3 * copy"}
         copy_rows(database, "jobs", "id", created_at=later, high_water_at=later, **changed)
         copy_rows(database, "job_documents", "job")
         copy_rows(database, "job_tags", "job")
         database.execute(
             f"INSERT INTO job_tags SELECT 'rare', copy FROM copies WHERE copy % {total // 100} = 0"
         )
+    started = time.monotonic()
     daemon.start()
+    print(f"{total} results were indexed in {time.monotonic() - started:.1f} s")
 
 
 def filters_for(daemon: Daemon, total: int) -> dict[str, str]:
     middle = daemon.job(total // 2)
+    everywhere = f"state=done&device=cpu&board={middle['board']}"
     return {
         "operator and state": "op=conv2d&state=done",
         "model, device and tag": "model=lenet&device=cpu&tag=nightly",
@@ -96,6 +102,11 @@ def filters_for(daemon: Daemon, total: int) -> dict[str, str]:
         "changes after a seq": f"op=add&after_seq={middle['seq']}",
         "a state that none has": "state=failed",
         "two common filters that never meet": "op=add&tag=nightly",
+        "five that never meet": f"op=add&tag=nightly&{everywhere}",
+        "never meeting, since a time": f"op=add&tag=nightly&since={middle['created_at']}",
+        "never meeting, by seq": "op=add&tag=nightly&after_seq=0",
+        "a rare tag, by seq": "tag=rare&after_seq=0",
+        "since a time, by seq": f"since={middle['created_at']}&after_seq=0",
     }
 
 
@@ -120,6 +131,45 @@ def check_pages(options: argparse.Namespace) -> bool:
             found = len(json.loads(body)["jobs"])
             print(f"{name:36}{small:10.2f}{large:10.2f}{large / small:7.2f}{found:6}")
     return worst <= 2
+
+
+def time_beside(daemon: Daemon, label: str, path: str, body: Json = None) -> float:
+    """Posts, while one client polls a job and another renews a lease. Gives the slowest poll."""
+    lease = daemon.get("/v1/leases")["leases"][0]["id"]
+
+    def timed_post(path: str, body: Json) -> float:
+        started = time.perf_counter()
+        daemon.post(path, body).expect(200, 202)
+        return 1000 * (time.perf_counter() - started)
+
+    def repeat(request: Callable[[], float]) -> list[float]:
+        times = [request()]
+        while not posted.done():
+            time.sleep(0.005)
+            times.append(request())
+        return times
+
+    with ThreadPoolExecutor() as pool, closing(daemon.connect()) as connection:
+        posted = pool.submit(timed_post, path, body)
+        writes = pool.submit(repeat, lambda: timed_post(f"/v1/leases/{lease}/renew", {}))
+        reads = repeat(lambda: timed_get(connection, "/v1/jobs/1")[0])
+    print(f"{label:24}{posted.result():10.0f}{max(reads):14.0f}{max(writes.result()):15.0f}")
+    return max(reads)
+
+
+def check_suite(options: argparse.Namespace) -> bool:
+    """A lease keeps the suite's jobs queued."""
+    suite = {"job": quick_job(tags=["nightly"]), "sweep": {"seed": list(range(options.jobs))}}
+    with Daemon(binary=options.daemon, opencl=False) as daemon:
+        daemon.run(quick_job())
+        daemon.post("/v1/leases", {"owner": "load", "ttl_s": 600}).expect(201)
+        print(f"{'ms':24}{'answer':>10}{'slowest read':>14}{'slowest write':>15}")
+        slowest = max(
+            time_beside(daemon, f"posting {options.jobs} jobs", "/v1/suites", suite),
+            time_beside(daemon, "cancelling them", "/v1/suites/1/cancel"),
+        )
+        assert daemon.get("/v1/suites/1")["counts"]["cancelled"] == options.jobs
+    return slowest < 50
 
 
 def check_waiters(options: argparse.Namespace) -> bool:
@@ -230,7 +280,12 @@ def check_soak(options: argparse.Namespace) -> bool:
 
 def main() -> int:
     options = parse_arguments()
-    checks = {"pages": check_pages, "waiters": check_waiters, "soak": check_soak}
+    checks = {
+        "pages": check_pages,
+        "suite": check_suite,
+        "waiters": check_waiters,
+        "soak": check_soak,
+    }
     met = True
     for name in options.checks.split(","):
         passed = checks[name](options)

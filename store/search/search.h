@@ -1,4 +1,4 @@
-/* Finds the ids of a page of jobs, in a time that does not grow with the number stored. */
+/* Finds the ids of a page of jobs, in a time that hardly grows with the number stored. */
 #pragma once
 
 #include "store/store.h"
@@ -10,8 +10,7 @@ typedef struct {
     int64_t since_ms; /* created then or later */
 } JobFilter;
 
-/* A page may be short, or even empty, and still have a `next`: a search gives up its turn rather
- * than keep other clients waiting. */
+/* Only the last page is short. */
 typedef struct {
     int64_t *ids;
     int count;

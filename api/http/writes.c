@@ -1,0 +1,152 @@
+#include "api/http/writes.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+typedef struct Turn {
+    Request *request;
+    Step *step;
+    STAILQ_ENTRY(Turn) link;
+} Turn;
+
+struct Writes {
+    int ended; /* an eventfd, which the thread signals */
+    STAILQ_HEAD(, Turn) turns;
+
+    /* The write in the background. */
+    Request *request; /* NULL if there is none */
+    Store *writer;
+    Write *write;
+    Step *then;
+    pthread_t thread;
+    bool succeeded;
+    Error error;
+};
+
+bool writes_open(Writes **ret, Error *error)
+{
+    int ended = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (ended < 0)
+        return fail_errno(error, "cannot watch for the end of writes");
+    Writes *writes = must_calloc(1, sizeof *writes);
+    writes->ended = ended;
+    STAILQ_INIT(&writes->turns);
+    *ret = writes;
+    return true;
+}
+
+void writes_free(Writes *writes)
+{
+    if (writes)
+        close(writes->ended);
+    free(writes);
+}
+
+int writes_descriptor(const Writes *writes)
+{
+    return writes->ended;
+}
+
+bool api_is_writing(const Api *api)
+{
+    return api->writes->request;
+}
+
+bool api_has_waiting_writes(const Api *api)
+{
+    return !STAILQ_EMPTY(&api->writes->turns);
+}
+
+bool writes_are_due(const Writes *writes)
+{
+    return !writes->request && !STAILQ_EMPTY(&writes->turns);
+}
+
+bool request_take_turn(Request *request, Step *step, Error *error)
+{
+    Api *api = request->api;
+    if (!route_writes(request->route) || (!api_is_writing(api) && !api_has_waiting_writes(api)))
+        return step(request, error);
+    Turn *turn = must_calloc(1, sizeof *turn);
+    *turn = (Turn){request, step};
+    STAILQ_INSERT_TAIL(&api->writes->turns, turn, link);
+    return true;
+}
+
+static void *write_in_background(void *context)
+{
+    Writes *writes = context;
+    writes->succeeded = writes->write(writes->request, writes->writer, &writes->error);
+    eventfd_write(writes->ended, 1);
+    return NULL;
+}
+
+static bool start_thread(Request *request, Write *write, Step *then)
+{
+    Writes *writes = request->api->writes;
+    Error ignored;
+    if (!store_open_writer(request->api->store, &writes->writer, &ignored))
+        return false;
+    writes->request = request;
+    writes->write = write;
+    writes->then = then;
+    if (pthread_create(&writes->thread, NULL, write_in_background, writes) == 0)
+        return true;
+    writes->request = NULL;
+    store_close_writer(request->api->store, TAKE(writes->writer));
+    return false;
+}
+
+bool request_write(Request *request, bool is_long, Write *write, Step *then, Error *error)
+{
+    /* A backup would start over at each commit of another connection, and might never end. */
+    if (is_long && !request->api->backing_up && start_thread(request, write, then))
+        return true;
+    return write(request, request->api->store, error) && then(request, error);
+}
+
+static bool report_failure(Request *request, Error *error)
+{
+    *error = request->api->writes->error;
+    return false;
+}
+
+static void join_thread(Writes *writes)
+{
+    pthread_join(writes->thread, NULL);
+    Request *request = TAKE(writes->request);
+    store_close_writer(request->api->store, TAKE(writes->writer));
+    request_continue(request, writes->succeeded ? writes->then : report_failure);
+}
+
+/* With `instead`, that is run in place of each request's own step. */
+static void give_turns(Writes *writes, Step *instead)
+{
+    while (writes_are_due(writes)) {
+        CLEANUP(free) Turn *turn = STAILQ_FIRST(&writes->turns);
+        STAILQ_REMOVE_HEAD(&writes->turns, link);
+        request_continue(turn->request, instead ?: turn->step);
+    }
+}
+
+/* Between a write's end and the next turn the loop goes round, so jobs get to start and end. */
+void writes_run(Writes *writes)
+{
+    eventfd_t count;
+    if (!writes->request)
+        give_turns(writes, NULL);
+    else if (eventfd_read(writes->ended, &count) == 0)
+        join_thread(writes);
+}
+
+static bool turn_away(Request *request, Error *error)
+{
+    return refuse(request, 503, error, "the daemon is stopping, and has stored nothing of this");
+}
+
+void api_end_writes(Api *api)
+{
+    if (api->writes->request)
+        join_thread(api->writes);
+    give_turns(api->writes, turn_away);
+}

@@ -1,0 +1,82 @@
+"""A large suite is stored in the background, whole or not at all."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from support.service import process_status, quick_job
+
+TOTAL = 1000
+SUITE = {"job": quick_job(tags=["large"]), "repeat": TOTAL}
+
+
+@pytest.fixture
+def drained(make_daemon):
+    daemon = make_daemon(opencl=False)
+    daemon.post("/v1/drain").expect(200)
+    return daemon
+
+
+def is_writing(daemon):
+    return process_status(daemon.pid)["Threads"] != "1"
+
+
+def queued(daemon):
+    return daemon.device("cpu")["queued"]
+
+
+def test_reads_are_answered_while_a_suite_cannot_be_written(drained):
+    answered = 0
+    with closing(sqlite3.connect(drained.state_dir / "nnbenchd.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with ThreadPoolExecutor() as pool:
+            posted = pool.submit(drained.post, "/v1/suites", SUITE)
+            while not posted.done():
+                was_writing = is_writing(drained)
+                assert queued(drained) == 0
+                answered += was_writing and is_writing(drained)
+    assert answered and "locked" in posted.result().expect(500)["detail"]
+    assert drained.post("/v1/suites", SUITE).expect(202)["job_ids"] == list(range(1, TOTAL + 1))
+
+
+def test_other_writes_wait_their_turn(drained):
+    def post_suite():
+        return drained.request("POST", "/v1/suites", SUITE, {"Idempotency-Key": "once"}).expect(202)
+
+    singles = []
+    with ThreadPoolExecutor() as pool:
+        posts = [pool.submit(post_suite) for _ in range(3)]
+        while not all(post.done() for post in posts):
+            singles.append(drained.submit(quick_job()))
+            assert queued(drained) - len(singles) in (0, TOTAL)
+    suite = posts[0].result()
+    assert all(post.result() == suite for post in posts)
+    ids = sorted(suite["job_ids"] + [job["id"] for job in singles])
+    assert ids == list(range(1, len(ids) + 1))
+    assert drained.get("/v1/daemon")["seq"] == len(ids)
+
+    assert drained.post("/v1/suites/1/cancel").expect(200)["counts"]["cancelled"] == TOTAL
+    page = drained.get("/v1/jobs", tag="large", state="cancelled", limit=TOTAL)
+    assert [job["id"] for job in page["jobs"]] == suite["job_ids"][::-1]
+
+
+def test_releasing_a_lease_cancels_its_large_suite(drained):
+    lease = drained.post("/v1/leases").expect(201)["id"]
+    drained.post("/v1/suites", {"job": quick_job(lease=lease), "repeat": 200}).expect(202)
+    drained.request("DELETE", f"/v1/leases/{lease}").expect(204)
+    assert drained.get("/v1/suites/1")["counts"]["cancelled"] == 200
+    assert drained.post("/v1/resume").expect(200) and drained.run(quick_job())
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_suite_is_whole_or_absent_after_the_daemon_ends_in_mid_write(drained, ending):
+    with ThreadPoolExecutor() as pool:
+        posted = pool.submit(drained.post, "/v1/suites", SUITE)
+        while not posted.done() and not is_writing(drained):
+            continue
+        getattr(drained, ending)()
+    if ending == "stop":
+        posted.result().expect(202)
+    assert queued(drained.start()) in ((0, TOTAL) if posted.exception() else (TOTAL,))
+    assert len(drained.get("/v1/jobs", tag="large", limit=TOTAL)["jobs"]) == queued(drained)
