@@ -134,7 +134,11 @@ static char *find_obstacle(void *context, const JobStatus *job)
 
 static void on_store_changed(void *context)
 {
-    ((Supervisor *)context)->dispatch_at_ms = 0;
+    Supervisor *supervisor = context;
+    supervisor->dispatch_at_ms = 0;
+    /* Elsewhere it is the end of a job that calls for retention. */
+    if (supervisor->config->api.hub)
+        supervisor->upkeep_at_ms = 0;
 }
 
 static void on_tuning_imported(void *context, const char *fingerprint, const json_t *records)

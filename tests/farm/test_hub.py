@@ -4,6 +4,7 @@ import copy
 import uuid
 
 import pytest
+from support import wait_until
 from support.fleet import simulated_job
 
 
@@ -131,3 +132,10 @@ def test_only_a_hub_takes_results_and_it_runs_nothing(hub, make_board, template)
     assert "hub = true" in board.post("/v1/hub/results", {"jobs": [template]}).expect(409)["detail"]
     board.request("GET", "/v1/hub/fleet").expect(409)
     assert "hub" in hub.refused(template["request"])["detail"]
+
+
+def test_retention_applies_to_results_as_they_come_in(make_daemon, template):
+    hub = make_daemon(config={"hub": True, "retention_jobs": 2})
+    jobs = [simulated_job(template, "board", workload) for workload in range(5)]
+    assert hub.post("/v1/hub/results", {"jobs": jobs}).expect(200)["added"] == 5
+    wait_until(lambda: [job["id"] for job in hub.get("/v1/jobs")["jobs"]] == [5, 4], 30)
