@@ -80,16 +80,19 @@ bool store_renew_lease(Store *store, const char *id, double ttl_s, Error *error)
                    error);
 }
 
-static bool end_lease(Store *store, const char *id, const char *reason, Error *error)
+static bool delete_lease(Store *store, const char *id, Error *error)
 {
-    bool ended = store_begin(store, error) && store_cancel_lease_jobs(store, id, reason, error) &&
-                 sql_run(store, "DELETE FROM leases WHERE id = ?", VALUES(SQL_TEXT(id)), error);
-    return store_end(store, ended, error);
+    bool deleted = store_begin(store, error) &&
+                   sql_run(store, "DELETE FROM leases WHERE id = ?", VALUES(SQL_TEXT(id)), error);
+    return store_end(store, deleted, error);
 }
 
 bool store_release_lease(Store *store, const char *id, Error *error)
 {
-    return end_lease(store, id, "its lease was released", error);
+    bool released = store_begin(store, error) &&
+                    store_cancel_lease_jobs(store, id, "its lease was released", error) &&
+                    delete_lease(store, id, error);
+    return store_end(store, released, error);
 }
 
 static bool carry_over_reboot(Store *store, Error *error)
@@ -107,8 +110,9 @@ static bool carry_over_reboot(Store *store, Error *error)
                error);
 }
 
-bool store_expire_leases(Store *store, double *ret_next_ms, Error *error)
+bool store_expire_leases(Store *store, bool *ret_any, double *ret_next_ms, Error *error)
 {
+    *ret_any = false;
     CLEANUP(json_decref) json_t *leases = NULL;
     if (!carry_over_reboot(store, error) ||
         !sql_objects(store, "SELECT id, deadline_ms FROM leases", NULL, &leases, error))
@@ -120,7 +124,9 @@ bool store_expire_leases(Store *store, double *ret_next_ms, Error *error)
         double deadline_ms = json_get_number(lease, "deadline_ms", 0);
         if (deadline_ms > monotonic_ms())
             *ret_next_ms = MIN(*ret_next_ms, deadline_ms);
-        else if (!end_lease(store, json_get_string(lease, "id"), "its lease expired", error))
+        else if (delete_lease(store, json_get_string(lease, "id"), error))
+            *ret_any = true;
+        else
             return false;
     }
     return true;

@@ -23,9 +23,10 @@ bool store_renew_lease(Store *store, const char *id, double ttl_s, Error *error)
 /* Cancels its queued jobs too. */
 bool store_release_lease(Store *store, const char *id, Error *error);
 
-/* Releases the leases whose time is up, and gives the next deadline, or INFINITY. A lease from
- * before a reboot keeps what the calendar says it has left, up to its `ttl_s`. */
-bool store_expire_leases(Store *store, double *ret_next_ms, Error *error);
+/* Deletes the leases whose time is up, which strands their queued jobs, and gives the next
+ * deadline, or INFINITY. A lease from before a reboot keeps what the calendar says it has left, up
+ * to its `ttl_s`. `ret_any` is set even after a failure. */
+bool store_expire_leases(Store *store, bool *ret_any, double *ret_next_ms, Error *error);
 
 /* A drained device starts no job. A NULL reason resumes it. */
 bool store_set_drain(Store *store, const char *device, const char *reason, Error *error);

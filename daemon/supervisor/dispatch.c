@@ -15,6 +15,9 @@
 #define RETRY_MS 1000
 #define RETENTION_INTERVAL_MS 3600000
 
+/* A running job outlives its lease, and may then be put back into the queue. */
+#define LEASE_HAS_ENDED "its lease has ended"
+
 /* The weight of the latest job in a device's typical duration. */
 #define RECENT_WEIGHT 0.1
 
@@ -42,6 +45,8 @@ static bool store_outcome(Slot *slot, Error *error)
     if (!(*state ? store_finish_job(supervisor->store, run->id, run->outcome, error)
                  : store_requeue_job(supervisor->store, run->id, error)))
         return false;
+    if (!*state)
+        supervisor->why_stranded = LEASE_HAS_ENDED;
     if (strcmp(state, "done") == 0) {
         double weight = slot->typical_job_ms > 0 ? RECENT_WEIGHT : 1;
         slot->typical_job_ms += weight * (monotonic_ms() - run->started_ms - slot->typical_job_ms);
@@ -114,13 +119,30 @@ static bool expire_leases(Supervisor *supervisor, Error *error)
         return true;
     }
     double next_ms;
-    if (!store_expire_leases(supervisor->store, &next_ms, error))
+    bool any_expired;
+    bool checked = store_expire_leases(supervisor->store, &any_expired, &next_ms, error);
+    if (any_expired)
+        supervisor->why_stranded = "its lease expired";
+    if (!checked)
         return false;
-    if (supervisor->lease_ends_ms <= monotonic_ms()) {
-        api_jobs_changed(supervisor->api);
-        announce_devices(supervisor);
-    }
     supervisor->lease_ends_ms = next_ms;
+    return true;
+}
+
+/* A batch at a time, since a lease may have had a large suite. */
+static bool cancel_stranded_jobs(Supervisor *supervisor, Error *error)
+{
+    bool more;
+    if (!supervisor->why_stranded)
+        return true;
+    if (!store_cancel_stranded_jobs(supervisor->store, supervisor->why_stranded, &more, error))
+        return false;
+    if (more)
+        supervisor->dispatch_at_ms = 0;
+    else
+        supervisor->why_stranded = NULL;
+    api_jobs_changed(supervisor->api);
+    announce_devices(supervisor);
     return true;
 }
 
@@ -232,6 +254,7 @@ static bool write_changes(Supervisor *supervisor, Error *error)
         if (!store_recover_jobs(store, error))
             return false;
         supervisor->recovered = true;
+        supervisor->why_stranded = LEASE_HAS_ENDED;
         api_jobs_changed(supervisor->api);
     }
     for (size_t i = 0; i < supervisor->slot_count; i++)
@@ -243,8 +266,8 @@ static bool write_changes(Supervisor *supervisor, Error *error)
     bool takes_turns = !supervisor->config->concurrent_devices;
     bool upkeep_is_due =
         supervisor->upkeep_at_ms <= monotonic_ms() && !(takes_turns && any_job_runs(supervisor));
-    return expire_leases(supervisor, error) && (!upkeep_is_due || keep_limits(supervisor, error)) &&
-           start_next_job(supervisor, error);
+    return expire_leases(supervisor, error) && cancel_stranded_jobs(supervisor, error) &&
+           (!upkeep_is_due || keep_limits(supervisor, error)) && start_next_job(supervisor, error);
 }
 
 /* `problem` is NULL if there is none. */

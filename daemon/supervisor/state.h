@@ -54,6 +54,7 @@ struct Supervisor {
     bool recovered;        /* the jobs that an earlier supervisor left running are dealt with */
     double dispatch_at_ms; /* 0 once something has changed */
     double upkeep_at_ms, lease_ends_ms;
-    int64_t last_to_keep; /* the latest job that kept tensors */
-    char *store_problem;  /* while the store cannot be written */
+    const char *why_stranded; /* while queued jobs may have a lease that is gone */
+    int64_t last_to_keep;     /* the latest job that kept tensors */
+    char *store_problem;      /* while the store cannot be written */
 };

@@ -8,6 +8,8 @@
 #include "store/jobs/retention.h"
 #include "store/sql.h"
 
+#define STRANDED_BATCH 200
+
 bool store_queue_head(Store *store, const char *device, const char *lease, QueueHead *ret,
                       Error *error)
 {
@@ -180,6 +182,19 @@ bool store_cancel_suite_jobs(Store *store, int64_t suite, Error *error)
 bool store_cancel_lease_jobs(Store *store, const char *lease, const char *reason, Error *error)
 {
     return cancel_jobs(store, "state = 'queued' AND lease = ?2", SQL_TEXT(lease), reason, error);
+}
+
+bool store_cancel_stranded_jobs(Store *store, const char *reason, bool *ret_more, Error *error)
+{
+    int64_t before = store_seq(store);
+    if (!cancel_jobs(store,
+                     "id IN (SELECT id FROM jobs INDEXED BY queue_by_age WHERE state = 'queued'"
+                     " AND device IN (SELECT device FROM job_counts) AND lease > ''"
+                     " AND lease NOT IN (SELECT id FROM leases) LIMIT ?2)",
+                     SQL_INTEGER(STRANDED_BATCH), reason, error))
+        return false;
+    *ret_more = store_seq(store) - before == STRANDED_BATCH;
+    return true;
 }
 
 bool store_typical_duration(Store *store, const char *device, double *ret_ms, Error *error)

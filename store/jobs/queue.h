@@ -36,5 +36,8 @@ bool store_cancel_job(Store *store, int64_t id, Error *error);
 bool store_cancel_suite_jobs(Store *store, int64_t suite, Error *error);
 bool store_cancel_lease_jobs(Store *store, const char *lease, const char *reason, Error *error);
 
+/* Cancels a batch of the queued jobs whose lease is gone, and which can therefore never start. */
+bool store_cancel_stranded_jobs(Store *store, const char *reason, bool *ret_more, Error *error);
+
 /* The mean duration of a device's share of the latest jobs, or 0 if it has none. */
 bool store_typical_duration(Store *store, const char *device, double *ret_ms, Error *error);

@@ -147,3 +147,14 @@ def test_a_device_shows_the_board_s_sensors_live(make_daemon, tmp_path):
     for degrees in (41.5, 77):
         (zone / "temp").write_text(f"{degrees * 1000:.0f}\n")
         wait_until(lambda degrees=degrees: daemon.device("cpu")["temperature_c"] == degrees)
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_job_that_outlived_its_lease_is_not_left_in_the_queue(make_daemon, ending):
+    daemon = make_daemon(opencl=False)
+    lease = daemon.post("/v1/leases").expect(201)["id"]
+    running = start_endless_job(daemon, lease=lease)
+    daemon.request("DELETE", f"/v1/leases/{lease}").expect(204)
+    getattr(daemon, ending)()
+    job = daemon.start().job(running)
+    assert job["state"] == "cancelled" and "lease" in job["error"]["detail"]
