@@ -163,7 +163,7 @@ void store_free(Store *store)
     free(store);
 }
 
-bool store_open_writer(const Store *store, Store **ret, Error *error)
+bool store_open_writer(Store *store, Store **ret, Error *error)
 {
     CLEANUP(store_free) Store *writer = must_calloc(1, sizeof *writer);
     *writer = (Store){.folder = must_strdup(store->folder),
@@ -175,14 +175,24 @@ bool store_open_writer(const Store *store, Store **ret, Error *error)
     if (!open_connection(writer, sqlite3_db_filename(store->database, "main"), 0, error) ||
         !sql_script(writer, SETUP, error) || !sql_script(writer, WRITER_SETUP, error))
         return false;
+    /* An open transaction keeps what `store` reads in step with its `seq`. */
+    if (!sql_script(store, "BEGIN; SELECT 1 FROM settings LIMIT 1", error)) {
+        store_catch_up(store, writer);
+        return false;
+    }
     *ret = TAKE(writer);
     return true;
 }
 
-void store_close_writer(Store *store, Store *writer)
+void store_catch_up(Store *store, const Store *writer)
 {
+    sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
     store->seq = store->committed_seq = writer->committed_seq;
-    store_free(writer);
+}
+
+void store_checkpoint(Store *store)
+{
+    sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 }
 
 void store_watch_progress(Store *store, int (*callback)(void *context), void *context)
@@ -233,6 +243,6 @@ bool store_end(Store *store, bool succeeded, Error *error)
     store->seq = store->committed_seq;
     /* The log keeps the room that the failed write took, unless it is emptied. */
     if (error->kind == ERROR_NO_SPACE)
-        sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        store_checkpoint(store);
     return false;
 }

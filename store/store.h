@@ -19,9 +19,11 @@ void store_free(Store *store);
 DEFINE_CLEANUP(Store, store_free)
 
 /* A second connection, for another thread. It is good for changes to the database, but not to
- * uploads. Until it is closed, `store` may only be read. */
-bool store_open_writer(const Store *store, Store **ret, Error *error);
-void store_close_writer(Store *store, Store *writer);
+ * uploads. Until it is closed, `store` may only be read, and shows none of those changes before
+ * store_catch_up. Then store_checkpoint on the writer spares `store` that work. */
+bool store_open_writer(Store *store, Store **ret, Error *error);
+void store_catch_up(Store *store, const Store *writer);
+void store_checkpoint(Store *store);
 
 /* Calls back now and then during long work, such as deleting old jobs. The callback must give
  * 0, and not use the store. NULL ends that. */

@@ -13,9 +13,9 @@ struct Writes {
     int ended; /* an eventfd, which the thread signals */
     STAILQ_HEAD(, Turn) turns;
 
-    /* The write in the background. */
-    Request *request; /* NULL if there is none */
-    Store *writer;
+    /* The thread first writes for a request, and once that is answered, empties the log. */
+    Store *writer;    /* NULL if there is no thread */
+    Request *request; /* NULL for the second task */
     Write *write;
     Step *then;
     pthread_t thread;
@@ -49,7 +49,7 @@ int writes_descriptor(const Writes *writes)
 
 bool api_is_writing(const Api *api)
 {
-    return api->writes->request;
+    return api->writes->writer;
 }
 
 bool api_has_waiting_writes(const Api *api)
@@ -59,7 +59,7 @@ bool api_has_waiting_writes(const Api *api)
 
 bool writes_are_due(const Writes *writes)
 {
-    return !writes->request && !STAILQ_EMPTY(&writes->turns);
+    return !writes->writer && !STAILQ_EMPTY(&writes->turns);
 }
 
 bool request_take_turn(Request *request, Step *step, Error *error)
@@ -76,7 +76,10 @@ bool request_take_turn(Request *request, Step *step, Error *error)
 static void *write_in_background(void *context)
 {
     Writes *writes = context;
-    writes->succeeded = writes->write(writes->request, writes->writer, &writes->error);
+    if (writes->request)
+        writes->succeeded = writes->write(writes->request, writes->writer, &writes->error);
+    else
+        store_checkpoint(writes->writer);
     eventfd_write(writes->ended, 1);
     return NULL;
 }
@@ -93,7 +96,8 @@ static bool start_thread(Request *request, Write *write, Step *then)
     if (pthread_create(&writes->thread, NULL, write_in_background, writes) == 0)
         return true;
     writes->request = NULL;
-    store_close_writer(request->api->store, TAKE(writes->writer));
+    store_catch_up(request->api->store, writes->writer);
+    store_free(TAKE(writes->writer));
     return false;
 }
 
@@ -114,9 +118,15 @@ static bool report_failure(Request *request, Error *error)
 static void join_thread(Writes *writes)
 {
     pthread_join(writes->thread, NULL);
+    eventfd_t count;
+    eventfd_read(writes->ended, &count);
     Request *request = TAKE(writes->request);
-    store_close_writer(request->api->store, TAKE(writes->writer));
-    request_continue(request, writes->succeeded ? writes->then : report_failure);
+    if (request) {
+        store_catch_up(request->api->store, writes->writer);
+        request_continue(request, writes->succeeded ? writes->then : report_failure);
+    }
+    if (!request || pthread_create(&writes->thread, NULL, write_in_background, writes) != 0)
+        store_free(TAKE(writes->writer));
 }
 
 /* With `instead`, that is run in place of each request's own step. */
@@ -133,7 +143,7 @@ static void give_turns(Writes *writes, Step *instead)
 void writes_run(Writes *writes)
 {
     eventfd_t count;
-    if (!writes->request)
+    if (!writes->writer)
         give_turns(writes, NULL);
     else if (eventfd_read(writes->ended, &count) == 0)
         join_thread(writes);
@@ -146,7 +156,7 @@ static bool turn_away(Request *request, Error *error)
 
 void api_end_writes(Api *api)
 {
-    if (api->writes->request)
+    while (api->writes->writer)
         join_thread(api->writes);
     give_turns(api->writes, turn_away);
 }

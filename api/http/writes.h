@@ -23,5 +23,5 @@ bool request_take_turn(Request *request, Step *step, Error *error);
 typedef bool Write(Request *request, Store *store, Error *error);
 
 /* Only from a step whose turn it is. Runs `write`, in the background if it `is_long`, and then,
- * unless that failed, `then`. */
+ * unless that failed, `then`, which may only read the store. */
 bool request_write(Request *request, bool is_long, Write *write, Step *then, Error *error);

@@ -61,11 +61,25 @@ def test_other_writes_wait_their_turn(drained):
     assert [job["id"] for job in page["jobs"]] == suite["job_ids"][::-1]
 
 
-def test_releasing_a_lease_cancels_its_large_suite(drained):
+def test_a_list_never_shows_a_job_beyond_its_own_seq(drained):
+    with ThreadPoolExecutor() as pool:
+        posted = pool.submit(drained.post, "/v1/suites", SUITE)
+        while not posted.done():
+            page = drained.get("/v1/jobs", limit=1)
+            assert [job["seq"] for job in page["jobs"]] == ([TOTAL] if page["seq"] else [])
+    posted.result().expect(202)
+
+
+@pytest.mark.parametrize("is_released", [True, False])
+def test_the_end_of_a_lease_cancels_its_large_suite(drained, is_released):
     lease = drained.post("/v1/leases").expect(201)["id"]
-    drained.post("/v1/suites", {"job": quick_job(lease=lease), "repeat": 200}).expect(202)
-    drained.request("DELETE", f"/v1/leases/{lease}").expect(204)
-    assert drained.get("/v1/suites/1")["counts"]["cancelled"] == 200
+    drained.post("/v1/suites", {"job": quick_job(lease=lease), "repeat": 450}).expect(202)
+    if is_released:
+        drained.request("DELETE", f"/v1/leases/{lease}").expect(204)
+    else:
+        drained.post(f"/v1/leases/{lease}/renew", {"ttl_s": 0.1}).expect(200)
+    assert drained.get("/v1/suites/1", wait=300)["counts"]["cancelled"] == 450
+    assert ("released" if is_released else "expired") in drained.job(450)["error"]["detail"]
     assert drained.post("/v1/resume").expect(200) and drained.run(quick_job())
 
 
