@@ -37,7 +37,7 @@ Variants variants_for(const Site *site)
     Variants variants = {0};
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
         const Family *family = FAMILIES[i];
-        if (!runs_operator(family, site->node->op))
+        if (!runs_operator(family, site->node->op) || family->chains != (site->lead > 0))
             continue;
         int first = variants.count;
         if (family->propose)
@@ -59,9 +59,9 @@ VariantName variant_name(const Variant *variant)
         char letter;
         int value;
     } PARTS[] = {
-        {'t', knobs->tile},   {'h', knobs->height}, {'m', knobs->rows}, {'n', knobs->columns},
-        {'v', knobs->vector}, {'x', knobs->across}, {'y', knobs->down}, {'s', knobs->split},
-        {'k', knobs->stage},  {'f', knobs->half},
+        {'t', knobs->tile},    {'h', knobs->height}, {'w', knobs->width},  {'m', knobs->rows},
+        {'n', knobs->columns}, {'v', knobs->vector}, {'x', knobs->across}, {'y', knobs->down},
+        {'s', knobs->split},   {'k', knobs->stage},  {'f', knobs->half},
     };
     VariantName name;
     int used = snprintf(name.text, sizeof name.text, "%s", variant->family->name);
@@ -74,6 +74,14 @@ VariantName variant_name(const Variant *variant)
         separator = "";
     }
     return name;
+}
+
+int variants_find(const Variants *variants, const char *name)
+{
+    for (int i = 0; i < variants->count; i++)
+        if (strcmp(variant_name(&variants->items[i]).text, name) == 0)
+            return i;
+    return -1;
 }
 
 Recipe variant_recipe(const Variant *variant, const Site *site)

@@ -9,12 +9,13 @@
 typedef struct {
     int tile;    /* t: Winograd's output tile */
     int height;  /* h: rows of pixels per work-item */
+    int width;   /* w: columns of pixels, likewise; a chain's are per work-group */
     int rows;    /* m: pixels, or matrix rows, per work-item */
     int columns; /* n: channels per work-item */
     int vector;  /* v: elements per load */
     int across;  /* x: work-items along the columns, where the kernel fixes its work-group */
     int down;    /* y: likewise along the rows */
-    int split;   /* s: work-items that share one sum */
+    int split;   /* s: work-items that share one sum; a chain's slices of the channels */
     int stage;   /* k: words of the sum staged in local memory at a time */
     int half;    /* f: products in half precision */
 } Knobs;
@@ -40,6 +41,7 @@ struct Family {
     /* The baseline and the last resort: it runs every node that it proposes a variant for, with no
      * tiles, no local memory and no repacking. */
     bool plain;
+    bool chains; /* it runs the sites that have a lead, and no others */
 
     /* Adds the variants that can run the site. NULL means one, with no knobs. */
     void (*propose)(const Site *site, Variants *variants);
@@ -63,6 +65,9 @@ typedef struct {
 
 /* Such as "conv_direct/m4n8v4". Results and tuning records keep these names. */
 VariantName variant_name(const Variant *variant);
+
+/* Its index, or -1. */
+int variants_find(const Variants *variants, const char *name);
 
 /* The caller ends it with recipe_done. */
 Recipe variant_recipe(const Variant *variant, const Site *site);

@@ -1,5 +1,5 @@
 /* A graph made ready to run on one device: stored, compiled, tuned, its arguments bound.
- * Step i carries out node i, in any number of launches. */
+ * Step i carries out node i, in any number of launches, unless a chain's last step does. */
 #pragma once
 
 #include "kernels/device.h"
@@ -40,8 +40,11 @@ json_t *plan_warnings(const Plan *plan);   /* borrowed */
 bool plan_is_current(const Plan *plan);
 
 /* A step's "kernel", "variant" and, where they apply, "method", "work_group", "launches",
- * "arithmetic", "tuned" and "note". */
+ * "arithmetic", "tuned", "fused_into" and "note". */
 json_t *plan_describe_step(const Plan *plan, int step);
+
+/* The step whose launch does this one's work: the last of its chain, or itself. */
+int plan_step_carrier(const Plan *plan, int step);
 
 /* Where a run converts its inputs and outputs (NCHW on the reference), the conversion's name. */
 const char *plan_edge_kernel(const Plan *plan, int tensor);
@@ -68,7 +71,8 @@ bool plan_profile(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *erro
 bool plan_poison(Plan *plan, uint8_t byte, Error *error);
 
 /* Runs one step and waits. Tensors share buffers, so steps must go in order, and a computed tensor
- * can be read only from its own step to its last reader's. */
+ * can be read only from its own step to its last reader's. A step inside a chain runs
+ * the chain's own kernel as far as that step. */
 bool plan_run_step(Plan *plan, int step, Error *error);
 
 /* Copies out a tensor's elements, in logical order. */

@@ -10,6 +10,21 @@ bool program_source_equal(const ProgramSource *a, const ProgramSource *b)
            strcmp(a->file, b->file) == 0;
 }
 
+Site site_link(const Site *site, int link)
+{
+    Site own = *site;
+    own.lead = 0;
+    if (link == site->lead)
+        return own;
+    own.node = site->node - site->lead + link;
+    own.input = node_input(site->graph, own.node, 0);
+    own.output = node_output(site->graph, own.node);
+    own.layout = tensor_layout(site->graph, own.input);
+    own.first_channel = 0;
+    own.total_channels = own.output->shape.dims[MAX(own.output->shape.rank - 1, 0)];
+    return own;
+}
+
 Argument argument_input(const Site *site, int slot)
 {
     if (!node_input(site->graph, site->node, slot))
@@ -25,6 +40,12 @@ Argument argument_output(const Site *site)
 Argument argument_constant(ConstantFill *fill, int setting, uint64_t bytes)
 {
     return (Argument){ARGUMENT_CONSTANT, setting, bytes, fill};
+}
+
+Argument argument_table(const void *table, size_t bytes)
+{
+    return (Argument){ARGUMENT_TABLE, .bytes = bytes,
+                      .table = memcpy(must_calloc(bytes, 1), table, bytes)};
 }
 
 Argument argument_scratch(int slot, uint64_t bytes)
@@ -67,8 +88,11 @@ Launch *recipe_launch(Recipe *recipe, const char *file, const char *kernel, DTyp
 
 void recipe_done(Recipe *recipe)
 {
-    for (int i = 0; i < recipe->launch_count; i++)
+    for (int i = 0; i < recipe->launch_count; i++) {
+        for (int j = 0; j < recipe->launches[i].argument_count; j++)
+            free(recipe->launches[i].arguments[j].table);
         free(recipe->launches[i].arguments);
+    }
     free(recipe->launches);
     *recipe = (Recipe){0};
 }

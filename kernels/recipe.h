@@ -24,7 +24,12 @@ typedef struct {
     /* A conv2d that feeds a concat writes straight into the concat's channels. */
     int32_t first_channel, total_channels;
     uint32_t inputs_in_place; /* of a concat, a bit for each input that is written so */
+
+    int lead; /* of a chain: how many nodes before this one run in the same launch */
 } Site;
+
+/* One node of a chain, as a site of its own. The first is link 0, and the last is `lead`. */
+Site site_link(const Site *site, int link);
 
 /* Writes a constant's contents over zeroed memory. */
 typedef void ConstantFill(const Site *site, int setting, void *data);
@@ -33,6 +38,7 @@ typedef enum {
     ARGUMENT_NULL,
     ARGUMENT_TENSOR,
     ARGUMENT_CONSTANT, /* made once: repacked weights, a table */
+    ARGUMENT_TABLE,    /* a small constant that depends on the knobs */
     ARGUMENT_SCRATCH,  /* shared by all steps, so it holds nothing between them */
     ARGUMENT_LOCAL,
     ARGUMENT_VALUE,
@@ -45,12 +51,14 @@ typedef struct {
     int index; /* the tensor, the scratch slot, or a constant's setting */
     uint64_t bytes;
     ConstantFill *fill; /* with `index`, it identifies a constant among a node's variants */
+    void *table;        /* the recipe owns it */
     uint32_t value[28];
 } Argument;
 
 Argument argument_input(const Site *site, int slot); /* a null pointer if the node has none */
 Argument argument_output(const Site *site);
 Argument argument_constant(ConstantFill *fill, int setting, uint64_t bytes);
+Argument argument_table(const void *table, size_t bytes);
 Argument argument_scratch(int slot, uint64_t bytes);
 Argument argument_local(uint64_t bytes);
 Argument argument_value(const void *value, size_t bytes);

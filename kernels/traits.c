@@ -109,9 +109,10 @@ Traits traits_from(const json_t *description)
         traits.max_group_sides[i] = side > 0 ? side : traits.max_group;
     }
     traits.preferred_group = MIN(traits.preferred_group, traits.max_group);
+    traits.local_limit = (uint64_t)json_get_number(description, "local_memory_bytes", 0);
     if (architecture == ARCHITECTURE_OTHER_GPU &&
         json_is_true(json_object_get(description, "dedicated_local_memory")))
-        traits.local_bytes = (uint64_t)json_get_number(description, "local_memory_bytes", 0);
+        traits.local_bytes = traits.local_limit;
     traits.global_bytes = (uint64_t)json_get_number(description, "memory_bytes", 0);
     traits.max_allocation = (uint64_t)json_get_number(description, "max_allocation_bytes", 0);
     traits.unified_memory = json_is_true(json_object_get(description, "unified_memory"));

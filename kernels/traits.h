@@ -24,6 +24,7 @@ typedef struct {
     int preferred_group;
     int max_tile;         /* the accumulators that fit a work-item's registers */
     uint64_t local_bytes; /* 0 where local memory is no faster than global */
+    uint64_t local_limit; /* what there is, fast or not */
     uint64_t global_bytes, max_allocation;
     bool unified_memory;
     bool half_arithmetic;

@@ -33,6 +33,20 @@ static void add_edge_layers(const Worker *worker, const Side *side, const char *
     }
 }
 
+/* What a step's own launches do: a chain's last step does all of it, and moves none of the tensors
+ * inside it. */
+static Work launched_work(const Side *side, int step)
+{
+    const Graph *graph = side_graph(side);
+    Work work = node_work(graph, &graph->nodes[step]);
+    for (int i = step - 1; i >= 0 && plan_step_carrier(side->prepared->plan, i) == step; i--) {
+        Work inner = node_work(graph, &graph->nodes[i]);
+        work.macs += inner.macs;
+        work.bytes += inner.bytes - 2 * (int64_t)tensor_bytes(node_output(graph, &graph->nodes[i]));
+    }
+    return work;
+}
+
 static json_t *describe_step(const Worker *worker, const Side *side, int step, const Peaks *peaks,
                              Roofline *total)
 {
@@ -45,6 +59,7 @@ static json_t *describe_step(const Worker *worker, const Side *side, int step, c
     Work work = node_work(graph, node);
     json_object_set_new(layer, "macs", json_integer(work.macs));
     json_object_set_new(layer, "bytes", json_integer(work.bytes));
+    work = launched_work(side, step);
     double time_ms = side->profile.steps ? side->profile.steps[step].time_ms : NAN;
     if (side->profile.steps) {
         json_set_number(layer, "device_ms", has_device_times(worker, side) ? time_ms : NAN);

@@ -22,6 +22,7 @@ struct Plan {
     Graph *graph;
     json_t *steps; /* their descriptions */
     json_t *warnings;
+    int *carriers; /* by step; see plan_step_carrier */
 };
 
 /* Allocates `size` bytes, for the backend's own struct, and takes over the graph. */
@@ -30,6 +31,11 @@ void *plan_new(const Backend *backend, size_t size, Graph *graph);
 bool reference_plan_create(Graph *graph, Plan **ret, Error *error);
 bool opencl_plan_create(Device *device, Graph *graph, const PlanOptions *options, Plan **ret,
                         SetupTimes *ret_times, Error *error);
+
+/* Evaluates a node with the reference, on the computed inputs that `read` gives. */
+typedef bool TensorReader(void *context, int tensor, void *ret_data, Error *error);
+bool expect_node(const Graph *graph, const Node *node, TensorReader *read, void *context,
+                 void **ret_expected, Tolerance *ret_tolerance, Error *error);
 
 /* What a graph takes of the device's budget, before any scratch. */
 uint64_t device_bytes_needed(const Device *device, const Graph *graph);

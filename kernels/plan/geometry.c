@@ -49,10 +49,10 @@ static bool check_fixed_group(const Traits *device, const Launch *launch, int li
     for (int i = 0; i < launch->argument_count; i++)
         if (launch->arguments[i].kind == ARGUMENT_LOCAL)
             local_bytes += launch->arguments[i].bytes;
-    if (local_bytes > device->local_bytes)
+    if (local_bytes > device->local_limit)
         return fail(error, ERROR_UNSUPPORTED,
                     "kernel %s needs %" PRIu64 " bytes of local memory, and there are %" PRIu64,
-                    launch->program.kernel, local_bytes, device->local_bytes);
+                    launch->program.kernel, local_bytes, device->local_limit);
     return true;
 }
 

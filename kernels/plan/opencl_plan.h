@@ -9,6 +9,7 @@ typedef struct {
     Plan base;
     Storage storage;
     Step *steps;
+    Step *probes;       /* by node inside a chain: what stores its output, for verification */
     json_t *records;    /* {key: record or null}, as they were when the steps were bound */
     void **staged;      /* by tensor: the host's side of a transfer, once one was asked for */
     double shortest_ms; /* of any run so far */

@@ -11,11 +11,14 @@
 static void done(Plan *base)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
-    for (int i = 0; i < base->graph->node_count; i++)
+    for (int i = 0; i < base->graph->node_count; i++) {
         step_done(&plan->steps[i]);
+        step_done(&plan->probes[i]);
+    }
     for (int i = 0; i < base->graph->tensor_count; i++)
         free(plan->staged[i]);
     free(plan->steps);
+    free(plan->probes);
     free(plan->staged);
     json_decref(plan->records);
     storage_done(&plan->storage);
@@ -170,7 +173,8 @@ static bool poison(Plan *base, uint8_t byte, Error *error)
 
 static bool run_step(Plan *base, int step, Error *error)
 {
-    const Step *bound = &((OpenClPlan *)base)->steps[step];
+    const OpenClPlan *plan = (OpenClPlan *)base;
+    const Step *bound = base->carriers[step] == step ? &plan->steps[step] : &plan->probes[step];
     double ms;
     return bound->launch_count == 0 || step_time(bound, 1, &ms, error);
 }

@@ -73,15 +73,18 @@ static int pick_buffer(const Placement *placement, const int *busy_until, int no
     return best;
 }
 
-static void share_buffers(const Graph *graph, Placement *placement, const int *owners)
+static void share_buffers(const Graph *graph, Placement *placement, const int *owners,
+                          const int *horizons)
 {
     CLEANUP(free) int *last_use = must_calloc(graph->tensor_count, sizeof(int));
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        last_use[owners[node->output]] = i;
+        last_use[owners[node->output]] = MAX(last_use[owners[node->output]], i);
         for (int slot = 0; slot < node->input_count; slot++)
-            if (node->inputs[slot] != NO_TENSOR)
-                last_use[owners[node->inputs[slot]]] = i;
+            if (node->inputs[slot] != NO_TENSOR) {
+                int *last = &last_use[owners[node->inputs[slot]]];
+                *last = MAX(*last, horizons ? horizons[i] : i);
+            }
     }
     for (int i = 0; i < graph->output_count; i++)
         last_use[owners[graph->outputs[i]]] = INT_MAX;
@@ -102,7 +105,7 @@ static void share_buffers(const Graph *graph, Placement *placement, const int *o
     }
 }
 
-Placement placement_of(const Graph *graph, bool in_place)
+static Placement place(const Graph *graph, bool in_place, const int *horizons)
 {
     Placement placement = {
         .places = must_calloc(graph->tensor_count, sizeof(Place)),
@@ -116,8 +119,18 @@ Placement placement_of(const Graph *graph, bool in_place)
     }
     if (in_place)
         join_in_place(graph, &placement, owners);
-    share_buffers(graph, &placement, owners);
+    share_buffers(graph, &placement, owners, horizons);
     return placement;
+}
+
+Placement placement_of(const Graph *graph, bool in_place)
+{
+    return place(graph, in_place, NULL);
+}
+
+Placement placement_holding(const Graph *graph, const int *horizons)
+{
+    return place(graph, true, horizons);
 }
 
 void placement_done(Placement *placement)

@@ -21,6 +21,11 @@ typedef struct {
 /* With `in_place`, a reshape that moves nothing stays in its input's buffer, and convolutions write
  * straight into the concat that they feed. */
 Placement placement_of(const Graph *graph, bool in_place);
+
+/* In place, and with each node's inputs held until the node that `horizons` gives for it has run:
+ * a chain still reads its input while it writes its output. */
+Placement placement_holding(const Graph *graph, const int *horizons);
+
 void placement_done(Placement *placement);
 uint64_t placement_bytes(const Placement *placement);
 

@@ -9,7 +9,10 @@
 void *plan_new(const Backend *backend, size_t size, Graph *graph)
 {
     Plan *plan = must_calloc(1, size);
-    *plan = (Plan){backend, graph, json_array(), json_array()};
+    *plan = (Plan){backend, graph, json_array(), json_array(),
+                   must_calloc(graph->node_count, sizeof(int))};
+    for (int i = 0; i < graph->node_count; i++)
+        plan->carriers[i] = i;
     return plan;
 }
 
@@ -33,6 +36,7 @@ void plan_free(Plan *plan)
     graph_free(plan->graph);
     json_decref(plan->steps);
     json_decref(plan->warnings);
+    free(plan->carriers);
     free(plan);
 }
 
@@ -61,6 +65,11 @@ json_t *plan_describe_step(const Plan *plan, int step)
     return json_copy(json_array_get(plan->steps, step));
 }
 
+int plan_step_carrier(const Plan *plan, int step)
+{
+    return plan->carriers[step];
+}
+
 const char *plan_edge_kernel(const Plan *plan, int tensor)
 {
     const Tensor *edge = &plan->graph->tensors[tensor];
@@ -84,6 +93,9 @@ bool plan_profile(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *erro
     double origin_ms = monotonic_ms();
     for (int i = 0; i < plan->graph->node_count; i++) {
         ret_steps[i].start_ms = monotonic_ms() - origin_ms;
+        ret_steps[i].end_ms = ret_steps[i].start_ms;
+        if (plan->carriers[i] != i)
+            continue;
         if (!plan_run_step(plan, i, error))
             return false;
         ret_steps[i].end_ms = monotonic_ms() - origin_ms;
@@ -111,11 +123,9 @@ bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error)
     return true;
 }
 
-bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_tolerance,
-                      Error *error)
+bool expect_node(const Graph *graph, const Node *node, TensorReader *read, void *context,
+                 void **ret_expected, Tolerance *ret_tolerance, Error *error)
 {
-    const Graph *graph = plan->graph;
-    const Node *node = &graph->nodes[step];
     Evaluation evaluation = {graph, node, .threads = usable_cores()};
     CLEANUP(free) void *expected = checked_alloc(tensor_bytes(node_output(graph, node)), error);
     evaluation.output = expected;
@@ -125,7 +135,7 @@ bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_
         const Tensor *input = node_input(graph, node, slot);
         if (input && input->kind == TENSOR_COMPUTED) {
             evaluation.inputs[slot] = copies[slot] = checked_alloc(tensor_bytes(input), error);
-            evaluated = copies[slot] && plan_read(plan, node->inputs[slot], copies[slot], error);
+            evaluated = copies[slot] && read(context, node->inputs[slot], copies[slot], error);
         } else if (input) {
             evaluation.inputs[slot] = input->data;
         }
@@ -138,4 +148,16 @@ bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_
     for (int slot = 0; slot < node->input_count; slot++)
         free(copies[slot]);
     return evaluated;
+}
+
+static bool read_from_plan(void *plan, int tensor, void *ret_data, Error *error)
+{
+    return plan_read(plan, tensor, ret_data, error);
+}
+
+bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_tolerance,
+                      Error *error)
+{
+    return expect_node(plan->graph, &plan->graph->nodes[step], read_from_plan, plan, ret_expected,
+                       ret_tolerance, error);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/statistics.h"
+#include "kernels/families/chain/chain.h"
 
 #define MAX_REPEATS 16
 
@@ -15,6 +16,8 @@ static bool buffer_for(Storage *storage, const Site *site, const Argument *argum
         return storage_tensor(storage, argument->index, ret, error);
     case ARGUMENT_CONSTANT:
         return storage_constant(storage, site, argument, ret, error);
+    case ARGUMENT_TABLE:
+        return storage_table(storage, argument, ret, error);
     case ARGUMENT_SCRATCH:
         return storage_scratch(storage, argument->index, argument->bytes, ret, error);
     default:
@@ -69,6 +72,24 @@ bool step_bind(Storage *storage, const Site *site, const Recipe *recipe, GroupSh
     }
     *ret = step;
     return true;
+}
+
+bool variant_bind(Storage *storage, const Site *site, const Variant *variant, GroupShape shape,
+                  Step *ret, Error *error)
+{
+    Recipe recipe = variant_recipe(variant, site);
+    bool bound = step_bind(storage, site, &recipe, shape, ret, error);
+    recipe_done(&recipe);
+    return bound;
+}
+
+bool variant_bind_link(Storage *storage, const Site *site, const Variant *variant, int link,
+                       Step *ret, Error *error)
+{
+    Recipe recipe = chain_recipe_until(variant, site, link);
+    bool bound = step_bind(storage, site, &recipe, (GroupShape){0}, ret, error);
+    recipe_done(&recipe);
+    return bound;
 }
 
 void step_done(Step *step)

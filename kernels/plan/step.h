@@ -1,6 +1,7 @@
 /* A recipe made ready to enqueue: its kernels created and their arguments bound, once. */
 #pragma once
 
+#include "kernels/family.h"
 #include "kernels/plan/geometry.h"
 #include "kernels/plan/storage.h"
 
@@ -17,6 +18,12 @@ typedef struct {
 
 bool step_bind(Storage *storage, const Site *site, const Recipe *recipe, GroupShape shape,
                Step *ret, Error *error);
+bool variant_bind(Storage *storage, const Site *site, const Variant *variant, GroupShape shape,
+                  Step *ret, Error *error);
+
+/* A chain as far as one of its links; see chain_recipe_until. */
+bool variant_bind_link(Storage *storage, const Site *site, const Variant *variant, int link,
+                       Step *ret, Error *error);
 void step_done(Step *step);
 
 /* Runs one work-group of each launch, to learn early whether the driver refuses it. */

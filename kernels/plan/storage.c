@@ -41,6 +41,21 @@ void storage_release_extras(Storage *storage)
             release(storage, &storage->uploaded[i]);
 }
 
+static void release_placement(Storage *storage)
+{
+    for (int i = 0; i < storage->placement.buffer_count; i++)
+        release(storage, &storage->shared[i]);
+    free(storage->shared);
+    placement_done(&storage->placement);
+}
+
+void storage_replace(Storage *storage, Placement placement)
+{
+    release_placement(storage);
+    storage->placement = placement;
+    storage->shared = must_calloc(placement.buffer_count, sizeof(Allocation));
+}
+
 void storage_done(Storage *storage)
 {
     if (!storage->graph)
@@ -48,14 +63,11 @@ void storage_done(Storage *storage)
     storage_release_extras(storage);
     for (int i = 0; i < storage->graph->tensor_count; i++)
         release(storage, &storage->uploaded[i]);
-    for (int i = 0; i < storage->placement.buffer_count; i++)
-        release(storage, &storage->shared[i]);
+    release_placement(storage);
     for (int slot = 0; slot < SCRATCH_SLOTS; slot++)
         free(storage->scratch[slot]);
     free(storage->constants);
     free(storage->uploaded);
-    free(storage->shared);
-    placement_done(&storage->placement);
     *storage = (Storage){0};
 }
 
@@ -177,6 +189,15 @@ bool storage_constant(Storage *storage, const Site *site, const Argument *argume
     storage->upload_ms += monotonic_ms() - start_ms;
     *ret = constant.allocation.buffer;
     return true;
+}
+
+bool storage_table(Storage *storage, const Argument *argument, cl_mem *ret, Error *error)
+{
+    Allocation *allocation = &APPEND(storage->constants, storage->constant_count)->allocation;
+    if (!allocate(storage, argument->bytes, allocation, error))
+        return false;
+    *ret = allocation->buffer;
+    return buffer_write(storage->device, *ret, argument->table, argument->bytes, error);
 }
 
 bool storage_scratch(Storage *storage, int slot, uint64_t bytes, cl_mem *ret, Error *error)

@@ -34,11 +34,16 @@ typedef struct {
 /* Borrows the graph, which must not be used after storage_done. */
 Storage storage_for(Device *device, Graph *graph);
 void storage_done(Storage *storage);
+
+/* Takes over another placement of the same graph, while no step is bound. */
+void storage_replace(Storage *storage, Placement placement);
+
 uint64_t storage_bytes(const Storage *storage); /* with the graph's own data */
 
 bool storage_tensor(Storage *storage, int tensor, cl_mem *ret, Error *error);
 bool storage_constant(Storage *storage, const Site *site, const Argument *argument, cl_mem *ret,
                       Error *error);
+bool storage_table(Storage *storage, const Argument *argument, cl_mem *ret, Error *error);
 bool storage_scratch(Storage *storage, int slot, uint64_t bytes, cl_mem *ret, Error *error);
 
 /* Frees what only bound steps use: constants, scratch and uploads. */

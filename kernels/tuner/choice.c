@@ -179,37 +179,44 @@ void choices_free(NodeChoice *choices, int count)
     free(choices);
 }
 
-static int small_number(const json_t *record, const char *key)
+json_t *record_new(const char *variant, GroupShape shape, const Traits *device, TuneMode tune,
+                   double ms)
+{
+    return json_pack("{s:s,s:i,s:i,s:i,s:s,s:o}", "variant", variant, "group_size", shape.size,
+                     "group_width", shape.width, "max_group", device->max_group, "tune",
+                     choice_name(TUNE_CHOICES, tune), "ms", json_number_or_null(ms));
+}
+
+int record_number(const json_t *record, const char *key)
 {
     return (int)CLAMP(json_get_number(record, key, 0), 0, 1 << 20);
 }
 
+bool record_applies(const json_t *record, const Traits *device, TuneMode tune)
+{
+    return record_number(record, "max_group") == device->max_group &&
+           (tune != TUNE_FULL || strcmp(json_get_string(record, "tune"), "full") == 0);
+}
+
 bool choice_follow(NodeChoice *choice, json_t *record, TuneMode tune)
 {
-    if (small_number(record, "max_group") != choice->site.device->max_group ||
-        (tune == TUNE_FULL && strcmp(json_get_string(record, "tune"), "full") != 0))
+    if (!record_applies(record, choice->site.device, tune))
         return false;
-    for (int i = 0; i < choice->variants.count; i++) {
-        if (strcmp(variant_name(&choice->variants.items[i]).text,
-                   json_get_string(record, "variant")) != 0)
-            continue;
-        choice->chosen = i;
-        choice->shape =
-            (GroupShape){small_number(record, "group_size"), small_number(record, "group_width")};
-        json_decref(choice->record);
-        choice->record = json_incref(record);
-        return true;
-    }
-    return false;
+    int found = variants_find(&choice->variants, json_get_string(record, "variant"));
+    if (found < 0)
+        return false;
+    choice->chosen = found;
+    choice->shape =
+        (GroupShape){record_number(record, "group_size"), record_number(record, "group_width")};
+    json_decref(choice->record);
+    choice->record = json_incref(record);
+    return true;
 }
 
 json_t *choice_record(const NodeChoice *choice, TuneMode tune, double ms)
 {
-    return json_pack("{s:s,s:i,s:i,s:i,s:s,s:o}", "variant",
-                     variant_name(&choice->variants.items[choice->chosen]).text, "group_size",
-                     choice->shape.size, "group_width", choice->shape.width, "max_group",
-                     choice->site.device->max_group, "tune", choice_name(TUNE_CHOICES, tune), "ms",
-                     json_number_or_null(ms));
+    return record_new(variant_name(&choice->variants.items[choice->chosen]).text, choice->shape,
+                      choice->site.device, tune, ms);
 }
 
 bool choice_is_tunable(const NodeChoice *choice)

@@ -29,8 +29,14 @@ bool choices_for(const Traits *device, const Graph *graph, const Placement *plac
                  const Constraints *constraints, NodeChoice **ret, Error *error);
 void choices_free(NodeChoice *choices, int count);
 
-/* Follows a record if it still applies: its variant is eligible, the device's limit is the same,
- * and it was tuned at least as thoroughly as `tune` asks. */
+json_t *record_new(const char *variant, GroupShape shape, const Traits *device, TuneMode tune,
+                   double ms);
+int record_number(const json_t *record, const char *key); /* small, whatever was imported */
+
+/* The device's limit is the same, and it was tuned at least as thoroughly as `tune` asks. */
+bool record_applies(const json_t *record, const Traits *device, TuneMode tune);
+
+/* Follows a record if it applies and its variant is eligible. */
 bool choice_follow(NodeChoice *choice, json_t *record, TuneMode tune);
 json_t *choice_record(const NodeChoice *choice, TuneMode tune, double ms);
 

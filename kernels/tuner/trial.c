@@ -3,9 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/parallel.h"
+#include "kernels/plan/backend.h"
 #include "ops/data/synthesize.h"
-#include "ops/reference.h"
 
 #define TIMING_WINDOW_MS 4.0
 
@@ -26,39 +25,32 @@ static bool make_stand_in(const Tensor *like, void **ret, Error *error)
 
 bool trial_begin(Storage *storage, const Site *site, Trial *ret, Error *error)
 {
-    *ret = (Trial){storage, site, {site->graph, site->node, .threads = usable_cores()}};
-    const Node *node = site->node;
-    for (int slot = 0; slot < node->input_count; slot++) {
-        const Tensor *input = node_input(site->graph, node, slot);
-        if (input && input->kind == TENSOR_COMPUTED &&
-            !(make_stand_in(input, &ret->made[slot], error) &&
-              storage_write(storage, node->inputs[slot], ret->made[slot], error)))
-            return false;
+    *ret = (Trial){storage, site};
+    for (const Node *node = site->node - site->lead; node <= site->node; node++) {
+        bool is_first = node == site->node - site->lead;
+        for (int slot = is_first ? 0 : 1; slot < node->input_count; slot++) {
+            const Tensor *input = node_input(site->graph, node, slot);
+            CLEANUP(free) void *made = NULL;
+            if (input && input->kind == TENSOR_COMPUTED &&
+                !(make_stand_in(input, &made, error) &&
+                  storage_write(storage, node->inputs[slot], made, error)))
+                return false;
+        }
     }
     return true;
 }
 
 void trial_done(Trial *trial)
 {
-    for (int slot = 0; slot < MAX_NODE_INPUTS; slot++)
-        free(trial->made[slot]);
-    free(trial->reference.output);
+    free(trial->expected);
     storage_release_extras(trial->storage);
-}
-
-static bool bind(Trial *trial, const Variant *variant, GroupShape shape, Step *ret, Error *error)
-{
-    Recipe recipe = variant_recipe(variant, trial->site);
-    bool bound = step_bind(trial->storage, trial->site, &recipe, shape, ret, error);
-    recipe_done(&recipe);
-    return bound;
 }
 
 bool trial_time(Trial *trial, const Variant *variant, GroupShape shape, double to_beat_ms,
                 double *ret_ms, Error *error)
 {
     Step step;
-    if (!bind(trial, variant, shape, &step, error))
+    if (!variant_bind(trial->storage, trial->site, variant, shape, &step, error))
         return false;
     bool timed = step_time(&step, 1, ret_ms, error);
     if (timed && *ret_ms < 2 * to_beat_ms + 0.05) {
@@ -72,51 +64,29 @@ bool trial_time(Trial *trial, const Variant *variant, GroupShape shape, double t
     return timed;
 }
 
-static bool run_reference(Trial *trial, Error *error)
+static bool read_stored(void *storage, int tensor, void *ret_data, Error *error)
 {
-    const Site *site = trial->site;
-    Evaluation reference = trial->reference;
-    /* Two inputs may share a buffer, so the device has the last word on what they hold. */
-    for (int slot = 0; slot < site->node->input_count; slot++) {
-        const Tensor *input = node_input(site->graph, site->node, slot);
-        if (trial->made[slot] &&
-            !storage_read(trial->storage, site->node->inputs[slot], trial->made[slot], error))
-            return false;
-        reference.inputs[slot] = trial->made[slot] ? trial->made[slot] : input ? input->data : NULL;
-    }
-    CLEANUP(free)
-    void *output = reference.output = checked_alloc(tensor_bytes(site->output), error);
-    if (!output || !reference_run_node(&reference, error))
-        return false;
-    trial->tolerance = node_tolerance(&reference);
-    trial->reference.output = TAKE(output);
-    return true;
+    return storage_read(storage, tensor, ret_data, error);
 }
 
-static bool run_poisoned(Trial *trial, const Variant *variant, GroupShape shape, Error *error)
+/* Ends the step. */
+static bool run_poisoned(Trial *trial, const Site *site, Step *step, Error *error)
 {
-    const Site *site = trial->site;
     uint8_t poison = dtype_is_float(site->output->dtype) ? 0xff : 0xa5;
-    Step step;
-    if (!bind(trial, variant, shape, &step, error))
-        return false;
     double ms;
     bool ran = storage_poison_tensor(trial->storage, site->node->output, poison, error) &&
-               step_time(&step, 1, &ms, error);
-    step_done(&step);
+               step_time(step, 1, &ms, error);
+    step_done(step);
     return ran;
 }
 
-bool trial_check(Trial *trial, const Variant *variant, GroupShape shape, Error *error)
+static bool compare_output(const Trial *trial, const Site *site, const Variant *variant,
+                           Error *error)
 {
-    const Site *site = trial->site;
-    if (!trial->reference.output && !run_reference(trial, error))
-        return false;
     CLEANUP(free) void *actual = checked_alloc(tensor_bytes(site->output), error);
-    if (!actual || !run_poisoned(trial, variant, shape, error) ||
-        !storage_read(trial->storage, site->node->output, actual, error))
+    if (!actual || !storage_read(trial->storage, site->node->output, actual, error))
         return false;
-    const void *expected = trial->reference.output;
+    const void *expected = trial->expected;
     Comparison comparison = compare_tensors(site->output, expected, actual, trial->tolerance);
     if (comparison.passed)
         return true;
@@ -127,4 +97,24 @@ bool trial_check(Trial *trial, const Variant *variant, GroupShape shape, Error *
                 variant_name(variant).text, comparison.wrong_count, site->node->name,
                 comparison.first_wrong, element_get(dtype, actual, comparison.first_wrong),
                 element_get(dtype, expected, comparison.first_wrong));
+}
+
+bool trial_check(Trial *trial, const Variant *variant, GroupShape shape, Error *error)
+{
+    const Site *site = trial->site;
+    for (int link = 0; link <= site->lead; link++) {
+        Site own = site_link(site, link);
+        if (site->lead)
+            free(TAKE(trial->expected));
+        Step step;
+        bool right =
+            (trial->expected || expect_node(own.graph, own.node, read_stored, trial->storage,
+                                            &trial->expected, &trial->tolerance, error)) &&
+            (site->lead ? variant_bind_link(trial->storage, site, variant, link, &step, error)
+                        : variant_bind(trial->storage, site, variant, shape, &step, error)) &&
+            run_poisoned(trial, &own, &step, error) && compare_output(trial, &own, variant, error);
+        if (!right)
+            return false;
+    }
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Runs one node's variants apart from the rest of the graph, to time and check them. */
+/* Runs one site's variants apart from the rest of the graph, to time and check them. */
 #pragma once
 
 #include "kernels/family.h"
@@ -8,12 +8,11 @@
 typedef struct {
     Storage *storage;
     const Site *site;
-    Evaluation reference;        /* its output is computed when first needed */
-    void *made[MAX_NODE_INPUTS]; /* stand-ins for inputs that earlier nodes would compute */
+    void *expected; /* of a single node, computed when first needed */
     Tolerance tolerance;
 } Trial;
 
-/* Overwrites the node's computed inputs on the device. Call trial_done even after a failure. */
+/* Overwrites the site's computed inputs with stand-ins. Call trial_done even after a failure. */
 bool trial_begin(Storage *storage, const Site *site, Trial *ret, Error *error);
 void trial_done(Trial *trial);
 
@@ -21,5 +20,5 @@ void trial_done(Trial *trial);
 bool trial_time(Trial *trial, const Variant *variant, GroupShape shape, double to_beat_ms,
                 double *ret_ms, Error *error);
 
-/* Fails with ERROR_WRONG_OUTPUT if the variant disagrees with the reference. */
+/* Fails with ERROR_WRONG_OUTPUT if the variant disagrees with the reference, at any link. */
 bool trial_check(Trial *trial, const Variant *variant, GroupShape shape, Error *error);

@@ -5,11 +5,8 @@ const Choice TUNE_CHOICES[] = {
 };
 
 const Choice CONV_METHOD_CHOICES[] = {
-    {"auto", CONV_AUTO},
-    {"gemm", CONV_GEMM},
-    {"direct", CONV_DIRECT},
-    {"winograd", CONV_WINOGRAD},
-    {NULL},
+    {"auto", CONV_AUTO},         {"gemm", CONV_GEMM},           {"direct", CONV_DIRECT},
+    {"winograd", CONV_WINOGRAD}, {"layerwise", CONV_LAYERWISE}, {NULL},
 };
 
 #define AT(member) offsetof(MeasureOptions, member)

@@ -7,7 +7,7 @@
 #define MAX_JOB_SECONDS (7 * 24 * 3600)
 
 typedef enum { TUNE_QUICK, TUNE_OFF, TUNE_FULL, TUNE_PLAIN } TuneMode;
-typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD } ConvMethod;
+typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD, CONV_LAYERWISE } ConvMethod;
 
 extern const Choice TUNE_CHOICES[];
 extern const Choice CONV_METHOD_CHOICES[];

@@ -39,7 +39,7 @@ static bool is_calibrated(const Site *site)
     return dtype_is_quantized(site->output->dtype) && site->output->quant.scale != 0;
 }
 
-static bool has_unusual_factor(const Site *site)
+bool has_unusual_factor(const Site *site)
 {
     if (!is_calibrated(site))
         return false;
@@ -75,13 +75,17 @@ static Addition gemm_addition(const Site *site, const Tensor *addend)
     return addition;
 }
 
-void launch_epilogue(Launch *launch, const Site *site, int table)
+static int addend_slot(const Site *site)
+{
+    return site->node->op == &op_gemm ? INPUT_BIAS : INPUT_RESIDUAL;
+}
+
+Epilogue epilogue_of(const Site *site, int table)
 {
     const Node *node = site->node;
     DType dtype = site->output->dtype;
-    bool is_gemm = node->op == &op_gemm, quantized = dtype_is_quantized(dtype);
-    int addend_slot = is_gemm ? INPUT_BIAS : INPUT_RESIDUAL;
-    const Tensor *addend = node_input(site->graph, node, addend_slot);
+    bool is_gemm = node->op == &op_gemm;
+    const Tensor *addend = node_input(site->graph, node, addend_slot(site));
     Quant target = accumulator_target(site->graph, node);
     Epilogue epilogue = {bounds_of(node->params.activation, dtype, target),
                          is_gemm ? node->params.alpha : 1, channel_table_length(site, table),
@@ -90,17 +94,28 @@ void launch_epilogue(Launch *launch, const Site *site, int table)
         epilogue.addition = is_gemm ? gemm_addition(site, addend)
                                     : addition_of(dtype, target, addend->quant, site->output->quant,
                                                   node->residual.activation);
+    return epilogue;
+}
 
+Argument argument_factors(const Site *site, int table)
+{
+    if (!dtype_is_quantized(site->output->dtype))
+        return (Argument){ARGUMENT_NULL};
+    return argument_constant(fill_factors, table,
+                             2 * sizeof(int32_t) * (uint64_t)channel_table_length(site, table));
+}
+
+void launch_epilogue(Launch *launch, const Site *site, int table)
+{
+    Argument addend = argument_input(site, addend_slot(site));
+    Epilogue epilogue = epilogue_of(site, table);
     launch_define(launch, "ADDEND",
-                  !addend   ? ADDEND_NONE
-                  : is_gemm ? ADDEND_GEMM
-                            : ADDEND_RESIDUAL);
+                  addend.kind == ARGUMENT_NULL ? ADDEND_NONE
+                  : site->node->op == &op_gemm ? ADDEND_GEMM
+                                               : ADDEND_RESIDUAL);
     if (has_unusual_factor(site))
         launch_define(launch, "ANY_FACTOR", 1);
-    uint64_t table_bytes = 2 * sizeof(int32_t) * (uint64_t)epilogue.table_length;
-    launch_arguments(launch, argument_output(site), argument_input(site, addend_slot),
-                     quantized ? argument_constant(fill_factors, table, table_bytes)
-                               : (Argument){ARGUMENT_NULL},
+    launch_arguments(launch, argument_output(site), addend, argument_factors(site, table),
                      argument_struct(epilogue));
 }
 

@@ -10,6 +10,10 @@ enum { TABLE_DENSE, TABLE_BLOCKED };
 int32_t channel_table_length(const Site *site, int table);
 int32_t channel_table_entry(const Site *site, int table, int32_t channel);
 
+Epilogue epilogue_of(const Site *site, int table);
+Argument argument_factors(const Site *site, int table); /* a null pointer for floats */
+bool has_unusual_factor(const Site *site);              /* the kernels' ANY_FACTOR */
+
 /* Appends EPILOGUE_PARAMETERS. */
 void launch_epilogue(Launch *launch, const Site *site, int table);
 

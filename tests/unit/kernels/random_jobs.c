@@ -72,6 +72,35 @@ static char *depthwise(uint64_t *random, bool nchw)
                         must_format("'multiplier':%d,%s", PICK(int, 1, 1, 1, 1, 2), sliding));
 }
 
+/* Depthwise and 1x1 layers in any order. In one, an add goes around the first three. */
+static char *chain(uint64_t *random, bool nchw)
+{
+    int channels = 4 * PICK(int, 1, 2, 3, 9, 20), count = ANY(2, 5);
+    bool residual = count >= 3 && ANY(0, 1);
+    ShapeText input = image(random, nchw, 3, channels);
+    char *layers = must_strdup("");
+    for (int i = 0; i < count; i++) {
+        bool inside = residual && i < 3, closing = residual && i == 2;
+        CLEANUP(free) char *earlier = layers;
+        const char *activated = closing ? "none" : activation(random);
+        CLEANUP(free) char *layer = NULL;
+        if (closing || ANY(0, 1)) {
+            layer = must_format("'op':'conv2d','params':{'filters':%d,'kernel':1",
+                                closing ? channels : 4 * PICK(int, 1, 2, 5, 18));
+        } else {
+            int down = inside ? 1 : ANY(1, 2), across = inside ? 1 : ANY(1, 2);
+            layer = must_format("'op':'depthwise_conv2d','params':{'kernel':3,'stride':[%d,%d],"
+                                "'pad':%s",
+                                down, across, PICK(const char *, "1", "'same'", "[2,0,0,2]"));
+        }
+        layers = must_format("%s%s{'name':'l%d',%s,'activation':'%s'}}%s", earlier, i ? "," : "", i,
+                             layer, activated, closing ? ",{'op':'add','inputs':['l2','x']}" : "");
+    }
+    CLEANUP(free) char *all = layers;
+    return must_format("'graph':{'inputs':[{'name':'x','shape':%s}],'layers':[%s]}", input.text,
+                       all);
+}
+
 static char *fully_connected(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 1, DIV_UP(channel_count(random), 4));
@@ -189,6 +218,7 @@ const RandomKind RANDOM_KINDS[] = {
     {"pad", false, random_pad},
     {"nearest", false, random_nearest},
     {"slice", false, random_slice},
+    {"chain", false, chain, .chained = true},
     {NULL},
 };
 

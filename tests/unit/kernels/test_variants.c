@@ -7,7 +7,7 @@
  */
 #include <string.h>
 
-#include "kernels/tuner/choice.h"
+#include "kernels/tuner/fusion.h"
 #include "kernels/tuner/trial.h"
 #include "tests/unit/job/job_support.h"
 #include "tests/unit/kernels/random_jobs.h"
@@ -28,7 +28,8 @@ static const struct {
     const char *name, *description;
 } POSES[] = {
     {"itself", NULL},
-    {"valhall", "{'type':'gpu','name':'Mali-G610','compute_units':4,'max_work_group_size':256}"},
+    {"valhall", "{'type':'gpu','name':'Mali-G610','compute_units':4,'max_work_group_size':256,"
+                "'local_memory_bytes':32768}"},
     {"discrete", "{'type':'gpu','name':'Any','compute_units':8,'max_work_group_size':256,"
                  "'dedicated_local_memory':true,'local_memory_bytes':32768}"},
 };
@@ -131,6 +132,25 @@ static bool is_too_much(const Graph *graph)
     return work.macs + work.bytes > setting("VARIANT_MAX_WORK", INT32_MAX);
 }
 
+/* The longest chain that ends the graph, if a stride leaves no pixel unread. */
+static void check_chain(Survey *survey, Storage *storage, const NodeChoice *choices,
+                        const char *job)
+{
+    int last = storage->graph->node_count - 1;
+    CLEANUP(free) int *horizons = chain_horizons(choices, last + 1);
+    int first = 0;
+    while (horizons && horizons[first] < last)
+        first++;
+    if (!horizons || first == last)
+        return;
+    storage_replace(storage, placement_holding(storage->graph, horizons));
+    NodeChoice chain = {chain_site(choices, first, last)};
+    chain.variants = variants_for(&chain.site);
+    assert_true(chain.variants.count > 0);
+    check_node(survey, storage, &chain, job);
+    free(chain.variants.items);
+}
+
 static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layout layout)
 {
     CLEANUP(free) char *job = NULL;
@@ -146,7 +166,9 @@ static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layou
     Error error;
     assert_true(choices_for(&survey->device->traits, graph, &storage.placement,
                             &(Constraints){.spare_bytes = 1u << 30}, &choices, &error));
-    for (int i = 0; i < graph->node_count; i++)
+    if (kind->chained)
+        check_chain(survey, &storage, choices, job);
+    for (int i = 0; i < graph->node_count && !kind->chained; i++)
         if (choices[i].variants.count && !choices[i].site.inputs_in_place)
             check_node(survey, &storage, &choices[i], job);
     choices_free(choices, graph->node_count);
@@ -174,11 +196,14 @@ static void variants_agree_with_the_reference(void **state)
     for (int round = 0; round < setting("VARIANT_ROUNDS", 1); round++) {
         for (const RandomKind *kind = RANDOM_KINDS; kind->name; kind++) {
             int turn = seed + round + 5 * (int)(kind - RANDOM_KINDS), pose = turn % 3;
+            if (kind->chained)
+                pose = 1 + turn / 4 % 2;
             for (int tried = 0; tried < 3 && !is_wanted("VARIANT_POSE", POSES[pose].name); tried++)
                 pose = (pose + 1) % 3;
             pose_as(&survey, POSES[pose].description);
             if (is_wanted("VARIANT_KIND", kind->name))
-                check_job(&survey, kind, dtype_for(kind, turn), turn / 4 % 2);
+                check_job(&survey, kind, dtype_for(kind, turn),
+                          kind->chained ? LAYOUT_NHWC : turn / 4 % 2);
         }
     }
     print_message("%d runs on %s covered %zu of %zu variants, types and layouts offered; 8-bit "

@@ -1,0 +1,32 @@
+/* The table that describes a chain to its kernel. This file is both C and OpenCL C. */
+#ifndef KERNEL_CHAIN_ARGUMENTS_H
+#define KERNEL_CHAIN_ARGUMENTS_H
+
+#define MAX_LINKS 8
+
+/* Along one axis, tile t of the chain's output needs `span` positions from t * step - lead on. */
+typedef struct {
+    int size, step, lead, span;
+} Reach;
+
+/* One layer. Channels are counted in quads, of four. */
+typedef struct {
+    Reach y, x;
+    int quads, slice_quads; /* of its output: all, and those that one work-group computes */
+    int place;              /* of its patch in local memory */
+    int is_depthwise, has_addend;
+    int stride_h, stride_w, pad_top, pad_left;
+    int in_zero, weight_zero;
+    int lane_bits;              /* 1 << this many work-items share each sum */
+    int weights, bias, factors; /* in the constants, counted in 16 bytes */
+    Epilogue epilogue;
+} Link;
+
+typedef struct {
+    int in_h, in_w, in_quads;
+    int tile_rows;
+    int link_count;
+    int exchange; /* its place in local memory, counted in 16 bytes */
+} Chain;
+
+#endif
