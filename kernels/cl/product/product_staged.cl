@@ -1,6 +1,9 @@
 /* The product through local memory, for GPUs where that is fast. ACROSS x DOWN work-items cover a
  * block of the output, and LANES such sets share each STAGE words of its sum. The next stage is
  * fetched into registers while this one is multiplied. V is 4. */
+
+/* Each row's total is taken once, by the work-items that fetch it, rather than by all that use it. */
+#define FETCHED_TOTALS (WEIGHT_ZERO && TRANSPOSED && DEPTH == 4)
 #include "tile.cl"
 
 #define SEATS (ACROSS * DOWN)
@@ -11,9 +14,18 @@
 #define A_LOADS DIV_UP(BLOCK_ROWS *STAGE_CHUNKS, ITEMS)
 #define B_LOADS DIV_UP(BLOCK_VECTORS *STAGE, ITEMS)
 
-/* In vectors. The odd pitch spreads rows over the banks. */
+/* In vectors; the odd pitch spreads them over the banks. A vector of A holds four words of one row
+ * or, if TRANSPOSED, one word of four of a work-item's rows, which leaves large tiles more
+ * registers. */
+#if TRANSPOSED
+#define A_PITCH (BLOCK_ROWS / 4 + 1)
+#define A_SIZE (STAGE * A_PITCH)
+#define row_in_block(place) ((place) / (4 * DOWN) * (4 * DOWN) + (place) % 4 * DOWN + (place) / 4 % DOWN)
+#else
 #define A_PITCH (STAGE / 4 + 1)
 #define A_SIZE (BLOCK_ROWS * A_PITCH)
+#define row_in_block(place) (place)
+#endif
 #define STAGE_SIZE (A_SIZE + STAGE * BLOCK_VECTORS)
 #define EXCHANGE_SIZE (LANES > 1 ? ITEMS * ROWS * VECTORS : 0)
 
@@ -24,6 +36,7 @@ typedef struct {
     int weight_index, word;
     ChunkWords a[A_LOADS];
     Words b[B_LOADS];
+    int totals[A_LOADS];
 } Fetch;
 
 #define a_row(item, load) ((item) / STAGE_CHUNKS + (load) * (ITEMS / STAGE_CHUNKS))
@@ -62,17 +75,48 @@ INLINE void fetch_stage(Fetch *fetch, uint item, INPUT(input),
     fetch->word += STAGE;
 }
 
-INLINE void publish_stage(const Fetch *fetch, uint item, __local Words *stage)
+INLINE void publish_stage(Fetch *fetch, uint item, __local Words *stage)
 {
     UNROLL for (int i = 0; i < A_LOADS; i++)
-        if (has_a(item, i))
-            ((__local ChunkWords *)(stage + a_row(item, i) * A_PITCH))[item % STAGE_CHUNKS] =
-                fetch->a[i];
+    {
+        if (!has_a(item, i))
+            continue;
+#if TRANSPOSED
+        Chunk chunk = {fetch->a[i]};
+        UNROLL for (int k = 0; k < DEPTH; k++)
+            ((__local Word *)(stage + (item % STAGE_CHUNKS * DEPTH + k) * A_PITCH))[a_row(item, i)] =
+                chunk.word[k];
+#if FETCHED_TOTALS
+        UNROLL for (int k = 0; k < DEPTH; k++)
+            fetch->totals[i] = dot_word(chunk.word[k], 0x01010101, fetch->totals[i]);
+#endif
+#else
+        ((__local ChunkWords *)(stage + a_row(item, i) * A_PITCH))[item % STAGE_CHUNKS] =
+            fetch->a[i];
+#endif
+    }
     UNROLL for (int i = 0; i < B_LOADS; i++)
         if (has_b(item, i))
             stage[A_SIZE + item + i * ITEMS] = fetch->b[i];
 }
 
+#if TRANSPOSED
+INLINE void multiply_stage(Tile *tile, __local const Words *a_rows, __local const Words *b_columns)
+{
+    UNROLL for (int k = 0; k < STAGE / LANES; k++)
+    {
+        Words b[VECTORS];
+        UNROLL for (int j = 0; j < VECTORS; j++)
+            b[j] = b_columns[k * BLOCK_VECTORS + j * ACROSS];
+        UNROLL for (int i = 0; i < ROWS; i += 4)
+        {
+            Lanes a = {a_rows[k * A_PITCH + i / 4 * DOWN]};
+            UNROLL for (int j = 0; j < 4; j++)
+                tile_add(tile, i + j, a.lane[j], b);
+        }
+    }
+}
+#else
 INLINE void multiply_stage(Tile *tile, __local const Words *a_rows, __local const Words *b_columns)
 {
     UNROLL for (int step = 0; step < STAGE / 4 / LANES; step++)
@@ -90,6 +134,27 @@ INLINE void multiply_stage(Tile *tile, __local const Words *a_rows, __local cons
         }
     }
 }
+#endif
+
+#if FETCHED_TOTALS
+INLINE void share_totals(Tile *tile, const Fetch *fetch, uint item, int y, __local Words *memory)
+{
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < A_LOADS; i++)
+        if (has_a(item, i))
+            ((__local int *)(memory + item % STAGE_CHUNKS * A_PITCH))[a_row(item, i)] =
+                fetch->totals[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < ROWS; i += 4)
+    {
+        Lanes totals = {0};
+        UNROLL for (int chunk = 0; chunk < STAGE_CHUNKS; chunk++)
+            totals.all += memory[chunk * A_PITCH + i / 4 * DOWN + y];
+        UNROLL for (int j = 0; j < 4; j++)
+            tile->totals[i + j] = totals.lane[j];
+    }
+}
+#endif
 
 __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(PRODUCT_PARAMETERS)
 {
@@ -97,13 +162,21 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
     Extent extent = extent_of(w, group_channels, group_columns);
     uint item = get_local_id(0), seat = item % SEATS, lane = item / SEATS;
     int x = NCHW ? seat / DOWN : seat % ACROSS, y = NCHW ? seat % DOWN : seat / ACROSS;
+#if TRANSPOSED && !NCHW
+    /* 32 neighbours cover 8 x 4 seats, so that they share most of their loads. */
+    x = seat / 2 % 8 + seat / (8 * DOWN) * 8;
+    y = seat % 2 + seat / 16 % (DOWN / 2) * 2;
+#endif
     int first_column = get_global_id(0) / ITEMS * (BLOCK_VECTORS * V);
     int first_row = get_global_id(1) * BLOCK_ROWS;
     Spot spot = {first_row + y, DOWN, first_column + x * V, ACROSS * V, get_global_id(2)};
 
     Fetch fetch;
     UNROLL for (int i = 0; i < A_LOADS; i++)
-        fetch.rows[i] = row_at(first_row + a_row(item, i), spot.group, w, extent);
+    {
+        fetch.rows[i] = row_at(first_row + row_in_block(a_row(item, i)), spot.group, w, extent);
+        fetch.totals[i] = 0;
+    }
     fetch.ky = fetch.kx = fetch.word = 0;
     fetch.chunk = item % STAGE_CHUNKS;
     fetch.weight_index = weight_index(first_column + item % BLOCK_VECTORS * V, spot.group, extent);
@@ -111,7 +184,8 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
 
     Tile tile;
     tile_clear(&tile);
-    int a_place = y * A_PITCH + lane * (STAGE / 4 / LANES);
+    int a_place = TRANSPOSED ? lane * (STAGE / LANES) * A_PITCH + y
+                             : y * A_PITCH + lane * (STAGE / 4 / LANES);
     int b_place = A_SIZE + lane * (STAGE / LANES) * BLOCK_VECTORS + x;
     for (int word = 0, half_in_use = 0; word < extent.words; word += STAGE) {
         __local Words *stage = memory + half_in_use;
@@ -121,6 +195,9 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
         multiply_stage(&tile, stage + a_place, stage + b_place);
         half_in_use = STAGE_SIZE - half_in_use;
     }
+#if FETCHED_TOTALS
+    share_totals(&tile, &fetch, item, y, memory);
+#endif
     tile_close(&tile, w);
 #if LANES > 1
     barrier(CLK_LOCAL_MEM_FENCE);

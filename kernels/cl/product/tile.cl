@@ -51,7 +51,7 @@ INLINE void tile_add(Tile *tile, int i, Word a, const Words *b)
         tile->sums[i][j] += a * b[j];
 #endif
     }
-#if WEIGHT_ZERO
+#if WEIGHT_ZERO && !FETCHED_TOTALS
     tile->totals[i] = dot_word(a, 0x01010101, tile->totals[i]);
 #endif
 }

@@ -25,10 +25,16 @@ ProductSize product_size(const Product *product)
     return size;
 }
 
+static bool is_transposed(const Knobs *knobs)
+{
+    return knobs->rows * knobs->columns >= 64 && knobs->split == 1;
+}
+
 uint64_t staged_local_bytes(const Knobs *knobs)
 {
     int rows = knobs->down * knobs->rows, columns = knobs->across * knobs->columns;
-    int stages = 2 * (rows * (knobs->stage + 4) + columns * knobs->stage);
+    int padding = 4 * (is_transposed(knobs) ? knobs->stage : rows);
+    int stages = 2 * ((rows + columns) * knobs->stage + padding);
     return 4 * (uint64_t)MAX(stages, knobs->split > 1 ? rows * columns * knobs->split : 0);
 }
 
@@ -39,6 +45,7 @@ static void lay_out_staged(Launch *launch, const ProductSize *size, const Knobs 
     launch_define(launch, "DOWN", knobs->down);
     launch_define(launch, "LANES", knobs->split);
     launch_define(launch, "STAGE", knobs->stage);
+    launch_define(launch, "TRANSPOSED", is_transposed(knobs));
     launch_items(launch, (int64_t)DIV_UP(size->columns, knobs->across * knobs->columns) * items,
                  DIV_UP(size->rows, knobs->down * knobs->rows), size->groups);
     launch_group(launch, items, 1, 1);
