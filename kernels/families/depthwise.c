@@ -68,10 +68,11 @@ static void fill_weights_by_channel(const Site *site, int setting, void *data)
     tensor_to_layout(weights, LAYOUT_NCHW, weights->data, data);
 }
 
-static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
+static Launch *launch_tiles(const Site *site, const Knobs *knobs, const char *file,
+                            const char *kernel, Recipe *recipe)
 {
     Window window = window_of(site);
-    Launch *launch = recipe_launch(recipe, "depthwise.cl", "depthwise", site->input->dtype);
+    Launch *launch = recipe_launch(recipe, file, kernel, site->input->dtype);
     launch_over_tiles(launch, &window, site->layout, knobs->height, knobs->rows, knobs->vector);
     launch_define(launch, "TILE_H", knobs->height);
     launch_define(launch, "TILE_W", knobs->rows);
@@ -82,7 +83,13 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_define(launch, "DILATION_H", window.dilation_h);
     launch_define(launch, "DILATION_W", window.dilation_w);
     launch->work = (double)node_work(site->graph, site->node).macs;
+    return launch;
+}
 
+static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    Window window = window_of(site);
+    Launch *launch = launch_tiles(site, knobs, "depthwise.cl", "depthwise", recipe);
     Argument weights = argument_input(site, INPUT_WEIGHTS);
     if (site->layout == LAYOUT_NCHW && !site->node->params.weights_chw)
         weights = argument_constant(fill_weights_by_channel, 0, tensor_bytes(weights_of(site)));
@@ -91,5 +98,48 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_epilogue(launch, site, TABLE_DENSE);
 }
 
+/* The same tiles of four channels, where they are 8-bit and 3x3. */
+static void propose_dot(const Site *site, Variants *variants)
+{
+    Window w = window_of(site);
+    if (!dtype_is_quantized(site->input->dtype) || !has_constant_weights(site) ||
+        site->device->architecture == ARCHITECTURE_CPU || w.kernel_h != 3 || w.kernel_w != 3 ||
+        w.dilation_h != 1 || w.dilation_w != 1)
+        return;
+    Variants tiles = {0};
+    propose(site, &tiles);
+    /* Just behind its twin: tried early, but no default until some Mali has measured it. */
+    double factor = site->device->dot == DOT_MULTIPLY ? 4 : 1.01;
+    for (int i = 0; i < tiles.count; i++)
+        if (tiles.items[i].knobs.vector == 4)
+            variants_add(variants, tiles.items[i].knobs, factor * tiles.items[i].cost);
+    free(tiles.items);
+}
+
+static void fill_tap_rows(const Site *site, int setting, void *data)
+{
+    (void)setting;
+    const uint8_t *weights = weights_of(site)->data;
+    size_t channels = site->output->shape.dims[AXIS_C];
+    for (size_t tap = 0; tap < 9; tap++)
+        for (size_t c = 0; c < channels; c++)
+            ((uint8_t *)data)[4 * (tap / 3 * channels + c) + tap % 3] = weights[tap * channels + c];
+}
+
+static void build_dot(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    Window window = window_of(site);
+    Launch *launch = launch_tiles(site, knobs, "depthwise_dot.cl", "depthwise_dot", recipe);
+    launch_define(launch, "DOT", (int)site->device->dot);
+    launch_define(launch, "WEIGHT_ZERO", window.weight_zero != 0);
+    recipe->arithmetic = dot_product_name(site->device->dot);
+    launch_arguments(launch, argument_input(site, INPUT_DATA),
+                     argument_constant(fill_tap_rows, 0, 12 * (uint64_t)window.out_c),
+                     argument_depthwise_bias(site, TABLE_DENSE), argument_struct(window));
+    launch_epilogue(launch, site, TABLE_DENSE);
+}
+
+const Family family_depthwise_dot = {"depthwise_dot", FOR_OPERATORS(&op_depthwise_conv2d),
+                                     .propose = propose_dot, .build = build_dot};
 const Family family_depthwise = {"depthwise", FOR_OPERATORS(&op_depthwise_conv2d),
                                  .propose = propose, .build = build};

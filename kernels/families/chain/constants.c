@@ -16,19 +16,6 @@ static void fill_wide_taps(const Site *site, int setting, void *data)
                         (quantized ? weights->quant.zero_point : 0));
 }
 
-/* Takes the input zero point's share of each sum off the bias. It wraps, as the sums do. */
-static void fill_depthwise_bias(const Site *site, int table, void *data)
-{
-    fill_bias(site, table, data);
-    const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
-    Window w = window_of(site);
-    for (int64_t i = 0; dtype_is_quantized(weights->dtype) && i < shape_elements(&weights->shape);
-         i++) {
-        int32_t weight = (int32_t)element_get(weights->dtype, weights->data, i) - w.weight_zero;
-        ((uint32_t *)data)[i % w.out_c] -= (uint32_t)(weight * w.in_zero);
-    }
-}
-
 static void parts_of(const Site *site, Argument *ret)
 {
     Window window = window_of(site);
@@ -38,8 +25,7 @@ static void parts_of(const Site *site, Argument *ret)
         ret[1] = product.bias;
     } else {
         ret[0] = argument_constant(fill_wide_taps, 0, 4 * (uint64_t)window.out_c * DEPTHWISE_TAPS);
-        ret[1] = argument_bias(site, TABLE_BLOCKED);
-        ret[1].fill = fill_depthwise_bias;
+        ret[1] = argument_depthwise_bias(site, TABLE_BLOCKED);
     }
     ret[2] = argument_factors(site, TABLE_BLOCKED);
 }

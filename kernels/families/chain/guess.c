@@ -22,12 +22,11 @@ static Cycles link_cycles(const Site *site, const Knobs *knobs, const Link *link
     double tasks = pixels * link->slice_quads, each = finishing + (quantized ? 170 : 130);
     double waits = 1, bytes = 144.0 * link->slice_quads + (is_first ? 2 * tasks * quad_bytes : 0);
     if (!link->is_depthwise) {
-        int lanes = 1 << link->lane_bits, batch = chain_batch(site);
-        double batches = tiles_over(depth, lanes * batch);
+        int lanes = 1 << link->lane_bits, share = MIN(link->share, depth);
         tasks = ceil(pixels / knobs->rows) * link->slice_quads * lanes;
         each = 50 + knobs->rows * (20 + finishing / lanes) +
-               batches * batch * (quantized ? 5 + 10 * knobs->rows : 12 + 19 * knobs->rows);
-        waits = batches + (lanes > 1);
+               share * (quantized ? 5 + 10 * knobs->rows : 12 + 19 * knobs->rows);
+        waits = tiles_over(share, chain_batch(site)) + (lanes > 1);
         bytes = depth * quad_bytes * (4 * link->slice_quads + (is_first ? pixels : 0));
     }
     double busy = MAX(ceil(tasks / 32) * 32 * each / LANES_PER_UNIT, bytes / CACHE_BYTES_PER_CYCLE);

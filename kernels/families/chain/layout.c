@@ -119,8 +119,9 @@ bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret)
     int64_t halves[2] = {0}, exchange = 0;
     for (int i = 0; i <= site->lead; i++) {
         Link *link = &ret->links[i];
-        link->lane_bits =
-            lane_bits_for(site, knobs, link, i ? ret->links[i - 1].quads : ret->chain.in_quads);
+        int depth = i ? ret->links[i - 1].quads : ret->chain.in_quads;
+        link->lane_bits = lane_bits_for(site, knobs, link, depth);
+        link->share = ROUND_UP(DIV_UP(depth, 1 << link->lane_bits), chain_batch(site));
         if (i < site->lead)
             halves[i % 2] = MAX(halves[i % 2], link_pixels(link) * (link->slice_quads | 1));
         if (link->lane_bits)

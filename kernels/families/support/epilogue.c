@@ -145,6 +145,26 @@ Argument argument_bias(const Site *site, int table)
     return argument_constant(fill_bias, table, 4 * (uint64_t)channel_table_length(site, table));
 }
 
+/* Takes the input zero point's share of each sum off the bias. It wraps, as the sums do. */
+static void fill_depthwise_bias(const Site *site, int table, void *data)
+{
+    fill_bias(site, table, data);
+    const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
+    Window w = window_of(site);
+    for (int64_t i = 0; dtype_is_quantized(weights->dtype) && i < shape_elements(&weights->shape);
+         i++) {
+        int32_t weight = (int32_t)element_get(weights->dtype, weights->data, i) - w.weight_zero;
+        ((uint32_t *)data)[i % w.out_c] -= (uint32_t)(weight * w.in_zero);
+    }
+}
+
+Argument argument_depthwise_bias(const Site *site, int table)
+{
+    Argument bias = argument_bias(site, table);
+    bias.fill = fill_depthwise_bias;
+    return bias;
+}
+
 bool has_constant_bias(const Site *site)
 {
     return !bias_of(site) || bias_of(site)->kind == TENSOR_CONSTANT;

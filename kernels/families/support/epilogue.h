@@ -29,5 +29,8 @@ const Tensor *bias_of(const Site *site);
 void fill_bias(const Site *site, int table, void *data);
 Argument argument_bias(const Site *site, int table);
 
+/* The same with the input's zero point folded in, for constant weights of [tap][channel]. */
+Argument argument_depthwise_bias(const Site *site, int table);
+
 bool has_constant_bias(const Site *site);    /* or none */
 bool has_constant_weights(const Site *site); /* and a constant bias */

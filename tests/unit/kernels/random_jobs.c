@@ -72,6 +72,15 @@ static char *depthwise(uint64_t *random, bool nchw)
                         must_format("'multiplier':%d,%s", PICK(int, 1, 1, 1, 1, 2), sliding));
 }
 
+/* What the packed dot products take, which `depthwise` seldom draws. */
+static char *depthwise_3x3(uint64_t *random, bool nchw)
+{
+    ShapeText input = image(random, nchw, 3, 4 * DIV_UP(channel_count(random), 4));
+    int down = PICK(int, 1, 1, 2), across = PICK(int, 1, 1, 2, 3), pad = ANY(0, 2);
+    return operator_job("depthwise_conv2d", input,
+                        must_format("'kernel':3,'stride':[%d,%d],'pad':%d", down, across, pad));
+}
+
 /* Depthwise and 1x1 layers in any order. In one, an add goes around the first three. */
 static char *chain(uint64_t *random, bool nchw)
 {
@@ -218,7 +227,8 @@ const RandomKind RANDOM_KINDS[] = {
     {"pad", false, random_pad},
     {"nearest", false, random_nearest},
     {"slice", false, random_slice},
-    {"chain", false, chain, .chained = true},
+    {"chain", false, chain, .gpu_nhwc = true, .chained = true},
+    {"depthwise_3x3", false, depthwise_3x3, .gpu_nhwc = true},
     {NULL},
 };
 

@@ -7,7 +7,8 @@ typedef struct {
     const char *name;
     bool float_only;
     char *(*make)(uint64_t *random, bool nchw); /* the members that say what to compute */
-    bool chained; /* its nodes are to run as one chain, which takes NHWC and a GPU */
+    bool gpu_nhwc;                              /* the family that it is for takes nothing else */
+    bool chained;                               /* its nodes are to run as one chain */
 } RandomKind;
 
 extern const RandomKind RANDOM_KINDS[]; /* ends with a NULL name */

@@ -196,14 +196,14 @@ static void variants_agree_with_the_reference(void **state)
     for (int round = 0; round < setting("VARIANT_ROUNDS", 1); round++) {
         for (const RandomKind *kind = RANDOM_KINDS; kind->name; kind++) {
             int turn = seed + round + 5 * (int)(kind - RANDOM_KINDS), pose = turn % 3;
-            if (kind->chained)
+            if (kind->gpu_nhwc)
                 pose = 1 + turn / 4 % 2;
             for (int tried = 0; tried < 3 && !is_wanted("VARIANT_POSE", POSES[pose].name); tried++)
                 pose = (pose + 1) % 3;
             pose_as(&survey, POSES[pose].description);
             if (is_wanted("VARIANT_KIND", kind->name))
                 check_job(&survey, kind, dtype_for(kind, turn),
-                          kind->chained ? LAYOUT_NHWC : turn / 4 % 2);
+                          kind->gpu_nhwc ? LAYOUT_NHWC : turn / 4 % 2);
         }
     }
     print_message("%d runs on %s covered %zu of %zu variants, types and layouts offered; 8-bit "
