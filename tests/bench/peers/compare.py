@@ -63,10 +63,13 @@ class Bench:
         result: Json = self.daemon.run(job, timeout_s=3600)["result"]
         return result
 
-    def peer(self, program: str, *arguments: object) -> list[list[float]]:
+    def peer(
+        self, program: str, *arguments: object, limit_s: float | None = None
+    ) -> list[list[float]]:
         """The last lines of a peer's output, as numbers; MNN's own remarks come before them."""
         path = self.options.build / "tests" / "bench" / "peers" / program
-        printed = subprocess.check_output([path, *map(str, arguments)], text=True).splitlines()
+        command = [path, *map(str, arguments)]
+        printed = subprocess.check_output(command, text=True, timeout=limit_s).splitlines()
         return [[float(word) for word in line.split()] for line in printed if line[:1].isdigit()]
 
 
@@ -89,6 +92,18 @@ def row(*cells: object) -> None:
     sys.stdout.flush()
 
 
+def time_mnn(bench: Bench, file: str, memory: str) -> list[float]:
+    """The time and the multiply-accumulates, under the better of MNN's tunings."""
+    model = bench.options.mnn / "benchmark" / "models" / file
+    best = bench.peer("mnn_peer", model, memory, "wide")[-1]
+    try:
+        heavy = bench.peer("mnn_peer", model, memory, "heavy", limit_s=bench.options.mnn_limit)
+    except subprocess.TimeoutExpired:
+        print(f"MNN's heavy tuning of {file} in {memory} mode ran out of time", file=sys.stderr)
+        return best
+    return min(best, heavy[-1])
+
+
 def against_mnn(bench: Bench) -> None:
     if not bench.options.mnn:
         print("\nThe rows against MNN are left out: give MNN=folder.")
@@ -97,11 +112,7 @@ def against_mnn(bench: Bench) -> None:
     ratios = []
     for name, file in MNN_MODELS.items():
         ours = bench.run({"model": name})
-        model = bench.options.mnn / "benchmark" / "models" / file
-        buffers, images = (
-            min(bench.peer("mnn_peer", model, memory, t)[-1] for t in bench.options.mnn_tuning)
-            for memory in ("buffer", "image")
-        )
+        buffers, images = (time_mnn(bench, file, memory) for memory in ("buffer", "image"))
         ratios.append(median(ours) / min(buffers[0], images[0]))
         macs = f"{ours['work']['macs'] / 1e6:.0f}, {buffers[1]:.0f}"
         row(name, median(ours), buffers[0], images[0], ratios[-1], macs, roofline(ours))
@@ -132,7 +143,8 @@ def against_copy(bench: Bench) -> None:
 
 def quantized_against_float(bench: Bench) -> None:
     heading("batch 16", "qasymm8", "f32", "ratio", "qasymm8 roofline", "f32 roofline")
-    for name in [model["name"] for model in bench.daemon.get("/v1/models")["models"]]:
+    built_in = [model["name"] for model in bench.daemon.get("/v1/models")["models"]]
+    for name in bench.options.networks or built_in:
         small, real = (
             bench.run({"model": name, "dtype": dtype, "batch": 16}) for dtype in ("qasymm8", "f32")
         )
@@ -156,7 +168,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=list(TABLES))
     parser.add_argument("--stream-mb", type=int, default=256, help="of each streamed input")
     parser.add_argument("--mnn", type=Path, help="MNN's source folder, with build/libMNN.so")
-    parser.add_argument("--mnn-tuning", nargs="+", default=["wide", "heavy"])
+    parser.add_argument("--mnn-limit", type=float, help="seconds for each of MNN's heavy tunings")
+    parser.add_argument("--networks", nargs="+", help="only these rows of the quantized table")
     return parser.parse_args()
 
 
