@@ -8,7 +8,7 @@
 #include "kernels/families/chain/chain.h"
 #include "kernels/tuner/trial.h"
 
-#define MAX_CUTS 8
+#define MAX_CUTS 10
 #define MAX_LAPS 31
 #define WORTHWHILE_GAIN 0.02
 
@@ -117,8 +117,9 @@ static void build_programs(Device *device, const Site *site, const Variants *var
     programs_build(device, sources, count);
 }
 
-/* Tries the best guesses in order. Returns whether a longer chain is still worth trying. */
-static bool time_chain(Fuser *fuser, int first, int last, double allowed_ms)
+/* Tries the best guesses in order. Returns whether a longer chain is still worth trying; `error`
+ * only keeps the last refusal, which is the cause if the device was lost. */
+static bool time_chain(Fuser *fuser, int first, int last, double allowed_ms, Error *error)
 {
     Site site = chain_site(fuser->choices, first, last);
     Variants variants = variants_for(&site);
@@ -133,9 +134,7 @@ static bool time_chain(Fuser *fuser, int first, int last, double allowed_ms)
             break;
         const Variant *variant = &variants.items[i];
         double ms;
-        Error refusal;
-        if (!trial_time(&trial, variant, (GroupShape){0}, MIN(best->ms, hopeless_ms), &ms,
-                        &refusal))
+        if (!trial_time(&trial, variant, (GroupShape){0}, MIN(best->ms, hopeless_ms), &ms, error))
             continue;
         if (getenv("NNBENCHD_LOG_TUNING"))
             log_info("tuning layers %d to %d, %.5f ms apart: %s cost %.4g: %.5f ms", first, last,
@@ -159,7 +158,7 @@ static bool time_chains(Fuser *fuser, double allowed_ms, Error *error)
         bool hopeful = true;
         for (int last = first + 1; last <= fuser->horizons[first]; last++, left--) {
             double share_ms = (deadline_ms + device->compile_ms - monotonic_ms()) / left;
-            hopeful = hopeful && time_chain(fuser, first, last, share_ms);
+            hopeful = hopeful && time_chain(fuser, first, last, share_ms, error);
             if (!may_go_on(fuser, first, error))
                 return false;
         }
@@ -195,7 +194,7 @@ static Fusion cheapest_cut(const Fuser *fuser, double toll_ms)
 static void list_cuts(Fuser *fuser)
 {
     /* In mean nodes. Below zero, since a kernel timed alone carries its events' cost. */
-    static const double TOLLS[MAX_CUTS - 1] = {-0.4, -0.2, 0, 0.2, 0.5, 1, 2};
+    static const double TOLLS[MAX_CUTS - 1] = {-0.8, -0.65, -0.5, -0.35, -0.2, 0, 0.25, 0.5, 1};
     for (size_t i = 0; i < COUNT_OF(TOLLS); i++) {
         Fusion fusion = cheapest_cut(fuser, TOLLS[i] * fuser->node_ms);
         if (fusion_equal(&fusion, &fuser->cuts[fuser->cut_count - 1].fusion))
@@ -273,6 +272,9 @@ bool tune_fusion(Storage *storage, const NodeChoice *choices, const int *horizon
     }
     Device *device = storage->device;
     bool finished = winner || (!device_is_lost(device) && error->kind != ERROR_CANCELLED);
+    if (finished && !winner)
+        warning_add(warnings, "variant_refused", "every layer runs apart, since chains failed: %s",
+                    error->detail);
     if (finished)
         device_remember(device, key,
                         fusion_record(winner ? &winner->fusion : &(Fusion){0}, &device->traits,

@@ -38,52 +38,74 @@ INLINE void run_depthwise(const Pass *pass, bool is_first)
     }
 }
 
-/* The words of one quad of the sum, for four columns; packed as in operands.cl. */
+/* Weights are packed as in operands.cl: a vector holds one word of four columns. */
 #if QUANTIZED
 #define QUAD_WORDS 1
-#define load_weights(weights, index) (((__global const int4 *)(weights))[index])
+typedef int4 Weights;
+#define weight_values(weights) (weights)
 #else
 #define QUAD_WORDS 4
-#define load_weights(weights, index) quad_values(((__global const Quad *)(weights))[index])
+typedef Quad Weights;
+#define weight_values(weights) quad_values(weights)
 #endif
+#define BLOCK_VECTORS (WEIGHT_BLOCK / 4)
 
-/* Adds one lane's share of the sums of ROWS pixels. It fetches BATCH quads' weights before it uses
- * any, since there are too few work-items to hide their latency. */
-INLINE void add_products(const Pass *pass, bool is_first, const int *starts, int quad, int lane,
-                         Values *sums)
+/* The sums of ROWS pixels and four columns, and where their next terms are. */
+typedef struct {
+    Values sums[ROWS];
+    int totals[ROWS], inputs[ROWS];
+    __global const Weights *weights;
+} Products;
+
+/* `count` is a literal. All its weights are fetched before any is used, since there are too few
+ * work-items to hide their latency. */
+INLINE void add_quads(const Pass *pass, bool is_first, Products *products, int count)
 {
-    __local const Link *link = pass->link;
-    __global const int4 *weights = pass->constants + link->weights;
-    int depth = pass->from.quads, lanes = 1 << link->lane_bits, totals[ROWS];
-    int column = (quad >> 2) * depth * QUAD_WORDS * 4 + (quad & 3);
-    EACH_ROW(i) totals[i] = 0;
-#pragma unroll 1
-    for (int first = lane; first < depth; first += BATCH * lanes) {
-        Values words[BATCH][QUAD_WORDS];
-        UNROLL for (int b = 0; b < BATCH; b++)
-            UNROLL for (int j = 0; j < QUAD_WORDS; j++)
-                words[b][j] = load_weights(
-                    weights, column + 4 * (min(first + b * lanes, depth - 1) * QUAD_WORDS + j));
-        UNROLL for (int b = 0; b < BATCH; b++)
+    Values words[BATCH * QUAD_WORDS];
+    UNROLL for (int j = 0; j < BATCH * QUAD_WORDS; j++)
+        if (j < count * QUAD_WORDS)
+            words[j] = weight_values(products->weights[j * BLOCK_VECTORS]);
+    products->weights += count * QUAD_WORDS * BLOCK_VECTORS;
+    UNROLL for (int k = 0; k < BATCH; k++)
+    {
+        EACH_ROW(i)
         {
-            int k = first + b * lanes;
-            EACH_ROW(i)
-            {
-                Quad x = k < depth ? quad_at(pass, is_first, starts[i] + k) : (Quad)0;
+            if (k >= count)
+                continue;
+            Quad x = quad_at(pass, is_first, products->inputs[i] + k);
 #if QUANTIZED
-                sums[i] = dot_words(x, words[b][0], sums[i]);
-                if (WEIGHT_ZERO)
-                    totals[i] = dot_word(x, 0x01010101, totals[i]);
+            products->sums[i] = dot_words(x, words[k], products->sums[i]);
+            if (WEIGHT_ZERO)
+                products->totals[i] = dot_word(x, 0x01010101, products->totals[i]);
 #else
-                Lanes channels = {quad_values(x)};
-                UNROLL for (int j = 0; j < 4; j++)
-                    sums[i] += channels.lane[j] * words[b][j];
+            Lanes channels = {quad_values(x)};
+            UNROLL for (int j = 0; j < 4; j++)
+                products->sums[i] += channels.lane[j] * words[4 * k + j];
 #endif
-            }
         }
     }
+    EACH_ROW(i) products->inputs[i] += count;
+}
+
+/* Adds one lane's share of the sums. */
+INLINE void add_share(const Pass *pass, bool is_first, Products *products, int quad, int lane)
+{
+    __local const Link *link = pass->link;
+    int depth = pass->from.quads, first = lane * link->share;
+    int left = clamp(depth - first, 0, link->share);
+    products->weights = constants_at(pass, Weights, link->weights) + (uint)quad % BLOCK_VECTORS +
+                        ((uint)quad / BLOCK_VECTORS * depth + first) * QUAD_WORDS * BLOCK_VECTORS;
+    EACH_ROW(i) products->inputs[i] += first;
+#pragma unroll 1
+    for (; left >= BATCH; left -= BATCH)
+        add_quads(pass, is_first, products, BATCH);
+#pragma unroll 1
+    for (; BATCH > 2 && left >= 2; left -= 2)
+        add_quads(pass, is_first, products, 2);
+    if (BATCH > 1 && left)
+        add_quads(pass, is_first, products, 1);
 #if WEIGHT_ZERO
-    EACH_ROW(i) sums[i] -= link->weight_zero * totals[i];
+    EACH_ROW(i) products->sums[i] -= link->weight_zero * products->totals[i];
 #endif
 }
 
@@ -96,24 +118,24 @@ INLINE void run_pointwise(const Pass *pass, bool is_first)
     {
         int rest = divide(task, to.per_quads), column = task - rest * to.quads;
         int quad = to.first_quad + column, group = rest >> bits, lane = rest - (group << bits);
-        Values bias = constants_at(pass, Values, link->bias)[quad], sums[ROWS];
+        Values bias = constants_at(pass, Values, link->bias)[quad];
         Scaling scaling = scaling_of(pass, quad);
-        int starts[ROWS];
+        Products products;
         EACH_ROW(i)
         {
             int2 at = pixel_position(to, min(group + i * groups, pixels - 1));
-            starts[i] = patch_index(pass->from, at.y, at.x, 0);
-            sums[i] = 0;
+            products.inputs[i] = patch_index(pass->from, at.y, at.x, 0);
+            products.sums[i] = lane ? (Values)0 : bias;
+            products.totals[i] = 0;
         }
-        add_products(pass, is_first, starts, quad, lane, sums);
+        add_share(pass, is_first, &products, quad, lane);
         EACH_ROW(i)
         {
             int pixel = group + i * groups;
             if (pixel < pixels && bits)
-                pass->exchange[((pixel << bits) + lane) * to.quads + column] =
-                    lane ? sums[i] : sums[i] + bias;
+                pass->exchange[((pixel << bits) + lane) * to.quads + column] = products.sums[i];
             else if (pixel < pixels)
-                emit(pass, sums[i] + bias, scaling, pixel_position(to, pixel), quad);
+                emit(pass, products.sums[i], scaling, pixel_position(to, pixel), quad);
         }
     }
 }

@@ -17,7 +17,7 @@ typedef struct {
     int is_depthwise, has_addend;
     int stride_h, stride_w, pad_top, pad_left;
     int in_zero, weight_zero;
-    int lane_bits;              /* 1 << this many work-items share each sum */
+    int lane_bits, share;       /* 1 << lane_bits work-items take `share` quads of each sum */
     int weights, bias, factors; /* in the constants, counted in 16 bytes */
     Epilogue epilogue;
 } Link;

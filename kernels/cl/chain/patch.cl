@@ -77,7 +77,8 @@ typedef struct {
 } Pass;
 
 /* `is_first` is a literal, so each layer is compiled once for each address space. */
-#define quad_at(pass, is_first, index) ((is_first) ? (pass)->input[index] : (pass)->memory[index])
+#define quad_at(pass, is_first, index) \
+    ((is_first) ? *((pass)->input + index) : *((pass)->memory + index))
 #define constants_at(pass, type, offset) ((__global const type *)((pass)->constants + (offset)))
 
 INLINE int2 pixel_position(Patch patch, int pixel)
