@@ -2,15 +2,16 @@
 
 #include "base/clock.h"
 #include "store/jobs/queue.h"
+#include "store/search/schema.h"
 #include "store/sql.h"
 
 #define SELECT_SUITES                                                                              \
-    "SELECT id, uuid, CASE WHEN queued = total THEN 'queued'"                                      \
-    " WHEN queued + running > 0 THEN 'running' WHEN cancel_requested THEN 'cancelled'"             \
-    " WHEN failed > 0 THEN 'failed' WHEN cancelled > 0 THEN 'cancelled' ELSE 'done' END AS state," \
+    "SELECT id, uuid, " SUITE_STATE " AS state,"                                                   \
     " total, first_job AS first_job_id, created_at,"                                               \
     " iif(queued + running = 0, finished_at, NULL) AS finished_at,"                                \
     " queued, running, done, failed, cancelled FROM suites"
+
+#define PAGE " id < ?1 ORDER BY id DESC LIMIT ?3"
 
 static json_t *suite_of_row(const Rows *rows)
 {
@@ -60,7 +61,8 @@ bool store_list_suites(Store *store, const char *state, int64_t before, int limi
     CLEANUP(rows_done)
     Rows rows = sql_query(
         store,
-        SELECT_SUITES " WHERE id < ?1 AND (?2 IS NULL OR state = ?2) ORDER BY id DESC LIMIT ?3",
+        state ? SELECT_SUITES " INDEXED BY suites_by_state WHERE " SUITE_STATE " = ?2 AND" PAGE
+              : SELECT_SUITES " WHERE" PAGE,
         VALUES(SQL_INTEGER(before ? before : INT64_MAX), SQL_TEXT(state), SQL_INTEGER(limit)));
     while (rows_next(&rows))
         json_array_append_new(suites, suite_of_row(&rows));

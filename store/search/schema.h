@@ -4,6 +4,12 @@
 
 #define INDEXED_SEQ "(SELECT value FROM settings WHERE name = 'indexed_seq')"
 
+/* An index on an expression is used only by a query that repeats it. */
+#define SUITE_STATE                                                                                \
+    "CASE WHEN queued = total THEN 'queued' WHEN queued + running > 0 THEN 'running'"              \
+    " WHEN cancel_requested THEN 'cancelled' WHEN failed > 0 THEN 'failed'"                        \
+    " WHEN cancelled > 0 THEN 'cancelled' ELSE 'done' END"
+
 /* clang-format off */
 #define NOTE_OUTDATED_JOB                                                                          \
     " ON jobs WHEN old.seq <= " INDEXED_SEQ " BEGIN"                                               \
@@ -11,6 +17,8 @@
     "END;"
 
 #define SEARCH_VERSION_2                                                                           \
+    "CREATE INDEX suites_by_state ON suites (" SUITE_STATE ");"                                    \
+                                                                                                   \
     "DROP INDEX jobs_by_board;"                                                                    \
     "DROP INDEX jobs_by_device;"                                                                   \
     "DROP INDEX jobs_by_op;"                                                                       \

@@ -64,7 +64,8 @@ def copy_rows(database: sqlite3.Connection, table: str, key: str, **changed: str
 
 
 def fill(daemon: Daemon, total: int) -> None:
-    """Leaves `total` results, a second apart, of which 100 have the tag "rare"."""
+    """Leaves `total` results, a second apart, of which 100 have the tag "rare", and a suite
+    for every ten."""
     for request in TEMPLATES:
         daemon.run(request)
     daemon.stop()
@@ -79,6 +80,10 @@ def fill(daemon: Daemon, total: int) -> None:
         # A job changes three times: it is queued, starts and ends.
         changed = {"uuid": "lower(hex(randomblob(16)))", "seq": "100 + 3 * copy"}
         copy_rows(database, "jobs", "id", created_at=later, high_water_at=later, **changed)
+        database.execute(
+            "INSERT INTO suites (uuid, first_job, total, done, created_at, finished_at)"
+            " SELECT '', copy, 10, 10, 0, 0 FROM copies WHERE copy % 10 = 0"
+        )
         copy_rows(database, "job_documents", "job")
         copy_rows(database, "job_tags", "job")
         database.execute(
@@ -92,7 +97,7 @@ def fill(daemon: Daemon, total: int) -> None:
 def filters_for(daemon: Daemon, total: int) -> dict[str, str]:
     middle = daemon.job(total // 2)
     everywhere = f"state=done&device=cpu&board={middle['board']}"
-    return {
+    jobs = {
         "operator and state": "op=conv2d&state=done",
         "model, device and tag": "model=lenet&device=cpu&tag=nightly",
         "a rare tag and a state": "tag=rare&state=done",
@@ -108,6 +113,8 @@ def filters_for(daemon: Daemon, total: int) -> dict[str, str]:
         "a rare tag, by seq": "tag=rare&after_seq=0",
         "since a time, by seq": f"since={middle['created_at']}&after_seq=0",
     }
+    paths = {name: f"/v1/jobs?{query}" for name, query in jobs.items()}
+    return paths | {"suites in a state that none has": "/v1/suites?state=failed"}
 
 
 def check_pages(options: argparse.Namespace) -> bool:
@@ -124,11 +131,11 @@ def check_pages(options: argparse.Namespace) -> bool:
             times: list[list[float]] = [[], []]
             for _ in range(31):
                 for side, connection in enumerate(connections):
-                    ms, body = timed_get(connection, f"/v1/jobs?limit={PAGE}&{filters[side][name]}")
+                    ms, body = timed_get(connection, f"{filters[side][name]}&limit={PAGE}")
                     times[side].append(ms)
             small, large = map(statistics.median, times)
             worst = max(worst, large / small)
-            found = len(json.loads(body)["jobs"])
+            found = len(json.loads(body).get("jobs", []))
             print(f"{name:36}{small:10.2f}{large:10.2f}{large / small:7.2f}{found:6}")
     return worst <= 2
 

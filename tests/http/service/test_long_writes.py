@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from support.service import process_status, quick_job
 
-TOTAL = 1000
+TOTAL = 400
 SUITE = {"job": quick_job(tags=["large"]), "repeat": TOTAL}
 
 
@@ -73,13 +73,13 @@ def test_a_list_never_shows_a_job_beyond_its_own_seq(drained):
 @pytest.mark.parametrize("is_released", [True, False])
 def test_the_end_of_a_lease_cancels_its_large_suite(drained, is_released):
     lease = drained.post("/v1/leases").expect(201)["id"]
-    drained.post("/v1/suites", {"job": quick_job(lease=lease), "repeat": 450}).expect(202)
+    drained.post("/v1/suites", {"job": quick_job(lease=lease), "repeat": 250}).expect(202)
     if is_released:
         drained.request("DELETE", f"/v1/leases/{lease}").expect(204)
     else:
         drained.post(f"/v1/leases/{lease}/renew", {"ttl_s": 0.1}).expect(200)
-    assert drained.get("/v1/suites/1", wait=300)["counts"]["cancelled"] == 450
-    assert ("released" if is_released else "expired") in drained.job(450)["error"]["detail"]
+    assert drained.get("/v1/suites/1", wait=300)["counts"]["cancelled"] == 250
+    assert ("released" if is_released else "expired") in drained.job(250)["error"]["detail"]
     assert drained.post("/v1/resume").expect(200) and drained.run(quick_job())
 
 

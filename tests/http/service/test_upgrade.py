@@ -45,6 +45,9 @@ def test_a_database_of_format_1_keeps_its_results_and_its_queue(make_daemon, tmp
     for job, result in results:
         assert json.loads(result).items() <= daemon.job(job)["result"].items()
 
+    for state, ids in {"done": [1], "running": [2], "failed": []}.items():
+        assert [suite["id"] for suite in daemon.get("/v1/suites", state=state)["suites"]] == ids
+
     daemon.post("/v1/resume").expect(200)
     assert daemon.get("/v1/suites/2", wait=300)["counts"]["done"] == 19
     check_searches(daemon.restart(), upgraded)
