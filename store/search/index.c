@@ -17,6 +17,7 @@ typedef struct {
 } Member;
 
 typedef struct {
+    char *term;
     Member *members;
     size_t count;
 } Group;
@@ -32,8 +33,10 @@ typedef struct {
 
 static void batch_done_at_exit(Batch *batch)
 {
-    for (size_t i = 0; i < batch->group_count; i++)
+    for (size_t i = 0; i < batch->group_count; i++) {
+        free(batch->groups[i].term);
         free(batch->groups[i].members);
+    }
     free(batch->groups);
     json_decref(batch->group_of_term);
 }
@@ -47,13 +50,12 @@ char *index_term(const char *filter, const char *value)
 
 static void add_member(Batch *batch, const char *term, Member member)
 {
-    json_t *number = json_object_get(batch->group_of_term, term);
-    if (!number) {
-        number = json_integer((json_int_t)batch->group_count);
-        json_object_set_new_nocheck(batch->group_of_term, term, number);
-        *APPEND(batch->groups, batch->group_count) = (Group){0};
+    size_t number = (size_t)json_get_number(batch->group_of_term, term, (double)batch->group_count);
+    if (number >= batch->group_count) {
+        json_object_set_new_nocheck(batch->group_of_term, term, json_integer((json_int_t)number));
+        *APPEND(batch->groups, batch->group_count) = (Group){must_strdup(term)};
     }
-    Group *group = &batch->groups[json_integer_value(number)];
+    Group *group = &batch->groups[number];
     *APPEND(group->members, group->count) = member;
 }
 
@@ -160,16 +162,14 @@ static size_t gather_block(Group group, Axis axis)
 
 static bool apply_batch(Store *store, const Batch *batch, bool joining, Error *error)
 {
-    const char *term;
-    json_t *number;
-    json_object_foreach (batch->group_of_term, term, number) {
+    for (size_t i = 0; i < batch->group_count; i++) {
         for (Axis axis = AXIS_ID; axis <= AXIS_SEQ; axis++) {
-            for (Group rest = batch->groups[json_integer_value(number)]; rest.count;) {
-                Group part = {rest.members, gather_block(rest, axis)};
-                Place place = {axis, term, part.members[0].positions[axis] / BLOCK_BITS};
+            for (Group rest = batch->groups[i]; rest.count;) {
+                Group part = {rest.term, rest.members, gather_block(rest, axis)};
+                Place place = {axis, rest.term, part.members[0].positions[axis] / BLOCK_BITS};
                 if (!update_block(store, place, part, joining, error))
                     return false;
-                rest = (Group){rest.members + part.count, rest.count - part.count};
+                rest = (Group){rest.term, rest.members + part.count, rest.count - part.count};
             }
         }
     }

@@ -107,7 +107,7 @@ static const char *draw_name(void)
  */
 static void add_random_jobs(Store *store, int count)
 {
-    int64_t suite, id;
+    int64_t suite = 0, id = 0;
     assert_true(store_begin(store, &error) && store_add_suite(store, NULL, &suite, &error));
     assert_true(sql_run(store, "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'jobs'",
                         VALUES(SQL_INTEGER(draw(2) * draw(150000))), &error));
