@@ -19,6 +19,18 @@ function findRoute(routes, path) {
   return routes.find((route) => route.path === path.replace(/\/\d+$/, "/{id}"));
 }
 
+/** @type {() => string[]} */
+const splitAddress = () => /^#?([^?]*?)\/?(?:\?(.*))?$/.exec(location.hash)?.slice(1) ?? [];
+
+/**
+ * Fetches the first view's files while the daemon is being asked. Opening it reports a failure.
+ * @param {Route[]} routes
+ */
+export function preloadView(routes) {
+  const [path] = splitAddress();
+  if (path) findRoute(routes, path)?.load().catch(() => null);
+}
+
 /** @type {(error: unknown) => HTMLElement} */
 function failure(error) {
   if (isUnreachable(error)) {
@@ -48,7 +60,7 @@ export function startRouter(routes, outlet, onRoute) {
     visit.abort();
     visit = new AbortController();
     const { signal } = visit;
-    const [, path, search] = /^#?([^?]*?)\/?(?:\?(.*))?$/.exec(location.hash) ?? [];
+    const [path, search] = splitAddress();
     const route = findRoute(routes, path);
     const id = /\d+$/.exec(path)?.[0] ?? "";
     const page = { root: div("view"), id: Number(id), query: new URLSearchParams(search), signal };

@@ -22,8 +22,7 @@ function renderHeader() {
     element("a", { href: `#${path}`, "aria-current": current?.path.startsWith(path) && "page" },
       title));
   patch(header, div("inside",
-    element("a", { class: "brand", href: "#/" },
-      element("img", { src: "dashboard/icon.svg", alt: "", width: 22, height: 22 }), "nnbenchd"),
+    element("a", { class: "brand", href: "#/" }, "nnbenchd"),
     element("nav", { "aria-label": "Views" }, links),
     div("status", span("board", daemon.board),
       outage ? badge("bad", "Offline") : daemon.version && badge("good", "Live"),
