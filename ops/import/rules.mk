@@ -1,5 +1,8 @@
 # The ONNX reader's message types come from the system's copy of the format's definition.
-ONNX_PROTO ?= /usr/include/onnx/onnx.proto
+# Ubuntu 22.04 has it only in the Python package.
+ONNX_PROTO ?= $(firstword \
+	$(wildcard /usr/include/onnx/onnx.proto /usr/lib/python3/dist-packages/onnx/onnx.proto) \
+	/usr/include/onnx/onnx.proto)
 PROTOC_C ?= protoc-c
 
 GENERATED_SOURCES += $(BUILD)/generated/onnx.pb-c.c
@@ -9,3 +12,6 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: $(dir $(ONNX_PROTO))%.p
 	@mkdir -p $(@D)
 	@echo "  GEN $<"
 	@$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
+$(ONNX_PROTO):
+	@test -e $@ || { echo "$@ is missing: run tools/install-packages run, or set ONNX_PROTO."; false; }
