@@ -22,15 +22,28 @@ CHECKS = [
     "unsupported_method",
 ]
 
-# The event stream never ends, and the queue stays drained so that no random job runs.
+# The event stream never ends, so it is read up to its first event, or for half a second.
 SETTINGS = """
 [parameters]
 "query.wait" = 0
 
 [[operations]]
-include-operation-id = ["streamEvents", "resumeAll", "resumeDevice"]
-enabled = false
+include-operation-id = "streamEvents"
+max-stream-events = 1
+request-timeout = 0.5
 """
+
+# The queue stays drained so that no random job runs. What would resume it gets a daemon of its own.
+RESUMING = "^resume"
+
+
+def conforms(binary: Path | None, command: list[str]) -> bool:
+    with Daemon(binary=binary, opencl=False) as daemon:
+        daemon.run_suite({"job": quick_job(keep=True, profile=True), "repeat": 2})
+        daemon.post("/v1/drain").expect(200)
+        (daemon.folder / "schemathesis.toml").write_text(SETTINGS)
+        done = subprocess.run([*command, f"{daemon.url}/openapi.json"], cwd=daemon.folder)
+        return done.returncode == 0
 
 
 def main() -> int:
@@ -40,15 +53,14 @@ def main() -> int:
     parser.add_argument("--examples", default="50", help="for each operation")
     arguments, others = parser.parse_known_args()
 
-    with Daemon(binary=arguments.daemon, opencl=False) as daemon:
-        daemon.run_suite({"job": quick_job(keep=True, profile=True), "repeat": 2})
-        daemon.post("/v1/drain").expect(200)
-        (daemon.folder / "schemathesis.toml").write_text(SETTINGS)
-        command = [arguments.program, "run", f"{daemon.url}/openapi.json", "--seed", "1"]
-        command += ["--checks", ",".join(CHECKS), "--max-examples", arguments.examples]
-        command += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
-        command += others
-        return subprocess.run(command, cwd=daemon.folder).returncode
+    command = [str(arguments.program), "run", "--seed", "1", "--checks", ",".join(CHECKS)]
+    command += ["--max-examples", arguments.examples, "--phases", "examples,coverage,fuzzing"]
+    command += ["--suppress-health-check", "all", *others]
+    results = [
+        conforms(arguments.daemon, [*command, f"--{choice}-operation-id-regex", RESUMING])
+        for choice in ("exclude", "include")
+    ]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

@@ -2,5 +2,6 @@
 KILLS ?= 200
 
 .PHONY: test-kills
-test-kills: test-setup all
+test-kills: test-setup
+	@$(MAKE) -j$(JOBS) all
 	NNBENCH_BUILD=$(BUILD) NNBENCH_KILLS=$(KILLS) $(PYTHON) -m pytest -s tests/http/faults/test_kills.py

@@ -5,8 +5,8 @@ $(BUILD)/tests/calendar_shift.so: tests/http/service/calendar_shift.c
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE -Wall -Wextra $(WERROR) $(CFLAGS) -shared -fPIC -o $@ $<
 
-# Minutes long, so not part of `make test`.
+# Over a minute long, so not part of `make test`.
 .PHONY: test-openapi
-test-openapi: $(BUILD)/nnbenchd test-setup
-	@tools/install-python $(VENV) tests/http/service/conformance-requirements.txt
+test-openapi: test-setup
+	@$(MAKE) -j$(JOBS) $(BUILD)/nnbenchd
 	$(PYTHON) tests/bench/conformance.py --daemon $(BUILD)/nnbenchd
