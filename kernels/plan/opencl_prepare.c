@@ -87,8 +87,10 @@ static void describe_chain(OpenClPlan *plan, const FusedChain *chain, int first)
         Site link = site_link(site, i - first);
         json_t *description = describe(&link, &chain->variant, &recipe, &plan->steps[last], true);
         if (i < last)
-            json_object_update_new(description, json_pack("{s:i,s:o}", "launches", 0, "fused_into",
-                                                          json_text(site->node->name)));
+            json_object_update_new(description,
+                                   json_pack("{s:i,s:o,s:s}", "launches", 0, "fused_into",
+                                             json_text(site->node->name), "note",
+                                             "timed with the last layer of its chain"));
         json_array_append_new(plan->base.steps, description);
         plan->base.carriers[i] = last;
     }
