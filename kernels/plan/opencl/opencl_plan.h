@@ -1,9 +1,9 @@
-/* A plan on an OpenCL device: opencl_prepare.c makes it, and opencl_run.c runs it. */
+/* A plan on an OpenCL device: prepare.c makes it, through bind.c, and run.c runs it. */
 #pragma once
 
 #include "kernels/plan/backend.h"
 #include "kernels/plan/step.h"
-#include "kernels/tuner/choice.h"
+#include "kernels/tuner/fusion.h"
 
 typedef struct {
     Plan base;
@@ -17,3 +17,6 @@ typedef struct {
 } OpenClPlan;
 
 extern const Backend OPENCL_BACKEND;
+
+bool bind_steps(OpenClPlan *plan, const NodeChoice *choices, const Fusion *fusion,
+                const PlanOptions *options, Error *error);

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "kernels/plan/opencl_plan.h"
+#include "kernels/plan/opencl/opencl_plan.h"
 
 /* On a GPU, recording events adds several microseconds, so below this the wall time is taken from a
  * second run that records none. */
