@@ -9,8 +9,7 @@ from support.daemon import REPOSITORY
 DRIVER = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 
 
-@pytest.mark.parametrize("seed", os.environ.get("NNBENCH_OCLGRIND_SEEDS", "2").split())
-def test_kernels_run_clean(tmp_path, seed):
+def simulate(tmp_path, **sample):
     (tmp_path / "oclgrind.icd").write_text(DRIVER)
     report = tmp_path / "report"
     settings = {
@@ -21,8 +20,8 @@ def test_kernels_run_clean(tmp_path, seed):
         "OCLGRIND_LOG": str(report),
         # Oclgrind does not know the intrinsic that inlining leaves for a restrict pointer.
         "OCLGRIND_BUILD_OPTIONS": "-Drestrict=",
-        "VARIANT_SEED": seed,
         "VARIANT_MAX_WORK": "100000",
+        **{f"VARIANT_{name.upper()}": str(value) for name, value in sample.items()},
     }
     build = REPOSITORY / os.environ.get("NNBENCH_PLAIN_BUILD", "build")
     done = subprocess.run(
@@ -34,4 +33,15 @@ def test_kernels_run_clean(tmp_path, seed):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "runs on Oclgrind" in done.stdout
-    assert report.read_text() == ""
+    return report.read_text()
+
+
+@pytest.mark.parametrize("seed", os.environ.get("NNBENCH_OCLGRIND_SEEDS", "2").split())
+def test_kernels_run_clean(tmp_path, seed):
+    assert simulate(tmp_path, seed=seed) == ""
+
+
+def test_a_transposed_stage_runs_clean(tmp_path):
+    """Large tiles are few among the variants, and uint8 ones share their rows' totals."""
+    sample = {"kind": "pointwise", "dtype": "qasymm8", "pose": "discrete", "rounds": 3}
+    assert simulate(tmp_path, name="conv_staged/m8n8v4x8y16s1k8", **sample) == ""

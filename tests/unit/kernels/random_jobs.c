@@ -228,7 +228,7 @@ const RandomKind RANDOM_KINDS[] = {
     {"nearest", false, random_nearest},
     {"slice", false, random_slice},
     {"chain", false, chain, .gpu_nhwc = true, .chained = true},
-    {"depthwise_3x3", false, depthwise_3x3, .gpu_nhwc = true},
+    {"depthwise_3x3", false, depthwise_3x3, .gpu_nhwc = true, .quantized_only = true},
     {NULL},
 };
 

@@ -8,7 +8,8 @@ typedef struct {
     bool float_only;
     char *(*make)(uint64_t *random, bool nchw); /* the members that say what to compute */
     bool gpu_nhwc;                              /* the family that it is for takes nothing else */
-    bool chained;                               /* its nodes are to run as one chain */
+    bool quantized_only;
+    bool chained; /* its nodes are to run as one chain */
 } RandomKind;
 
 extern const RandomKind RANDOM_KINDS[]; /* ends with a NULL name */

@@ -1,7 +1,7 @@
 /* The default plan of each built-in network stays inside what real Mali devices report. */
 #include <string.h>
 
-#include "kernels/tuner/choice.h"
+#include "kernels/tuner/fusion.h"
 #include "ops/passes/passes.h"
 #include "tests/unit/job/job_support.h"
 
@@ -120,6 +120,49 @@ static void check_listings(const json_t *listings)
     }
 }
 
+static void check_chain(const Traits *device, const Site *site)
+{
+    Variants variants = variants_for(site);
+    assert_true(variants.count > 0 || site->lead > 1);
+    for (int i = 0; i < MIN(variants.count, 8); i++) {
+        Recipe recipe = variant_recipe(&variants.items[i], site);
+        Geometry geometry;
+        Error error;
+        assert_true(geometry_of(device, recipe.launches, (GroupShape){0}, device->max_group,
+                                &geometry, &error));
+        recipe_done(&recipe);
+    }
+    free(variants.items);
+}
+
+static void a_mali_is_offered_chains_that_fit_it(void **state)
+{
+    (void)state;
+    CLEANUP(graph_free) Graph *graph = NULL;
+    job_free(job_built("{'model':'mobilenet','dtype':'qasymm8'}", BUILD_SHAPES, &graph));
+    Error error;
+    assert_true(graph_optimize(graph, &error));
+    CLEANUP(json_decref)
+    json_t *listing = quoted_json("{'device_name':'Mali-G31','local_mem_size':16384}");
+    Traits device = traits_of(listing);
+    Placement placement = placement_of(graph, true);
+    NodeChoice *choices;
+    assert_true(choices_for(&device, graph, &placement, &(Constraints){.spare_bytes = 512 << 20},
+                            &choices, &error));
+    CLEANUP(free) int *horizons = chain_horizons(choices, graph->node_count);
+    int pairs = 0;
+    for (int first = 0; first < graph->node_count; first++) {
+        pairs += horizons[first] > first;
+        for (int last = first + 1; last <= horizons[first]; last++) {
+            Site site = chain_site(choices, first, last);
+            check_chain(&device, &site);
+        }
+    }
+    assert_int_equal(pairs, 25); /* its 13 depthwise and 13 1x1 layers alternate */
+    choices_free(choices, graph->node_count);
+    placement_done(&placement);
+}
+
 static void plans_fit_one_device_of_each_family(void **state)
 {
     (void)state;
@@ -148,6 +191,7 @@ int main(void)
         cmocka_unit_test(names_give_the_architecture),
         cmocka_unit_test(plans_fit_one_device_of_each_family),
         cmocka_unit_test(plans_fit_every_listed_device),
+        cmocka_unit_test(a_mali_is_offered_chains_that_fit_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,7 +17,7 @@ static Place place_of(const Graph *graph, const Placement *placement, const char
     return placement->places[graph_find_tensor(graph, name)];
 }
 
-static void a_chain_takes_two_buffers(void **state)
+static void a_straight_network_takes_two_buffers(void **state)
 {
     (void)state;
     CLEANUP(graph_free) Graph *graph = optimized("{'model':'mobilenet'}");
@@ -87,12 +87,32 @@ static void no_step_overwrites_a_living_tensor(void **state)
     }
 }
 
+static void no_chain_overwrites_what_it_reads(void **state)
+{
+    (void)state;
+    CLEANUP(graph_free) Graph *graph = optimized("{'model':'mobilenet_v2','dtype':'qasymm8'}");
+    CLEANUP(free) int *horizons = must_calloc(graph->node_count, sizeof(int));
+    for (int length = 2; length <= 8; length++) {
+        for (int i = 0; i < graph->node_count; i++)
+            horizons[i] = MIN(ROUND_UP(i + 1, length), graph->node_count) - 1;
+        Placement placement = placement_holding(graph, horizons);
+        for (int i = 0; i < graph->node_count; i++) {
+            const Node *node = &graph->nodes[i], *last = &graph->nodes[horizons[i]];
+            for (int slot = 0; slot < node->input_count && last->op != &op_reshape; slot++)
+                assert_true(node->inputs[slot] == NO_TENSOR ||
+                            !channels_overlap(graph, &placement, node->inputs[slot], last->output));
+        }
+        placement_done(&placement);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_chain_takes_two_buffers),
+        cmocka_unit_test(a_straight_network_takes_two_buffers),
         cmocka_unit_test(convolutions_write_into_their_concat),
         cmocka_unit_test(no_step_overwrites_a_living_tensor),
+        cmocka_unit_test(no_chain_overwrites_what_it_reads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

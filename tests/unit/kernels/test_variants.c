@@ -2,8 +2,8 @@
  * also poses as others, so that their variants run here too.
  *
  * The environment widens the sample: VARIANT_ROUNDS (each takes one job of every kind),
- * VARIANTS_PER_FAMILY, VARIANT_SEED, VARIANT_MAX_WORK, and the filters VARIANT_KIND, VARIANT_DTYPE
- * and VARIANT_POSE.
+ * VARIANTS_PER_FAMILY, VARIANT_SEED, VARIANT_MAX_WORK, and the filters VARIANT_KIND, VARIANT_DTYPE,
+ * VARIANT_POSE and VARIANT_NAME.
  */
 #include <string.h>
 
@@ -75,6 +75,8 @@ static int pick_variants(Survey *survey, const NodeChoice *choice, int *ret)
     }
     for (int turn = 0; turn < 2 * count; turn++) {
         int variant = order[turn % count], siblings = 0;
+        if (!is_wanted("VARIANT_NAME", variant_name(&choice->variants.items[variant]).text))
+            continue;
         for (int i = 0; i < picked; i++)
             siblings +=
                 choice->variants.items[ret[i]].family == choice->variants.items[variant].family;
@@ -181,7 +183,7 @@ static DType dtype_for(const RandomKind *kind, int turn)
     for (int dtype = 0; dtype < 4; dtype++)
         if (getenv("VARIANT_DTYPE") && is_wanted("VARIANT_DTYPE", dtype_name(dtype)))
             turn = dtype;
-    return turn % (kind->float_only ? 2 : 4);
+    return kind->quantized_only ? DTYPE_QASYMM8 + turn % 2 : turn % (kind->float_only ? 2 : 4);
 }
 
 static void variants_agree_with_the_reference(void **state)
