@@ -3,14 +3,14 @@
 /** What `patch` carries over from a fresh element, besides its attributes. */
 const PROPERTIES = ["onclick", "onchange", "checked", "describe"];
 
-/** @type {(child: Child) => Node[]} */
-function nodesOf(child) {
-  if (Array.isArray(child)) return child.flatMap(nodesOf);
-  if (child instanceof Node) return [child];
-  if (typeof child === "string" || typeof child === "number") {
-    return [document.createTextNode(String(child))];
+/** @type {(child: Child, nodes?: Node[]) => Node[]} */
+function nodesOf(child, nodes = []) {
+  if (Array.isArray(child)) child.forEach((each) => nodesOf(each, nodes));
+  else if (child instanceof Node) nodes.push(child);
+  else if (typeof child === "string" || typeof child === "number") {
+    nodes.push(document.createTextNode(String(child)));
   }
-  return [];
+  return nodes;
 }
 
 /**

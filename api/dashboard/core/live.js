@@ -68,11 +68,12 @@ async function follow(connection) {
     watchdog = setTimeout(() => connection.abort(), milliseconds);
   };
   try {
-    // Only this request is timed, since the next may wait for the user to find a token.
+    // Only the first request is timed, since the second may wait for the user to find a token.
     giveUpAfter(CONNECT_TIMEOUT_MS);
-    await get("healthz", {}, signal);
-    clearTimeout(watchdog);
-    session.daemon = await get("v1/daemon", {}, signal);
+    [, session.daemon] = await Promise.all([
+      get("healthz", {}, signal).then(() => clearTimeout(watchdog)),
+      get("v1/daemon", {}, signal),
+    ]);
     const response = await send("v1/events", { signal, cache: "no-store" });
     giveUpAfter(SILENCE_MS);
     session.outage = null;

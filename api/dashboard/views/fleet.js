@@ -50,7 +50,7 @@ function resultCell(cell) {
   ].filter(Boolean).join("\n");
   const tone = marks.length ? MARKS[marks[0]][0] : "";
   return element("a", { class: `result ${tone}`, href: `#/jobs/${job}`, title },
-    median !== null && div("", time(median)),
+    median !== null && time(median),
     marks.map((mark) => div("mark", mark === "slower" ? change(ratio) : MARKS[mark][1])));
 }
 
