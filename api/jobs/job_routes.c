@@ -9,6 +9,9 @@
 #include "ops/job/job.h"
 #include "store/jobs/queue.h"
 
+/* Checking a graph with more would hold up the other clients, so a child does it. */
+#define MAX_QUICK_LAYERS 256
+
 static bool has_ended(Request *request)
 {
     JobStatus status;
@@ -62,12 +65,21 @@ static bool queue_inspected(Request *request, Error *error)
     return queue_admitted(request, submission_of(request)->answer, error);
 }
 
+static bool submit_through_child(Request *request, Error *error)
+{
+    CLEANUP(json_decref) json_t *task = NULL;
+    return task_for_body(request, "job", &task, error) &&
+           submission_inspect(request, task, false, queue_inspected, error);
+}
+
 static bool submit_small_body(Request *request, Error *error)
 {
     CLEANUP(json_decref) json_t *body = NULL;
     CLEANUP(job_free) Job *job = NULL;
     if (!request_json(request, &body, error))
         return false;
+    if (json_array_size(json_at(body, "graph/layers")) > MAX_QUICK_LAYERS)
+        return submit_through_child(request, error);
     if (!job_parse(body, &job, error))
         return blame_request(error);
     CLEANUP(json_decref) json_t *names = job_file_names(job);
@@ -91,11 +103,8 @@ static bool submit_job(Request *request, Error *error)
         return false;
     if (request->id)
         return reply_after_wait(request, has_ended, reply_submitted, error);
-    if (!request->upload)
-        return submit_small_body(request, error);
-    CLEANUP(json_decref) json_t *task = NULL;
-    return task_for_body(request, "job", &task, error) &&
-           submission_inspect(request, task, false, queue_inspected, error);
+    return request->upload ? submit_through_child(request, error)
+                           : submit_small_body(request, error);
 }
 
 static bool get_job(Request *request, Error *error)

@@ -1,11 +1,11 @@
-"""A large suite is stored in the background, whole or not at all."""
+"""Large requests stay off the event loop. A suite is still stored whole or not at all."""
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from support.service import process_status, quick_job
+from support.service import misbehaving_children, process_status, quick_job
 
 TOTAL = 400
 SUITE = {"job": quick_job(tags=["large"]), "repeat": TOTAL}
@@ -94,3 +94,16 @@ def test_a_suite_is_whole_or_absent_after_the_daemon_ends_in_mid_write(drained, 
         posted.result().expect(202)
     assert queued(drained.start()) in ((0, TOTAL) if posted.exception() else (TOTAL,))
     assert len(drained.get("/v1/jobs", tag="large", limit=TOTAL)["jobs"]) == queued(drained)
+
+
+def test_a_long_graph_is_checked_by_a_child(make_daemon):
+    daemon = make_daemon(start=False, opencl=False)
+    trace = daemon.folder / "inspected"
+    (misbehaving_children(daemon) / "inspect").write_text(f'touch "{trace}"')
+    daemon.start().post("/v1/drain").expect(200)
+    layers = [{"name": f"x{i + 1}", "op": "relu", "inputs": [f"x{i}"]} for i in range(300)]
+    for count in 3, 300:
+        inputs = [{"name": "x0", "shape": [1, 4]}]
+        graph = {"inputs": inputs, "layers": layers[:count], "outputs": [f"x{count}"]}
+        assert len(daemon.submit({"graph": graph})["request"]["graph"]["layers"]) == count
+        assert trace.exists() == (count == 300)
