@@ -91,7 +91,7 @@ export const get = (path, query, signal) => exchange(withQuery(path, query), { s
 export const post = (path, body) => exchange(path, { method: "POST", body });
 
 /**
- * Follows `next` until it has `limit` jobs, since a page may be short.
+ * Follows `next` until it has `limit` jobs, which may be more than a page holds.
  * @param {JsonObject} query
  * @param {number} limit
  * @param {AbortSignal} signal
