@@ -1,5 +1,5 @@
-/* Builds the tiled variants of a 1x1 and a depthwise convolution on device cl0, naming each first,
- * so that a compiler's own statistics can be told apart. Nothing is run. */
+/* Builds the tiled variants of a 1x1 and a depthwise convolution, apart and chained, on device cl0,
+ * naming each first, so that a compiler's own statistics can be told apart. Nothing is run. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,14 +10,20 @@
 #include "kernels/runtime/context.h"
 #include "ops/job/job.h"
 
+#define DEPTHWISE                                                                                  \
+    "{\"op\":\"depthwise_conv2d\",\"input\":[1,56,56,128],\"params\":{\"kernel\":3,\"pad\":1}}"
+
 static const struct {
     const Family *family;
     const char *job;
 } LAYERS[] = {
     {&family_conv_direct, "{\"op\":\"conv2d\",\"input\":[1,28,28,256],"
                           "\"params\":{\"filters\":256,\"kernel\":1}}"},
-    {&family_depthwise, "{\"op\":\"depthwise_conv2d\",\"input\":[1,56,56,128],"
-                        "\"params\":{\"kernel\":3,\"pad\":1}}"},
+    {&family_depthwise, DEPTHWISE},
+    {&family_depthwise_dot, DEPTHWISE},
+    {&family_chain, "{\"graph\":{\"inputs\":[{\"name\":\"x\",\"shape\":[1,28,28,32]}],\"layers\":["
+                    "{\"op\":\"depthwise_conv2d\",\"params\":{\"kernel\":3,\"pad\":1}},"
+                    "{\"op\":\"conv2d\",\"params\":{\"filters\":32,\"kernel\":1}}]}}"},
 };
 
 /* Mesa's shim cannot export a fence, and Rusticl then crashes; this stands in for libdrm's call. */
@@ -31,8 +37,9 @@ int drmSyncobjExportSyncFile(int device, uint32_t handle, int *ret_fence)
 
 static bool build_variant(Device *device, const Site *site, const Variant *variant, Error *error)
 {
-    fprintf(stderr, "%s %s\n", dtype_name(site->input->dtype), variant_name(variant).text);
     Recipe recipe = variant_recipe(variant, site);
+    if (!program_is_built(device, &recipe.launches[0].program))
+        fprintf(stderr, "%s %s\n", dtype_name(site->input->dtype), variant_name(variant).text);
     cl_kernel kernel;
     bool built = kernel_create(device, &recipe.launches[0].program, &kernel, error);
     if (built)
@@ -51,7 +58,8 @@ static bool build_layer(Device *device, const char *text, const Family *family, 
     if (!job_parse(body, &job, error) || !job_build(job, NULL, BUILD_SHAPES, NULL, &graph, error))
         return false;
     Placement placement = placement_of(graph, true);
-    Site site = site_of(&device->traits, graph, &placement, 0);
+    Site site = site_of(&device->traits, graph, &placement, graph->node_count - 1);
+    site.lead = graph->node_count - 1;
     Variants variants = variants_for(&site);
     bool built = true;
     for (int i = 0; i < variants.count && built; i++)
@@ -69,10 +77,11 @@ int main(void)
     bool built = device_open(&(DeviceOptions){.id = "cl0"}, &device, &error);
     if (built)
         fprintf(stderr, "%s, defaults first\n", json_get_string(device->description, "name"));
-    const char *only = getenv("VARIANT_DTYPE");
+    const char *only = getenv("VARIANT_DTYPE"), *family = getenv("VARIANT_FAMILY");
     for (size_t i = 0; i < COUNT_OF(LAYERS); i++)
         for (DType dtype = DTYPE_F32; dtype <= DTYPE_QASYMM8 && built; dtype++)
-            if (!only || strcmp(only, dtype_name(dtype)) == 0)
+            if ((!only || strcmp(only, dtype_name(dtype)) == 0) &&
+                (!family || strcmp(family, LAYERS[i].family->name) == 0))
                 built = build_layer(device, LAYERS[i].job, LAYERS[i].family, dtype, &error);
     if (!built)
         log_error("%s", error.detail);

@@ -227,8 +227,8 @@ const RandomKind RANDOM_KINDS[] = {
     {"pad", false, random_pad},
     {"nearest", false, random_nearest},
     {"slice", false, random_slice},
-    {"chain", false, chain, .gpu_nhwc = true, .chained = true},
-    {"depthwise_3x3", false, depthwise_3x3, .gpu_nhwc = true, .quantized_only = true},
+    {"chain", false, chain, GPU_NHWC_CHAIN},
+    {"depthwise_3x3", false, depthwise_3x3, GPU_NHWC_8_BIT},
     {NULL},
 };
 

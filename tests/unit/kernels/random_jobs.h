@@ -7,9 +7,11 @@ typedef struct {
     const char *name;
     bool float_only;
     char *(*make)(uint64_t *random, bool nchw); /* the members that say what to compute */
-    bool gpu_nhwc;                              /* the family that it is for takes nothing else */
-    bool quantized_only;
-    bool chained; /* its nodes are to run as one chain */
+    enum {
+        ANY_SITE,
+        GPU_NHWC_8_BIT, /* the family that it is for takes nothing else */
+        GPU_NHWC_CHAIN, /* its nodes are to run as one */
+    } site;
 } RandomKind;
 
 extern const RandomKind RANDOM_KINDS[]; /* ends with a NULL name */

@@ -168,9 +168,9 @@ static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layou
     Error error;
     assert_true(choices_for(&survey->device->traits, graph, &storage.placement,
                             &(Constraints){.spare_bytes = 1u << 30}, &choices, &error));
-    if (kind->chained)
+    if (kind->site == GPU_NHWC_CHAIN)
         check_chain(survey, &storage, choices, job);
-    for (int i = 0; i < graph->node_count && !kind->chained; i++)
+    for (int i = 0; i < graph->node_count && kind->site != GPU_NHWC_CHAIN; i++)
         if (choices[i].variants.count && !choices[i].site.inputs_in_place)
             check_node(survey, &storage, &choices[i], job);
     choices_free(choices, graph->node_count);
@@ -183,7 +183,8 @@ static DType dtype_for(const RandomKind *kind, int turn)
     for (int dtype = 0; dtype < 4; dtype++)
         if (getenv("VARIANT_DTYPE") && is_wanted("VARIANT_DTYPE", dtype_name(dtype)))
             turn = dtype;
-    return kind->quantized_only ? DTYPE_QASYMM8 + turn % 2 : turn % (kind->float_only ? 2 : 4);
+    return kind->site == GPU_NHWC_8_BIT ? DTYPE_QASYMM8 + turn % 2
+                                        : turn % (kind->float_only ? 2 : 4);
 }
 
 static void variants_agree_with_the_reference(void **state)
@@ -198,14 +199,14 @@ static void variants_agree_with_the_reference(void **state)
     for (int round = 0; round < setting("VARIANT_ROUNDS", 1); round++) {
         for (const RandomKind *kind = RANDOM_KINDS; kind->name; kind++) {
             int turn = seed + round + 5 * (int)(kind - RANDOM_KINDS), pose = turn % 3;
-            if (kind->gpu_nhwc)
+            if (kind->site != ANY_SITE)
                 pose = 1 + turn / 4 % 2;
             for (int tried = 0; tried < 3 && !is_wanted("VARIANT_POSE", POSES[pose].name); tried++)
                 pose = (pose + 1) % 3;
             pose_as(&survey, POSES[pose].description);
             if (is_wanted("VARIANT_KIND", kind->name))
                 check_job(&survey, kind, dtype_for(kind, turn),
-                          kind->gpu_nhwc ? LAYOUT_NHWC : turn / 4 % 2);
+                          kind->site != ANY_SITE ? LAYOUT_NHWC : turn / 4 % 2);
         }
     }
     print_message("%d runs on %s covered %zu of %zu variants, types and layouts offered; 8-bit "
