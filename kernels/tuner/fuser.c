@@ -89,6 +89,7 @@ static bool time_nodes(Fuser *fuser, Error *error)
     double lap_ms = 0;
     bool timed = bind_cut(fuser, unfused, error) && run_lap(fuser, unfused, &lap_ms, error) &&
                  run_lap(fuser, unfused, &lap_ms, error);
+    unfused->ms = lap_ms;
     fuser->node_ms = lap_ms / fuser->count;
     for (int i = 0; i < fuser->count && timed; i++)
         if (unfused->steps[i].launch_count)
@@ -147,19 +148,24 @@ static bool time_chain(Fuser *fuser, int first, int last, double allowed_ms, Err
     return best->ms <= hopeless_ms;
 }
 
+/* Short chains first, since a slow device runs out of time. Compiling does not count. */
 static bool time_chains(Fuser *fuser, double allowed_ms, Error *error)
 {
     int left = 0;
     for (int i = 0; i < fuser->count; i++)
         left += fuser->horizons[i] - i;
-    Device *device = fuser->storage->device;
+    const Device *device = fuser->storage->device;
     double deadline_ms = monotonic_ms() + allowed_ms - device->compile_ms;
-    for (int first = 0; first < fuser->count; first++) {
-        bool hopeful = true;
-        for (int last = first + 1; last <= fuser->horizons[first]; last++, left--) {
-            double share_ms = (deadline_ms + device->compile_ms - monotonic_ms()) / left;
-            hopeful = hopeful && time_chain(fuser, first, last, share_ms, error);
-            if (!may_go_on(fuser, first, error))
+    CLEANUP(free) bool *hopeless = must_calloc(fuser->count, sizeof(bool));
+    for (int lead = 1; lead < MAX_LINKS; lead++) {
+        for (int first = 0; first < fuser->count; first++) {
+            double left_ms = deadline_ms + device->compile_ms - monotonic_ms();
+            if (first + lead > fuser->horizons[first] || left_ms <= 0)
+                continue;
+            double share_ms = left_ms / left--;
+            hopeless[first] =
+                hopeless[first] || !time_chain(fuser, first, first + lead, share_ms, error);
+            if (!may_go_on(fuser, fuser->count * (lead - 1) / MAX_LINKS, error))
                 return false;
         }
     }
@@ -253,6 +259,25 @@ static const Cut *crown_winner(const Fuser *fuser, json_t *warnings, Error *erro
     return unfused;
 }
 
+static const Cut *hold_race(Fuser *fuser, json_t *warnings, Error *error)
+{
+    double allowed_ms = fuser->options->tune == TUNE_FULL ? 60e3 : 3e3;
+    if (!time_nodes(fuser, error) || !time_chains(fuser, 0.8 * allowed_ms, error))
+        return NULL;
+    list_cuts(fuser);
+    if (fuser->cut_count > 1 && !race(fuser, 0.2 * allowed_ms, error))
+        return NULL;
+    return crown_winner(fuser, warnings, error);
+}
+
+/* It counts as quick, so that `full` tries again. */
+static json_t *failure_record(const Device *device, const char *cause)
+{
+    json_t *record = fusion_record(&(Fusion){0}, &device->traits, TUNE_QUICK, NAN);
+    json_object_set_new(record, "failure", json_text(cause));
+    return record;
+}
+
 bool tune_fusion(Storage *storage, const NodeChoice *choices, const int *horizons, const char *key,
                  const PlanOptions *options, json_t *warnings, Error *error)
 {
@@ -262,25 +287,22 @@ bool tune_fusion(Storage *storage, const NodeChoice *choices, const int *horizon
     for (int i = 0; i < count; i++)
         for (int lead = 1; lead < MAX_LINKS; lead++)
             fuser.best[i][lead].ms = INFINITY;
-    double allowed_ms = options->tune == TUNE_FULL ? 60e3 : 3e3;
 
-    const Cut *winner = NULL;
-    if (time_nodes(&fuser, error) && time_chains(&fuser, 0.8 * allowed_ms, error)) {
-        list_cuts(&fuser);
-        if (race(&fuser, 0.2 * allowed_ms, error))
-            winner = crown_winner(&fuser, warnings, error);
-    }
+    /* Stored first, so that a driver which crashes or hangs on chains costs one job, not each. */
     Device *device = storage->device;
-    bool finished = winner || (!device_is_lost(device) && error->kind != ERROR_CANCELLED);
-    if (finished && !winner)
-        warning_add(warnings, "variant_refused", "every layer runs apart, since chains failed: %s",
-                    error->detail);
-    if (finished)
-        device_remember(device, key,
-                        fusion_record(winner ? &winner->fusion : &(Fusion){0}, &device->traits,
-                                      options->tune, winner ? winner->ms : NAN));
+    json_t *earlier = json_object_get(device->tuning, key);
+    CLEANUP(json_decref) json_t *restored = earlier ? json_incref(earlier) : json_object();
+    device_remember(device, key, failure_record(device, "the worker ended while they were tuned"));
+
+    const Cut *winner = hold_race(&fuser, warnings, error);
+    bool cancelled = !winner && error->kind == ERROR_CANCELLED;
+    device_remember(device, key,
+                    winner
+                        ? fusion_record(&winner->fusion, &device->traits, options->tune, winner->ms)
+                    : cancelled ? TAKE(restored)
+                                : failure_record(device, error->detail));
     for (int i = 0; i < fuser.cut_count; i++)
         fusion_done(&fuser.cuts[i].fusion);
     free(fuser.best);
-    return finished;
+    return winner || !(cancelled || device_is_lost(device));
 }

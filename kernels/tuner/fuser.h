@@ -10,6 +10,6 @@
 #include "kernels/tuner/fusion.h"
 
 /* The storage must be placed for `horizons`. Stores the winner under `key`. Only a lost device or a
- * cancel is an error: after any other failure, the graph goes without chains. */
+ * cancel is an error: after any other failure, the record has no chains, and a "failure". */
 bool tune_fusion(Storage *storage, const NodeChoice *choices, const int *horizons, const char *key,
                  const PlanOptions *options, json_t *warnings, Error *error);

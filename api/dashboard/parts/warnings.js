@@ -22,6 +22,7 @@ const TITLES = {
   output_saturated: "Most of the output is saturated",
   output_not_finite: "The output holds NaN or infinity",
   f16_computed_as_f32: "Half precision is only stored, not computed",
+  chains_failed: "Layers could not be fused on this driver",
   labels_unused: "The labels were not used",
   labels_mismatch: "The labels do not fit the output",
   no_peaks: "There is no roofline",

@@ -44,7 +44,13 @@ static bool choose_chains(OpenClPlan *plan, const NodeChoice *choices, const Pla
         fusion_follow(choices, count, json_object_get(records, key), options->tune, ret);
         *tuned = true;
     }
-    json_object_set(plan->records, key, json_object_get(records, key));
+    json_t *record = json_object_get(records, key);
+    json_object_set(plan->records, key, record);
+    if (json_object_get(record, "failure"))
+        warning_add(plan->base.warnings, "chains_failed",
+                    "Every layer runs apart, because chains of them failed: %s. \"tune\": "
+                    "\"full\" tries them again.",
+                    json_get_string(record, "failure"));
     storage_replace(storage, fusion_placement(ret, storage->graph));
     return true;
 }

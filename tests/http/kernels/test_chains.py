@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import Daemon
+from support import Daemon, wait_until
 from support.mock_driver import MockDriver
 
 VALUES = np.random.default_rng(1)
@@ -63,6 +63,7 @@ def impose(daemon, chains):
     (records,) = exported["tuning"].values()
     (record,) = (records[key] for key in records if key.startswith("chains "))
     record["chains"] = chains
+    record.pop("failure", None)
     daemon.request("PUT", "/v1/tuning", exported).expect(200)
 
 
@@ -138,3 +139,23 @@ def test_a_chain_that_writes_nothing_is_fast_but_rejected(mali, driver):
 def test_a_chain_that_the_driver_refuses_falls_to_its_layers(mali, driver):
     impose(mali, [{**WHOLE[0], "variant": "chain/h1w1m2x64s1"}])
     assert "variant_refused" in run_despite(mali, driver, "fail")
+
+
+def test_a_driver_that_crashes_on_chains_costs_one_job(mali, driver):
+    impose(mali, None)
+    driver.set(faults=[{"call": "clEnqueueNDRangeKernel", "match": "chain", "action": "crash"}])
+    assert mali.finish(BLOCK)["state"] == "failed"
+    assert "chains_failed" in run_despite(mali, driver, "crash")
+
+
+def test_a_cancel_leaves_chains_to_be_tuned_again(mali, driver):
+    impose(mali, None)
+    driver.set(launch_us=50000)
+    job = mali.submit(BLOCK)
+    wait_until(lambda: "failure" in str(mali.get("/v1/tuning")))
+    mali.cancel(job)
+    assert mali.wait(job)["state"] == "cancelled"
+    driver.set()
+    result = mali.run(BLOCK)["result"]
+    assert result["setup_ms"]["tune"] > 0
+    assert "chains_failed" not in [warning["code"] for warning in result["warnings"]]
