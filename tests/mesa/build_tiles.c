@@ -1,5 +1,7 @@
-/* Builds the tiled variants of a 1x1 and a depthwise convolution, apart and chained, on device cl0,
- * naming each first, so that a compiler's own statistics can be told apart. Nothing is run. */
+/* Builds the tiled variants of a 1x1 convolution, a depthwise one and a chain of both on device
+ * cl0, naming each first, so that a compiler's own statistics can be told apart. Nothing is run.
+ * VARIANT_FAMILY and VARIANT_DTYPE pick one of each, and VARIANTS_PER_FAMILY takes only each
+ * family's first few. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +25,7 @@ static const struct {
     {&family_depthwise_dot, DEPTHWISE},
     {&family_chain, "{\"graph\":{\"inputs\":[{\"name\":\"x\",\"shape\":[1,28,28,32]}],\"layers\":["
                     "{\"op\":\"depthwise_conv2d\",\"params\":{\"kernel\":3,\"pad\":1}},"
-                    "{\"op\":\"conv2d\",\"params\":{\"filters\":32,\"kernel\":1}}]}}"},
+                    "{\"op\":\"conv2d\",\"params\":{\"filters\":64,\"kernel\":1}}]}}"},
 };
 
 /* Mesa's shim cannot export a fence, and Rusticl then crashes; this stands in for libdrm's call. */
@@ -37,9 +39,8 @@ int drmSyncobjExportSyncFile(int device, uint32_t handle, int *ret_fence)
 
 static bool build_variant(Device *device, const Site *site, const Variant *variant, Error *error)
 {
+    fprintf(stderr, "%s %s\n", dtype_name(site->input->dtype), variant_name(variant).text);
     Recipe recipe = variant_recipe(variant, site);
-    if (!program_is_built(device, &recipe.launches[0].program))
-        fprintf(stderr, "%s %s\n", dtype_name(site->input->dtype), variant_name(variant).text);
     cl_kernel kernel;
     bool built = kernel_create(device, &recipe.launches[0].program, &kernel, error);
     if (built)
@@ -62,12 +63,20 @@ static bool build_layer(Device *device, const char *text, const Family *family, 
     site.lead = graph->node_count - 1;
     Variants variants = variants_for(&site);
     bool built = true;
+    const char *most = getenv("VARIANTS_PER_FAMILY");
+    long left = most ? strtol(most, NULL, 10) : variants.count;
     for (int i = 0; i < variants.count && built; i++)
-        if (variants.items[i].family == family)
+        if (variants.items[i].family == family && left-- > 0)
             built = build_variant(device, &site, &variants.items[i], error);
     free(variants.items);
     placement_done(&placement);
     return built;
+}
+
+static bool is_wanted(const char *filter, const char *name)
+{
+    const char *wanted = getenv(filter);
+    return !wanted || strcmp(wanted, name) == 0;
 }
 
 int main(void)
@@ -77,11 +86,10 @@ int main(void)
     bool built = device_open(&(DeviceOptions){.id = "cl0"}, &device, &error);
     if (built)
         fprintf(stderr, "%s, defaults first\n", json_get_string(device->description, "name"));
-    const char *only = getenv("VARIANT_DTYPE"), *family = getenv("VARIANT_FAMILY");
     for (size_t i = 0; i < COUNT_OF(LAYERS); i++)
         for (DType dtype = DTYPE_F32; dtype <= DTYPE_QASYMM8 && built; dtype++)
-            if ((!only || strcmp(only, dtype_name(dtype)) == 0) &&
-                (!family || strcmp(family, LAYERS[i].family->name) == 0))
+            if (is_wanted("VARIANT_FAMILY", LAYERS[i].family->name) &&
+                is_wanted("VARIANT_DTYPE", dtype_name(dtype)))
                 built = build_layer(device, LAYERS[i].job, LAYERS[i].family, dtype, &error);
     if (!built)
         log_error("%s", error.detail);

@@ -28,7 +28,9 @@ MALI_GPU_IDS ?= 860 7212 9093 a867
 mali-shaders: $(MESA)/arm64/packages.txt
 	@tools/install-packages run arm
 	@$(MAKE) cross-arm64 CROSS_TARGETS=$(BUILD)/arm64/tests/mesa/build_tiles
-	for id in $(MALI_GPU_IDS); do tests/mesa/run-mali-compiler $(<D) $$id $(BUILD)/arm64/tests/mesa/build_tiles; done
+	for id in $(MALI_GPU_IDS); do \
+		tests/mesa/run-mali-compiler $(<D) $$id $(BUILD)/arm64/tests/mesa/build_tiles || exit; \
+	done
 
 $(BUILD)/tests/mesa/build_tiles: $(BUILD)/tests/mesa/build_tiles.o $(LIBRARY)
 	$(LINK) -Wl,--export-dynamic-symbol=drmSyncobjExportSyncFile -o $@ $^ $(LIBRARIES)
