@@ -97,7 +97,7 @@ INLINE void emit(const Pass *pass, Values sums, Scaling scaling, int2 at, int qu
     __local const Link *link = pass->link;
     Values result = finish(sums, 0, scaling, link->epilogue);
     int pixel = (pass->image * link->y.size + at.y) * link->x.size + at.x;
-    if (link->has_addend)
+    if (MAY_ADD && link->has_addend)
         result = add_values(result, quad_values(pass->addend[pixel * link->quads + quad]),
                             link->epilogue.addition);
     if (pass->is_last)

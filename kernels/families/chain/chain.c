@@ -17,9 +17,10 @@ static void describe_link(const Site *site, Link *link)
 
 static void define_program(Launch *launch, const Site *site, const Knobs *knobs, Recipe *recipe)
 {
-    bool any_factor = false, weight_zero = false;
+    bool any_factor = false, weight_zero = false, adds = false;
     for (int i = 0; i <= site->lead; i++) {
         Site link = site_link(site, i);
+        adds |= node_input(site->graph, link.node, INPUT_RESIDUAL) != NULL;
         any_factor |= has_unusual_factor(&link);
         weight_zero |= window_of(&link).weight_zero != 0;
     }
@@ -27,6 +28,8 @@ static void define_program(Launch *launch, const Site *site, const Knobs *knobs,
     launch_define(launch, "ROWS", knobs->rows);
     launch_define(launch, "BATCH", chain_batch(site));
     launch_define(launch, "ADDEND", ADDEND_NONE);
+    /* Elsewhere one program for both is cheaper, but an 8-bit add is most of a Mali's code. */
+    launch_define(launch, "MAY_ADD", adds || !is_mali(site->device));
     if (!dtype_is_quantized(site->input->dtype))
         return;
     launch_define(launch, "ANY_FACTOR", any_factor);

@@ -62,8 +62,10 @@ static bool is_even_side(int side, int length)
 static void offer_tile(const Site *site, Knobs knobs, Variants *variants)
 {
     const Traits *device = site->device;
+    /* Mesa's Mali compiler is slow with two, and far slower with four. */
+    int most_rows = is_mali(device) ? 2 : 4;
     for (knobs.split = 1; knobs.split <= 128; knobs.split *= 2)
-        for (knobs.rows = 2; knobs.rows <= MIN(device->max_tile / 8, 4); knobs.rows *= 2)
+        for (knobs.rows = 2; knobs.rows <= most_rows; knobs.rows *= 2)
             for (int times = 1; times <= 2; times++) {
                 knobs.across = times * device->preferred_group;
                 offer(site, knobs, variants);

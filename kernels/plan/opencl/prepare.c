@@ -38,6 +38,11 @@ static bool choose_chains(OpenClPlan *plan, const NodeChoice *choices, const Pla
     CLEANUP(free) char *key = fusion_key(choices, count, horizons);
     json_t *records = storage->device->tuning;
     if (!fusion_follow(choices, count, json_object_get(records, key), options->tune, ret)) {
+        /* Their kernel takes Mesa's Mali compiler as long as about eight tiles do. */
+        if (is_mali(&storage->device->traits) && options->tune != TUNE_FULL) {
+            json_object_set(plan->records, key, json_object_get(records, key) ?: json_null());
+            return true;
+        }
         storage_replace(storage, placement_holding(storage->graph, horizons));
         if (!tune_fusion(storage, choices, horizons, key, options, plan->base.warnings, error))
             return false;

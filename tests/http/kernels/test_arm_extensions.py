@@ -9,7 +9,7 @@ KERNELS = REPOSITORY / "kernels" / "cl"
 SETTINGS = {
     "product/product_direct.cl": "ROWS=4 VECTORS=1 DEPTH=4 POINTWISE=0 GATHER=0 SCATTER=0 SPLIT=0",
     "depthwise_dot.cl": "TILE_H=2 TILE_W=2 STRIDE_H=1 STRIDE_W=1",
-    "chain/chain.cl": "ROWS=2 BATCH=2",
+    "chain/chain.cl": "ROWS=2 BATCH=2 MAY_ADD=1",
 }
 
 

@@ -32,9 +32,11 @@ BLOCK = {
         ],
     },
     "device": "cl0",
+    "tune": "full",
     "measure": {"runs": 2},
     "keep": True,
 }
+QUICK = {**BLOCK, "tune": "quick"}
 WHOLE = [{"first": 0, "last": 2, "variant": "chain/h2w3m2x64s1"}]
 
 
@@ -51,8 +53,14 @@ def driver(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def mali(driver):
-    """Has tuned the block."""
+    """Has tuned the block's chains. Its layers' quick records pass for full ones, to save time."""
     with Daemon(driver.folder / "daemon", **driver.daemon_options()) as daemon:
+        daemon.run(QUICK)
+        exported = daemon.get("/v1/tuning")
+        (records,) = exported["tuning"].values()
+        for record in records.values():
+            record["tune"] = "full"
+        daemon.request("PUT", "/v1/tuning", exported).expect(200)
         assert daemon.run(BLOCK)["result"]["setup_ms"]["tune"] > 0
         yield daemon
 
@@ -62,7 +70,7 @@ def impose(daemon, chains):
     exported = daemon.get("/v1/tuning")
     (records,) = exported["tuning"].values()
     (record,) = (records[key] for key in records if key.startswith("chains "))
-    record["chains"] = chains
+    record.update(chains=chains, tune="full")
     record.pop("failure", None)
     daemon.request("PUT", "/v1/tuning", exported).expect(200)
 
@@ -95,6 +103,14 @@ def test_a_profile_gives_a_chains_time_and_work_to_its_last_layer(mali):
     assert last["gflops"] * last["time_ms"] == pytest.approx(2e-6 * macs, rel=1e-3)
 
 
+def test_quick_on_a_mali_follows_chains_but_does_not_look_for_them(mali):
+    for chains, launches in (None, [1, 1, 1]), (WHOLE, [0, 0, 1]):
+        impose(mali, chains)
+        job = mali.run(QUICK)
+        assert [step["launches"] for step in steps_of(job)] == launches
+        assert job["result"]["setup_ms"]["tune"] == 0
+
+
 def test_layerwise_keeps_layers_apart_and_tunes_nothing_again(mali):
     impose(mali, WHOLE)
     job = mali.run({**BLOCK, "conv_method": "layerwise"})
@@ -118,12 +134,12 @@ def test_an_imported_cut_that_makes_no_sense_is_tuned_again(mali, chains):
     np.testing.assert_array_equal(mali.tensor(job), block_by_numpy())
 
 
-def run_despite(daemon, driver, action):
+def run_despite(daemon, driver, action, request=BLOCK):
     """The warnings of a block whose layers run apart, because the driver breaks every chain."""
     fault = {"call": "clEnqueueNDRangeKernel", "match": "chain", "action": action}
-    driver.set(faults=[fault], launch_us=5000)
+    driver.set(faults=[fault], launch_us=2000)
     try:
-        job = daemon.run(BLOCK)
+        job = daemon.run(request)
     finally:
         driver.set()
     assert [step["launches"] for step in steps_of(job)] == [1, 1, 1]
@@ -145,7 +161,7 @@ def test_a_driver_that_crashes_on_chains_costs_one_job(mali, driver):
     impose(mali, None)
     driver.set(faults=[{"call": "clEnqueueNDRangeKernel", "match": "chain", "action": "crash"}])
     assert mali.finish(BLOCK)["state"] == "failed"
-    assert "chains_failed" in run_despite(mali, driver, "crash")
+    assert "chains_failed" in run_despite(mali, driver, "crash", QUICK)
 
 
 def test_a_cancel_leaves_chains_to_be_tuned_again(mali, driver):
