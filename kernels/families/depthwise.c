@@ -30,11 +30,9 @@ static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variant
     double loads = MIN(span_h * span_w, pixels * taps) + taps,
            registers = (pixels + taps) * knobs.vector;
     double per_item = (2 * loads + taps * pixels) * knobs.vector * (1 + registers / 400);
-    /* Mesa's Mali compiler spills once a vector's weights sit beside more than one column, or in
-     * 8 bits, more than one pixel. */
-    bool quantized = dtype_is_quantized(site->input->dtype);
-    if (is_mali(site->device) && (quantized ? pixels : knobs.rows) * knobs.vector > 4)
-        per_item *= quantized ? 3 : 2;
+    /* Mesa's Mali compiler spills once a vector's weights sit beside more than one column. */
+    if (is_mali(site->device) && knobs.rows * knobs.vector > 4)
+        per_item *= 2;
     variants_add(variants, knobs,
                  items * per_item * vector_cost(site, knobs.vector) *
                      idleness_cost(site->device, items));
