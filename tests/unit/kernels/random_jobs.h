@@ -5,13 +5,13 @@
 
 typedef struct {
     const char *name;
-    bool float_only;
     char *(*make)(uint64_t *random, bool nchw); /* the members that say what to compute */
     enum {
         ANY_SITE,
         GPU_NHWC_8_BIT, /* the family that it is for takes nothing else */
         GPU_NHWC_CHAIN, /* its nodes are to run as one */
     } site;
+    bool float_only;
 } RandomKind;
 
 extern const RandomKind RANDOM_KINDS[]; /* ends with a NULL name */
