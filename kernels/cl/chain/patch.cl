@@ -73,7 +73,7 @@ typedef struct {
     __local const Link *link;
     Patch from, to;
     int image;
-    bool is_last;
+    int is_last;
 } Pass;
 
 /* `is_first` is a literal, so each layer is compiled once for each address space. */

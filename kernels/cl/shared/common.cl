@@ -141,7 +141,7 @@ INLINE int image_index(int n, int y, int x, int c, int height, int width, int ch
 
 typedef struct {
     int n, y, x, c;
-    bool exists;
+    int exists; /* Mesa's Midgard compiler cannot make a bool in a struct */
 } Position;
 
 /* The first output of this work-item's tile, for a launch that launch_over_tiles laid out. */
