@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .client import Client, Json, wait_until
-from .daemon import Daemon
+from .daemon import Daemon, build_dir
 
 
 def quick_job(**fields: Json) -> Json:
@@ -60,6 +60,15 @@ def metrics(client: Client) -> dict[str, float]:
 def query_database(path: Path, sql: str) -> list[Any]:
     with closing(sqlite3.connect(path)) as database, database:
         return database.execute(sql).fetchall()
+
+
+def shifted_calendar(shift: Path) -> dict[str, str]:
+    """The environment of a daemon whose calendar is off by the seconds that the file holds."""
+    return {
+        "LD_PRELOAD": str(build_dir() / "tests/calendar_shift.so"),
+        "CALENDAR_SHIFT_FILE": str(shift),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
 
 
 def misbehaving_children(daemon: Daemon) -> Path:

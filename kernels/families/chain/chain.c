@@ -43,7 +43,7 @@ static double work_of(const ChainLayout *layout)
     double quads = 0;
     for (int i = 0; i < layout->chain.link_count; i++) {
         const Link *link = &layout->links[i];
-        int depth = i ? layout->links[i - 1].quads : layout->chain.in_quads;
+        int depth = link_depth(layout, i);
         quads +=
             (double)link_pixels(link) * link->slice_quads * (link->is_depthwise ? 9 : 4 * depth);
     }

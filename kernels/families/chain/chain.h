@@ -32,6 +32,9 @@ bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret);
 /* The most pixels of a link that one work-group computes. */
 int64_t link_pixels(const Link *link);
 
+/* The quads of each pixel of a link's input. */
+int link_depth(const ChainLayout *layout, int link);
+
 /* Quads of the sum whose weights are fetched together. */
 int chain_batch(const Site *site);
 

@@ -41,8 +41,7 @@ static void offer(const Site *site, Knobs knobs, Variants *variants)
         return;
     Cycles total = {100, 2 * LOAD_CYCLES};
     for (int i = 0; i <= site->lead; i++) {
-        int depth = i ? layout.links[i - 1].quads : layout.chain.in_quads;
-        Cycles own = link_cycles(site, &knobs, &layout.links[i], depth, i == 0);
+        Cycles own = link_cycles(site, &knobs, &layout.links[i], link_depth(&layout, i), i == 0);
         total = (Cycles){total.busy + own.busy, total.alone + own.alone};
     }
     double groups =

@@ -56,6 +56,11 @@ int64_t link_pixels(const Link *link)
     return (int64_t)MIN(link->y.span, link->y.size) * MIN(link->x.span, link->x.size);
 }
 
+int link_depth(const ChainLayout *layout, int link)
+{
+    return link ? layout->links[link - 1].quads : layout->chain.in_quads;
+}
+
 int chain_batch(const Site *site)
 {
     return (is_mali(site->device) ? 1 : 4) * (dtype_is_quantized(site->input->dtype) ? 2 : 1);
@@ -119,7 +124,7 @@ bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret)
     int64_t halves[2] = {0}, exchange = 0;
     for (int i = 0; i <= site->lead; i++) {
         Link *link = &ret->links[i];
-        int depth = i ? ret->links[i - 1].quads : ret->chain.in_quads;
+        int depth = link_depth(ret, i);
         link->lane_bits = lane_bits_for(site, knobs, link, depth);
         link->share = ROUND_UP(DIV_UP(depth, 1 << link->lane_bits), chain_batch(site));
         if (i < site->lead)

@@ -3,8 +3,8 @@
 import os
 import time
 
-from support import build_dir, wait_until
-from support.service import quick_job
+from support import wait_until
+from support.service import quick_job, shifted_calendar
 
 MIB = 1 << 20
 YEAR_S = 365 * 86400
@@ -32,12 +32,7 @@ def has_begun_to_measure(job):
 
 def test_a_calendar_that_jumps_during_a_job_leaves_its_timing_alone(make_daemon, tmp_path):
     shift = tmp_path / "shift"
-    env = {
-        "LD_PRELOAD": str(build_dir() / "tests/calendar_shift.so"),
-        "CALENDAR_SHIFT_FILE": str(shift),
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-    }
-    daemon = make_daemon(opencl=False, env=env)
+    daemon = make_daemon(opencl=False, env=shifted_calendar(shift))
 
     def timing_across(jump_s):
         """None if the job had ended before the jump."""

@@ -8,8 +8,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import StartError, build_dir, wait_until
-from support.service import query_database, quick_job, start_endless_job, worker_pid
+from support import StartError, wait_until
+from support.service import (
+    query_database,
+    quick_job,
+    shifted_calendar,
+    start_endless_job,
+    worker_pid,
+)
 
 YEAR_S = 365 * 86400
 
@@ -153,12 +159,7 @@ def test_kept_tensors_have_a_size_cap(make_daemon):
 
 def test_a_calendar_that_jumps_breaks_no_time_out_lease_or_order(make_daemon, tmp_path):
     shift = tmp_path / "shift"
-    env = {
-        "LD_PRELOAD": str(build_dir() / "tests/calendar_shift.so"),
-        "CALENDAR_SHIFT_FILE": str(shift),
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-    }
-    daemon = make_daemon(opencl=False, env=env)
+    daemon = make_daemon(opencl=False, env=shifted_calendar(shift))
     lease = daemon.post("/v1/leases", {"ttl_s": 3600}).expect(201)["id"]
     running = start_endless_job(daemon, lease=lease)
     shift.write_text(str(YEAR_S))
