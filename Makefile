@@ -35,13 +35,13 @@ objects_of = $(patsubst %.c,$(BUILD)/%.o,$(patsubst $(BUILD)/%,%,$(1)))
 # Everything but the programs' own parts goes into one archive, which the tests link too.
 LIBRARY = $(BUILD)/libnnbench.a
 LIBRARY_SOURCES := $(filter-out daemon/main.c api/client/%, \
-	$(call sources_in,base ops kernels store api daemon))
+	$(call sources_in,base ops formats kernels store compare api daemon))
 GENERATED_SOURCES :=
 GENERATED_HEADERS :=
 PROGRAMS := $(BUILD)/nnbenchd
 TEST_PROGRAMS :=
 
-include $(sort $(shell find base ops kernels store api daemon systemd tests tools \
+include $(sort $(shell find base ops formats kernels store compare api daemon systemd tests tools \
 	-name rules.mk 2>/dev/null))
 
 .PHONY: all run clean

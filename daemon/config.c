@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "ops/job/suite.h"
+#include "formats/job/suite.h"
 
 #define MAX_CONFIG_BYTES (1u << 20)
 #define DAY_S 86400

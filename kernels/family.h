@@ -2,8 +2,8 @@
  * the benchmark all walk the variants that kernels/families/list.h gives. */
 #pragma once
 
+#include "formats/job/options.h"
 #include "kernels/recipe.h"
-#include "ops/job/options.h"
 
 /* A knob that a family does not use stays 0. Their letters spell a variant's name. */
 typedef struct {

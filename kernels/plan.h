@@ -2,8 +2,8 @@
  * Step i carries out node i, in any number of launches, unless a chain's last step does. */
 #pragma once
 
+#include "formats/job/options.h"
 #include "kernels/device.h"
-#include "ops/job/options.h"
 #include "ops/reference.h"
 #include "ops/verify.h"
 

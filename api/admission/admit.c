@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/json_print.h"
-#include "ops/job/job.h"
+#include "formats/job/job.h"
 
 bool blame_request(Error *error)
 {

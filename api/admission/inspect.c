@@ -8,8 +8,8 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/json_print.h"
-#include "ops/job/job.h"
-#include "ops/job/suite.h"
+#include "formats/job/job.h"
+#include "formats/job/suite.h"
 
 #define MAX_REMEMBERED_JOBS 1000
 

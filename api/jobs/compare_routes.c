@@ -1,9 +1,9 @@
-/* Gathers the jobs that api/compare/ judges. */
+/* Gathers the jobs that compare/ judges. */
 #include <inttypes.h>
 
-#include "api/compare/compare.h"
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
+#include "compare/compare.h"
 #include "store/jobs/suites.h"
 #include "store/search/search.h"
 

@@ -6,7 +6,7 @@
 #include "api/http/reply.h"
 #include "api/jobs/document.h"
 #include "api/routes/tables.h"
-#include "ops/job/job.h"
+#include "formats/job/job.h"
 #include "store/jobs/queue.h"
 
 /* Checking a graph with more would hold up the other clients, so a child does it. */

@@ -7,7 +7,7 @@
 
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
-#include "ops/data/npy.h"
+#include "formats/codecs/npy.h"
 #include "store/jobs/retention.h"
 
 typedef enum { FORMAT_RAW, FORMAT_NPY } Format;

@@ -7,8 +7,8 @@
 #include "api/http/reply.h"
 #include "base/embedded.h"
 #include "base/version.h"
-#include "ops/job/job.h"
-#include "ops/job/suite.h"
+#include "formats/job/job.h"
+#include "formats/job/suite.h"
 
 #define MAX_STATED_ITEMS 100
 

@@ -4,7 +4,7 @@
 #include "api/admission/submission.h"
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
-#include "ops/job/job.h"
+#include "formats/job/job.h"
 #include "store/files/files.h"
 
 static bool list_operators(Request *request, Error *error)

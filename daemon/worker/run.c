@@ -2,9 +2,9 @@
  * comes after measuring because the reference keeps every core busy, and heats the board. */
 #include <string.h>
 
-#include "api/compare/compare.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "compare/compare.h"
 #include "daemon/board/board.h"
 #include "daemon/measure/conditions.h"
 #include "daemon/measure/cooling.h"

@@ -3,8 +3,8 @@
 
 #include "daemon/measure/profile.h"
 #include "daemon/worker/worker.h"
-#include "ops/data/labels.h"
-#include "ops/job/job.h"
+#include "formats/codecs/labels.h"
+#include "formats/job/job.h"
 
 /* Every output of a graph in logical order, end to end in one block. */
 typedef struct {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "ops/data/image.h"
+#include "ops/data/preprocess.h"
 #include "ops/graph.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
+#include "formats/job/job.h"
 #include "ops/import/import.h"
-#include "ops/job/job.h"
 #include "ops/passes/passes.h"
 #include "tests/fuzz/fuzz.h"
 

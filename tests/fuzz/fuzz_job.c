@@ -1,6 +1,6 @@
 #include "api/http/json_body.h"
-#include "ops/job/job.h"
-#include "ops/job/suite.h"
+#include "formats/job/job.h"
+#include "formats/job/suite.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool build(const json_t *body, BuildDepth depth, Job **ret_job, Graph **ret_graph)

@@ -1,4 +1,4 @@
-#include "ops/data/npy.h"
+#include "formats/codecs/npy.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_ARRAY_ELEMENTS 4096

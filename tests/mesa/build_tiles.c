@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "formats/job/job.h"
 #include "kernels/family.h"
 #include "kernels/plan/placement.h"
 #include "kernels/runtime/context.h"
-#include "ops/job/job.h"
 
 #define DEPTHWISE                                                                                  \
     "{\"op\":\"depthwise_conv2d\",\"input\":[1,56,56,128],\"params\":{\"kernel\":3,\"pad\":1}}"

@@ -11,7 +11,7 @@
 #include "api/client/jobs/uploads.h"
 #include "api/client/output/text.h"
 #include "base/file.h"
-#include "ops/job/suite.h"
+#include "formats/job/suite.h"
 
 DEFINE_CLEANUP(FILE, fclose)
 

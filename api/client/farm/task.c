@@ -14,7 +14,7 @@
 #include "api/client/output/text.h"
 #include "api/hub/task_key.h"
 #include "base/clock.h"
-#include "ops/job/suite.h"
+#include "formats/job/suite.h"
 
 /* How long a dead task keeps a board from others. */
 #define LEASE_TTL_S 60

@@ -7,7 +7,7 @@
 
 #include "tests/unit/passes/sketch.h"
 
-#include "ops/job/job.h"
+#include "formats/job/job.h"
 
 #define FIRST_SEED 42
 

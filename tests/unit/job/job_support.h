@@ -9,7 +9,7 @@
 #include <cmocka.h>
 #undef fail /* the name is base/error.h's */
 
-#include "ops/job/job.h"
+#include "formats/job/job.h"
 
 json_t *quoted_json(const char *text);
 

@@ -1,6 +1,6 @@
 #include "tests/unit/job/job_support.h"
 
-#include "ops/job/ck/random.h"
+#include "formats/job/ck/random.h"
 
 static void follows_glibc(void **state)
 {

@@ -3,7 +3,7 @@
 
 #include "tests/unit/job/job_support.h"
 
-#include "ops/job/ck/programs.h"
+#include "formats/job/ck/programs.h"
 
 static Digest workload_of(const char *text)
 {

@@ -1,6 +1,6 @@
 #include "tests/unit/job/job_support.h"
 
-#include "ops/job/suite.h"
+#include "formats/job/suite.h"
 
 static json_t *expanded(const char *text)
 {

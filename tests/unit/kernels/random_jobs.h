@@ -1,7 +1,7 @@
 /* Seeded jobs with awkward shapes and parameters. */
 #pragma once
 
-#include "ops/job/job.h"
+#include "formats/job/job.h"
 
 typedef struct {
     const char *name;

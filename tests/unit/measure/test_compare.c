@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "api/compare/compare.h"
+#include "compare/compare.h"
 
 #define TRIALS 1000
 

@@ -1,0 +1,51 @@
+/* The steps from a checked job to its graph. */
+#pragma once
+
+#include "formats/job/request.h"
+#include "formats/job/tensors.h"
+
+typedef struct {
+    Job *job; /* for a `ck` job, the native one */
+    const json_t *files;
+    BuildDepth depth;
+    DType dtype; /* to build in: f32 if the graph is converted afterwards */
+    json_t *warnings;
+} Build;
+
+/* The front ends. Their graphs have only the data and scales that a model's file holds. */
+bool build_operator(const Build *build, Graph **ret, Error *error);
+bool build_network(const Build *build, Graph **ret, Error *error);
+bool build_upload(Build *build, Graph **ret, Error *error);
+bool build_json_graph(const Build *build, Graph **ret, Error *error);
+
+/* Gives a shape the job's batch size, if it has one. */
+bool apply_batch(const Job *job, const Operator *reader, Shape *shape, Error *error);
+
+/* Lets a reshape that was written for another batch size follow the job's. */
+void follow_batch(const Job *job, const Graph *graph, Node *node);
+
+/* Each gives tensors what the job's field of that name says. */
+bool apply_weights(const Build *build, Graph *graph, Error *error);
+bool apply_image(const Build *build, Graph *graph, Error *error);
+bool apply_tensors(const Build *build, Graph *graph, Error *error);
+
+/* Pointers are relative to the tensor's object. */
+bool apply_tensor_spec(const Build *build, Graph *graph, int index, const TensorSpec *spec,
+                       Error *error);
+bool apply_quantization(Graph *graph, int index, const TensorSpec *spec, Error *error);
+
+/* An upload, mapped into memory. */
+typedef struct {
+    const void *bytes;
+    size_t size;
+} MappedFile;
+
+bool mapped_file_open(const json_t *files, const char *name, MappedFile *ret, Error *error);
+void mapped_file_done(MappedFile *upload);
+#define CLEANUP_MAPPED __attribute__((cleanup(mapped_file_done)))
+
+/* Puts the file's name before a reader's error, and points at the field that names it. */
+bool fail_in_file(const char *name, const char *pointer, Error *error);
+
+/* So that it can be filled again. */
+void tensor_drop_data(Tensor *tensor);

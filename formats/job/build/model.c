@@ -1,0 +1,151 @@
+/* A model job: a built-in network or an uploaded file. */
+#include <string.h>
+
+#include "formats/job/build/build.h"
+#include "ops/import/import.h"
+
+bool build_network(const Build *build, Graph **ret, Error *error)
+{
+    const Job *job = build->job;
+    const Network *network = job_network(job);
+    NetworkParams params;
+    if (!network_read_params(network, job->params, &params, error))
+        return fail_under(error, "/params");
+
+    Shape logical = {4,
+                     {job->input.dims[0], params.resolution, params.resolution, network->channels}};
+    Shape wanted = shape_in_layout(&logical, job->layout);
+    if (job->input.rank && !shape_equal(&job->input, &wanted))
+        return fail_at(error, ERROR_INVALID, "/input", "the input of %s is %s, not %s",
+                       network->name, shape_text(&wanted).text, shape_text(&job->input).text);
+    return network_build(network, &params, job->batch, build->dtype, job->layout, ret, error) ||
+           fail_instead_at(error, "/batch");
+}
+
+static bool is_tflite(const MappedFile *file)
+{
+    return file->size >= 8 && memcmp((const char *)file->bytes + 4, "TFL3", 4) == 0;
+}
+
+static bool add_permute(Graph *graph, int from, AxisList perm, int *ret, Error *error)
+{
+    CLEANUP(free) char *name = must_format("%s/channels_first", graph->tensors[from].name);
+    Node node = {name, &op_permute, operator_defaults(&op_permute), {from}, 1};
+    node.params.perm = perm;
+    return graph_add_node(graph, &node, ret, error);
+}
+
+static bool make_input_logical(Graph *graph, int input, Error *error)
+{
+    int permuted;
+    graph->tensors[input].shape = shape_from_layout(&graph->tensors[input].shape, LAYOUT_NCHW);
+    if (!add_permute(graph, input, (AxisList){4, {0, 3, 1, 2}}, &permuted, error))
+        return false;
+    Node permute = graph->nodes[graph->node_count - 1];
+    for (int i = graph->node_count - 1; i > 0; i--) {
+        Node *node = &graph->nodes[i];
+        *node = graph->nodes[i - 1];
+        for (int slot = 0; slot < node->input_count; slot++)
+            node->inputs[slot] = node->inputs[slot] == input ? permuted : node->inputs[slot];
+    }
+    graph->nodes[0] = permute;
+    for (int i = 0; i < graph->output_count; i++)
+        graph->outputs[i] = graph->outputs[i] == input ? permuted : graph->outputs[i];
+    return true;
+}
+
+static bool make_output_logical(Graph *graph, int *output, Error *error)
+{
+    int logical;
+    if (!add_permute(graph, *output, (AxisList){4, {0, 2, 3, 1}}, &logical, error))
+        return false;
+    char *own_name = graph->tensors[*output].name;
+    graph->tensors[*output].name = graph->tensors[logical].name;
+    graph->tensors[logical].name = own_name;
+    *output = logical;
+    return true;
+}
+
+static bool is_image(const Graph *graph, int index)
+{
+    return graph->tensors[index].shape.rank == 4 && graph->tensors[index].role == ROLE_ACTIVATION;
+}
+
+/* An ONNX model's inputs and outputs are N,C,H,W. A job that names a layout needs them logical;
+ * the passes then cancel these permutes against the importer's. */
+static bool make_boundaries_logical(Graph *graph, Error *error)
+{
+    for (int i = 0; i < graph->input_count; i++)
+        if (is_image(graph, graph->inputs[i]) &&
+            !make_input_logical(graph, graph->inputs[i], error))
+            return false;
+    for (int i = 0; i < graph->output_count; i++)
+        if (is_image(graph, graph->outputs[i]) &&
+            !make_output_logical(graph, &graph->outputs[i], error))
+            return false;
+    return true;
+}
+
+/* The type that a model computes in, whatever wraps its inputs and outputs. */
+static DType own_dtype(const Graph *graph)
+{
+    for (int i = 0; i < graph->node_count; i++) {
+        const Tensor *weights = node_input(graph, &graph->nodes[i], INPUT_WEIGHTS);
+        if (weights && weights->role == ROLE_WEIGHTS)
+            return node_output(graph, &graph->nodes[i])->dtype;
+    }
+    for (int i = 0; i < graph->input_count; i++)
+        if (choice_name(DTYPE_CHOICES, (int)graph->tensors[graph->inputs[i]].dtype))
+            return graph->tensors[graph->inputs[i]].dtype;
+    return DTYPE_F32;
+}
+
+static bool settle_dtype(Build *build, const Graph *graph, Error *error)
+{
+    Job *job = build->job;
+    DType own = own_dtype(graph);
+    bool names_its_wrapper = dtype_is_quantized(own) && dtype_is_quantized(job->dtype) &&
+                             graph->input_count &&
+                             graph->tensors[graph->inputs[0]].dtype == job->dtype;
+    if (!member_given(job->body, "dtype"))
+        job->dtype = own;
+    job->converted = job->dtype != own && !names_its_wrapper;
+    build->dtype = own;
+    if (job->converted && own != DTYPE_F32)
+        return fail_at(error, ERROR_INVALID, "/dtype",
+                       "\"%s\" is a %s model, and only an f32 model can be converted to %s",
+                       job->model, dtype_name(own), dtype_name(job->dtype));
+    if (job->weights && !dtype_is_float(own))
+        return fail_at(error, ERROR_INVALID, "/weights",
+                       "\"%s\" is a %s model, whose scales belong to its own weights", job->model,
+                       dtype_name(own));
+    return true;
+}
+
+bool build_upload(Build *build, Graph **ret, Error *error)
+{
+    Job *job = build->job;
+    CLEANUP_MAPPED MappedFile file = {0};
+    if (!mapped_file_open(build->files, job->model, &file, error))
+        return fail_in_file(job->model, "/model", error);
+
+    bool channels_first = !is_tflite(&file);
+    job->keeps_own_axes = channels_first && !member_given(job->body, "layout");
+    ImportOptions options = {.batch = job->batch, .input = job->input};
+    if (!job->keeps_own_axes) {
+        Shape logical = shape_from_layout(&job->input, job->layout);
+        options.input = shape_in_layout(&logical, channels_first ? LAYOUT_NCHW : LAYOUT_NHWC);
+    }
+    CLEANUP(graph_free) Graph *graph = NULL;
+    if (!import_model(file.bytes, file.size, &options, &graph, error)) {
+        bool about_options = !strcmp(error->pointer, "/input") || !strcmp(error->pointer, "/batch");
+        return fail_in_file(job->model, about_options ? error->pointer : "/model", error);
+    }
+    if (channels_first && !job->keeps_own_axes && !make_boundaries_logical(graph, error))
+        return fail_in_file(job->model, "/layout", error);
+    graph->layout = job->layout;
+    if (!settle_dtype(build, graph, error))
+        return false;
+    *ret = TAKE(graph);
+    return true;
+}

@@ -1,0 +1,198 @@
+/* The uploads that a job names, and the key that stands for what it computes. */
+#include <stdio.h>
+#include <string.h>
+
+#include "formats/job/ck/ck.h"
+#include "formats/job/request.h"
+#include "ops/data/synthesize.h"
+
+static void add_name(json_t *names, const char *name, const char *pointer)
+{
+    if (name && !json_object_get(names, name))
+        json_object_set_new(names, name, json_text(pointer));
+}
+
+static void add_tensor_files(json_t *names, const Job *job, const char *base)
+{
+    const char *key;
+    json_t *spec;
+    json_object_foreach (job->tensors, key, spec) {
+        Error place = {.pointer = "/file"};
+        error_nest_key(&place, key);
+        error_nest(&place, "%s/tensors", base);
+        add_name(names, json_string_value(json_object_get(spec, "file")), place.pointer);
+    }
+    json_t *list;
+    size_t index;
+    json_object_foreach (job->graph, key, list) {
+        json_array_foreach (list, index, spec) {
+            CLEANUP(free) char *pointer = must_format("%s/graph/%s/%zu/file", base, key, index);
+            add_name(names, json_string_value(json_object_get(spec, "file")), pointer);
+        }
+    }
+}
+
+static void add_files(json_t *names, const Job *job, const char *base)
+{
+    const char *const files[][2] = {{"model", job_is_upload(job) ? job->model : NULL},
+                                    {"weights", job->weights},
+                                    {"image", job->image},
+                                    {"labels", job->labels}};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        CLEANUP(free) char *pointer = must_format("%s/%s", base, files[i][0]);
+        add_name(names, files[i][1], pointer);
+    }
+    add_tensor_files(names, job, base);
+}
+
+json_t *job_file_names(const Job *job)
+{
+    json_t *names = json_object();
+    add_files(names, job, "");
+    CLEANUP(job_free) Job *side_b = NULL;
+    Error ignored; /* job_parse has checked it */
+    if (job->versus && job_side_b(job, &side_b, &ignored))
+        add_files(names, side_b, "/versus");
+    return names;
+}
+
+bool job_fail_missing_file(const char *name, const char *pointer, Error *error)
+{
+    const char *field = strrchr(pointer, '/');
+    if (!field || strcmp(field, "/model") != 0 || strchr(name, '.'))
+        return fail_at(error, ERROR_INVALID, pointer,
+                       "no file \"%.200s\" has been uploaded; PUT it to /v1/files first", name);
+    CLEANUP(free) const char **names = NULL;
+    size_t count = 0;
+    for (const Network *network = NETWORKS; network->name; network++)
+        *APPEND(names, count) = network->name;
+    return fail_at(error, ERROR_INVALID, pointer,
+                   "\"%.200s\" is neither a built-in model nor an uploaded file; did you mean "
+                   "\"%s\"?",
+                   name, nearest_name(name, names, count));
+}
+
+/* A file counts by its content, not by its name. */
+static void name_to_hash(json_t *object, const char *key, const json_t *files)
+{
+    json_t *hash = json_object_get(json_object_get(files, json_get_string(object, key)), "sha256");
+    if (hash)
+        json_object_set(object, key, hash);
+}
+
+/* So that a parameter added in a later release does not change the keys of old jobs. */
+static void drop_default_params(json_t *layer)
+{
+    const Operator *op;
+    Error ignored;
+    if (!member_given(layer, "op") || !operator_find(json_get_string(layer, "op"), &op, &ignored))
+        return;
+    Params unset = operator_defaults(op);
+    CLEANUP(json_decref) json_t *defaults = fields_write(op->fields, &unset);
+    json_t *params = json_object_get(layer, "params"), *value;
+    const char *key;
+    json_object_foreach (defaults, key, value)
+        if (json_equal(json_object_get(params, key), value))
+            json_object_del(params, key);
+}
+
+static void reduce_tensors(json_t *workload, const json_t *files)
+{
+    json_t *tensors = json_object_get(workload, "tensors"), *spec;
+    json_t *expected = json_object_get(tensors, "output");
+    json_object_del(expected, "values");
+    json_object_del(expected, "file");
+    json_object_del(expected, "tolerance");
+    const char *key;
+    void *next;
+    json_object_foreach_safe (tensors, next, key, spec) {
+        name_to_hash(spec, "file", files);
+        if (!json_object_size(spec))
+            json_object_del(tensors, key);
+    }
+    if (!json_object_size(tensors))
+        json_object_del(workload, "tensors");
+}
+
+static json_t *workload_of(const Job *job, const json_t *files)
+{
+    static const char *const KEYS[] = {"op",      "model", "graph",     "dtype",  "layout",
+                                       "input",   "batch", "seed",      "params", "tensors",
+                                       "weights", "image", "preprocess"};
+    CLEANUP(json_decref) json_t *request = job_request(job);
+    json_t *workload = json_pack("{s:i}", "generator", GENERATOR_VERSION);
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        if (member_given(request, KEYS[i]))
+            json_object_set_new(workload, KEYS[i],
+                                json_deep_copy(json_object_get(request, KEYS[i])));
+
+    /* Either field can repeat what the other says. */
+    if (job->kind == JOB_OP)
+        json_object_del(workload, "batch");
+    if (job_network(job))
+        json_object_del(workload, "input");
+    if (job_is_upload(job))
+        name_to_hash(workload, "model", files);
+    name_to_hash(workload, "weights", files);
+    name_to_hash(workload, "image", files);
+    reduce_tensors(workload, files);
+    drop_default_params(workload);
+
+    const char *key;
+    json_t *list, *entry;
+    size_t index;
+    json_object_foreach (json_object_get(workload, "graph"), key, list) {
+        json_array_foreach (list, index, entry) {
+            name_to_hash(entry, "file", files);
+            drop_default_params(entry);
+        }
+    }
+    return workload;
+}
+
+static void hash_text(struct sha256_ctx *hash, const char *text)
+{
+    sha256_update(hash, strlen(text) + 1, (const uint8_t *)text);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Not json_dumps: how jansson writes reals depends on its version. */
+static void hash_value(struct sha256_ctx *hash, json_t *value)
+{
+    char head[40];
+    snprintf(head, sizeof head, "%d %.17g", json_is_number(value) ? JSON_REAL : json_typeof(value),
+             json_number_value(value) + (double)(json_array_size(value) + json_object_size(value)));
+    hash_text(hash, head);
+    if (json_is_string(value))
+        hash_text(hash, json_string_value(value));
+    for (size_t i = 0; i < json_array_size(value); i++)
+        hash_value(hash, json_array_get(value, i));
+
+    CLEANUP(free) const char **keys = NULL;
+    size_t count = 0;
+    const char *key;
+    json_t *member;
+    json_object_foreach (value, key, member)
+        *APPEND(keys, count) = key;
+    if (count)
+        qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 0; i < count; i++) {
+        hash_text(hash, keys[i]);
+        hash_value(hash, json_object_get(value, keys[i]));
+    }
+}
+
+Digest job_workload(const Job *job, const json_t *files)
+{
+    CLEANUP(json_decref) json_t *workload = workload_of(job->native ? job->native : job, files);
+    if (job->ck)
+        json_object_set_new(workload, "ck", ck_data_source(job));
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    hash_value(&hash, workload);
+    return digest_finish(&hash);
+}
