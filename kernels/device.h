@@ -17,6 +17,7 @@ typedef struct {
     const json_t *libraries;
     const char *program_cache; /* a folder for program binaries, or NULL */
     uint64_t program_cache_bytes;
+    int kept_programs;      /* in memory between plans, beside those that plans use */
     uint64_t memory_budget; /* the most that one plan may take; 0 leaves it to the device */
 
     /* The tuner's choices for this device's fingerprint, {key: record}. The device adds to it, and

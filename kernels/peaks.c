@@ -1,10 +1,8 @@
 /* Measures the three things that can bound a kernel: bandwidth, arithmetic and launching. */
 #include <math.h>
-#include <stdio.h>
 
 #include "base/clock.h"
-#include "kernels/families/support/copy.h"
-#include "kernels/plan/step.h"
+#include "kernels/runtime/bound.h"
 
 #define CHAINS 8 /* as in peak.cl */
 #define ROUNDS 256
@@ -19,9 +17,9 @@ static const Field PEAK_FIELDS[] = {
     {NULL},
 };
 
-static bool bind(Storage *storage, Recipe *recipe, int group_size, Step *ret, Error *error)
+static bool bind(Storage *storage, Recipe *recipe, int group_size, BoundRecipe *ret, Error *error)
 {
-    bool bound = step_bind(storage, NULL, recipe, (GroupShape){group_size}, ret, error);
+    bool bound = recipe_bind(storage, NULL, recipe, (GroupShape){group_size}, ret, error);
     recipe_done(recipe);
     return bound;
 }
@@ -29,12 +27,12 @@ static bool bind(Storage *storage, Recipe *recipe, int group_size, Step *ret, Er
 /* Ends the recipe. */
 static bool best_time(Storage *storage, Recipe *recipe, double *ret_ms, Error *error)
 {
-    Step step;
+    BoundRecipe step;
     if (!bind(storage, recipe, 2 * storage->device->traits.preferred_group, &step, error))
         return false;
-    bool timed = step_time(&step, 1, ret_ms, error) &&
-                 step_time(&step, (int)CLAMP(100 / *ret_ms, 3, 16), ret_ms, error);
-    step_done(&step);
+    bool timed = bound_time(&step, 1, ret_ms, error) &&
+                 bound_time(&step, (int)CLAMP(100 / *ret_ms, 3, 16), ret_ms, error);
+    bound_done(&step);
     return timed;
 }
 
@@ -43,17 +41,16 @@ static bool measure_bandwidth(Storage *storage, Peaks *peaks, Error *error)
     Device *device = storage->device;
     uint64_t bytes = (device->traits.unified_memory ? 64u : 512u) << 20;
     bytes = MIN(bytes, MIN(device->traits.max_allocation, device->memory_budget / 4)) / 16 * 16;
-    Shape shape = {1, {(int32_t)(bytes / sizeof(float))}};
-    Transfer transfer = {shape, DTYPE_F32,
-                         view_in_order(argument_scratch(0, bytes), &shape, LAYOUT_NHWC),
-                         view_in_order(argument_scratch(1, bytes), &shape, LAYOUT_NHWC), true};
     /* Pages that were never written would all be read from one page of zeros. */
     cl_mem source;
     if (!storage_scratch(storage, 0, bytes, &source, error) ||
         !buffer_set(device, source, bytes, 0x5a, error))
         return false;
     Recipe recipe = {0};
-    recipe_copy(&recipe, &transfer);
+    Launch *launch = recipe_launch(&recipe, "peak.cl", "stream", DTYPE_F32);
+    launch_items(launch, (int64_t)bytes / 16, 1, 1);
+    launch_arguments(launch, argument_scratch(0, bytes), argument_scratch(1, bytes),
+                     argument_int((int32_t)(bytes / 16)));
     double ms;
     if (!best_time(storage, &recipe, &ms, error))
         return false;
@@ -88,13 +85,13 @@ static bool measure_arithmetic(Storage *storage, DType dtype, double *ret_rate, 
     return true;
 }
 
-static bool time_burst(const Step *step, int launches, double *ret_ms, Error *error)
+static bool time_burst(const BoundRecipe *step, int launches, double *ret_ms, Error *error)
 {
     *ret_ms = INFINITY;
     for (int attempt = 0; attempt < 16; attempt++) {
         double start_ms = monotonic_ms();
         for (int i = 0; i < launches; i++)
-            if (!step_enqueue(step, 0, &(Span){0}, error))
+            if (!bound_enqueue(step, 0, &(Span){0}, error))
                 return false;
         if (!device_finish(step->device, error))
             return false;
@@ -107,14 +104,14 @@ static bool measure_launch(Storage *storage, Peaks *peaks, Error *error)
 {
     Recipe recipe = {0};
     add_peak_launch(&recipe, &storage->device->traits, DTYPE_F32, 1, 0);
-    Step step;
+    BoundRecipe step;
     if (!bind(storage, &recipe, 0, &step, error))
         return false;
     double burst_ms = 0;
     bool timed = time_burst(&step, 1, &peaks->round_trip_ms, error) &&
                  time_burst(&step, BURST + 1, &burst_ms, error);
     peaks->launch_ms = MAX(burst_ms - peaks->round_trip_ms, 0) / BURST;
-    step_done(&step);
+    bound_done(&step);
     return timed;
 }
 
@@ -140,7 +137,7 @@ bool device_peaks(Device *device, Peaks *ret, Error *error)
     if (recall(device, ret))
         return true;
     CLEANUP(graph_free) Graph *nothing = graph_new(LAYOUT_NHWC);
-    Storage storage = storage_for(device, nothing);
+    Storage storage = storage_for(device, nothing, &(Program){nothing});
     bool measured = measure_bandwidth(&storage, ret, error) &&
                     measure_arithmetic(&storage, DTYPE_F32, &ret->f32_gflops, error) &&
                     measure_arithmetic(&storage, DTYPE_QASYMM8_SIGNED, &ret->int8_gops, error) &&

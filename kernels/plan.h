@@ -1,22 +1,13 @@
 /* A graph made ready to run on one device: stored, compiled, tuned, its arguments bound.
- * Step i carries out node i, in any number of launches, unless a chain's last step does. */
+ * Steps are those of its program, and take any number of launches each. */
 #pragma once
 
-#include "formats/job/options.h"
 #include "kernels/device.h"
-#include "ops/reference.h"
+#include "kernels/options.h"
+#include "kernels/program/program.h"
 #include "ops/verify.h"
 
 typedef struct Plan Plan;
-
-typedef struct {
-    TuneMode tune;
-    ConvMethod conv_method;
-    bool method_required; /* a convolution that the method cannot run is an error, not a note */
-    Cancellation cancellation;
-    void (*on_progress)(void *context, const char *phase, int done, int total); /* may be NULL */
-    void *context;
-} PlanOptions;
 
 typedef struct {
     double compile_ms, tune_ms, upload_ms; /* exactly 0 where there was none */
@@ -33,18 +24,25 @@ void plan_free(Plan *plan);
 DEFINE_CLEANUP(Plan, plan_free)
 
 const Graph *plan_graph(const Plan *plan); /* its inputs and constants keep their data */
-uint64_t plan_bytes(const Plan *plan);     /* on the host and the device together */
-json_t *plan_warnings(const Plan *plan);   /* borrowed */
+const Program *plan_program(const Plan *plan);
+uint64_t plan_bytes(const Plan *plan);   /* on the host and the device together */
+json_t *plan_warnings(const Plan *plan); /* borrowed */
 
 /* False once the tuner has changed its mind about one of the steps since the plan was made. */
 bool plan_is_current(const Plan *plan);
 
-/* A step's "kernel", "variant" and, where they apply, "method", "work_group", "launches",
- * "arithmetic", "tuned", "fused_into" and "note". */
-json_t *plan_describe_step(const Plan *plan, int step);
+/* How a step runs. */
+typedef struct {
+    char kernel[96], variant[96];
+    const char *method, *arithmetic, *note; /* NULL where they do not apply */
+    int work_group[3];                      /* zeros if it has no kernel */
+    int launches;                           /* -1 on the reference */
+    bool tuned;
+    int carrier; /* the step whose launch does its work: the last of its chain, or itself */
+    Summation summation;
+} StepReport;
 
-/* The step whose launch does this one's work: the last of its chain, or itself. */
-int plan_step_carrier(const Plan *plan, int step);
+const StepReport *plan_step(const Plan *plan, int step);
 
 /* Where a run converts its inputs and outputs (NCHW on the reference), the conversion's name. */
 const char *plan_edge_kernel(const Plan *plan, int tensor);
@@ -75,10 +73,8 @@ bool plan_poison(Plan *plan, uint8_t byte, Error *error);
  * the chain's own kernel as far as that step. */
 bool plan_run_step(Plan *plan, int step, Error *error);
 
-/* Copies out a tensor's elements, in logical order. */
+/* Copies out a stored tensor's elements, in logical order. */
 bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error);
 
-/* Evaluates a step's node with the reference, on the inputs that the device holds now.
- * The caller frees `*ret_expected`. */
-bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_tolerance,
-                      Error *error);
+/* Evaluates a step's nodes with the reference, on the inputs that the device holds now. */
+bool plan_expect_step(Plan *plan, int step, Expected *ret, Error *error);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "ops/operator.h"
 
@@ -24,7 +25,66 @@ void graph_free(Graph *graph)
     free(graph->nodes);
     free(graph->inputs);
     free(graph->outputs);
+    free(graph->by_name);
     free(graph);
+}
+
+/* The place that holds the first tensor of this name, or else the free one where it belongs. */
+static int *name_slot(const Graph *graph, const char *name)
+{
+    uint32_t hash = (uint32_t)crc32(0, (const Bytef *)name, (uInt)strlen(name));
+    for (;; hash++) {
+        int *slot = &graph->by_name[hash % graph->name_slots];
+        if (*slot == NO_TENSOR || strcmp(graph->tensors[*slot].name, name) == 0)
+            return slot;
+    }
+}
+
+static void index_name(Graph *graph, int tensor)
+{
+    int *slot = name_slot(graph, graph->tensors[tensor].name);
+    if (*slot == NO_TENSOR)
+        *slot = tensor;
+}
+
+static void index_names(Graph *graph)
+{
+    graph->name_slots = 4 * graph->tensor_count + 16;
+    graph->by_name = must_realloc(graph->by_name, graph->name_slots, sizeof(int));
+    for (int i = 0; i < graph->name_slots; i++)
+        graph->by_name[i] = NO_TENSOR;
+    for (int i = 0; i < graph->tensor_count; i++)
+        index_name(graph, i);
+}
+
+static void disconnect(Tensor *tensor)
+{
+    tensor->producer = tensor->last_reader = -1;
+    tensor->reader_count = 0;
+    tensor->is_output = false;
+}
+
+static void index_node(Graph *graph, int index)
+{
+    const Node *node = &graph->nodes[index];
+    graph->tensors[node->output].producer = index;
+    for (int slot = 0; slot < node->input_count; slot++) {
+        if (node->inputs[slot] == NO_TENSOR)
+            continue;
+        graph->tensors[node->inputs[slot]].last_reader = index;
+        graph->tensors[node->inputs[slot]].reader_count++;
+    }
+}
+
+void graph_reindex(Graph *graph)
+{
+    for (int i = 0; i < graph->tensor_count; i++)
+        disconnect(&graph->tensors[i]);
+    for (int i = 0; i < graph->node_count; i++)
+        index_node(graph, i);
+    for (int i = 0; i < graph->output_count; i++)
+        graph->tensors[graph->outputs[i]].is_output = true;
+    index_names(graph);
 }
 
 bool graph_add_tensor(Graph *graph, const Tensor *tensor, int *ret_index, Error *error)
@@ -36,7 +96,11 @@ bool graph_add_tensor(Graph *graph, const Tensor *tensor, int *ret_index, Error 
         tensor_done(&added);
         return false;
     }
+    disconnect(&added);
     *APPEND(graph->tensors, graph->tensor_count) = added;
+    if (2 * graph->tensor_count > graph->name_slots)
+        index_names(graph);
+    index_name(graph, graph->tensor_count - 1);
     if (added.kind == TENSOR_INPUT)
         *APPEND(graph->inputs, graph->input_count) = graph->tensor_count - 1;
     if (ret_index)
@@ -72,7 +136,7 @@ static bool infer_output(const Graph *graph, Node *node, Tensor *output, Error *
 
     const Tensor *first = node_input(graph, node, 0);
     *output = (Tensor){.name = node->name, .dtype = first->dtype, .shape = first->shape};
-    if (node->op->keeps_quantization)
+    if (node->op->scale_rule == SCALE_KEPT)
         output->quant = first->quant;
     if (!node->op->infer(graph, node, output, error))
         return false;
@@ -92,62 +156,72 @@ bool graph_add_node(Graph *graph, const Node *node, int *ret_output, Error *erro
         return false;
     added.name = must_strdup(graph->tensors[added.output].name);
     *APPEND(graph->nodes, graph->node_count) = added;
+    index_node(graph, graph->node_count - 1);
     if (ret_output)
         *ret_output = added.output;
     return true;
 }
 
+bool node_infer_again(const Graph *graph, const Node *node, Tensor *ret_output, Error *error)
+{
+    Node copy = *node;
+    const Tensor *first = node_input(graph, node, 0);
+    *ret_output = (Tensor){.name = node->name, .dtype = first->dtype, .shape = first->shape};
+    return node->op->infer(graph, &copy, ret_output, error);
+}
+
+void graph_move_last_node(Graph *graph, int position)
+{
+    Node last = graph->nodes[graph->node_count - 1];
+    memmove(&graph->nodes[position + 1], &graph->nodes[position],
+            (size_t)(graph->node_count - 1 - position) * sizeof last);
+    graph->nodes[position] = last;
+    graph_reindex(graph);
+}
+
+void graph_rename(Graph *graph, int tensor, const char *name)
+{
+    char *copy = must_strdup(name);
+    free(graph->tensors[tensor].name);
+    graph->tensors[tensor].name = copy;
+    index_names(graph);
+}
+
 void graph_add_output(Graph *graph, int tensor)
 {
     *APPEND(graph->outputs, graph->output_count) = tensor;
+    graph->tensors[tensor].is_output = true;
 }
 
 bool graph_is_output(const Graph *graph, int tensor)
 {
-    for (int i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i] == tensor)
-            return true;
-    return false;
+    return graph->tensors[tensor].is_output;
 }
 
 int graph_find_tensor(const Graph *graph, const char *name)
 {
-    for (int i = 0; i < graph->tensor_count; i++)
-        if (graph->tensors[i].name && strcmp(graph->tensors[i].name, name) == 0)
-            return i;
-    return NO_TENSOR;
+    return graph->tensor_count ? *name_slot(graph, name) : NO_TENSOR;
 }
 
 int graph_producer(const Graph *graph, int tensor)
 {
-    for (int i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].output == tensor)
-            return i;
-    return -1;
-}
-
-static int count_reads(const Node *node, int tensor)
-{
-    int count = 0;
-    for (int slot = 0; slot < node->input_count; slot++)
-        count += node->inputs[slot] == tensor;
-    return count;
+    return graph->tensors[tensor].producer;
 }
 
 int graph_reader_count(const Graph *graph, int tensor)
 {
-    int count = 0;
-    for (int i = 0; i < graph->node_count; i++)
-        count += count_reads(&graph->nodes[i], tensor);
-    return count;
+    return graph->tensors[tensor].reader_count;
 }
 
 int graph_last_reader(const Graph *graph, int tensor)
 {
-    int last = graph->node_count - 1;
-    while (last >= 0 && count_reads(&graph->nodes[last], tensor) == 0)
-        last--;
-    return last;
+    return graph->tensors[tensor].last_reader;
+}
+
+Node *graph_sole_reader(const Graph *graph, int tensor)
+{
+    const Tensor *read = &graph->tensors[tensor];
+    return read->is_output || read->reader_count != 1 ? NULL : &graph->nodes[read->last_reader];
 }
 
 const Tensor *node_input(const Graph *graph, const Node *node, int slot)
@@ -196,9 +270,9 @@ static bool check_node_quantization(const Graph *graph, const Node *node, Error 
 {
     const Tensor *first = node_input(graph, node, 0), *output = node_output(graph, node);
     /* permute_layer carries the scales of depthwise weights along. */
-    bool moves_weights = node->op == &op_permute && output->role == ROLE_WEIGHTS;
+    bool moves_weights = node->op->kind == KIND_MOVEMENT && output->role == ROLE_WEIGHTS;
     for (int slot = 0; slot < node->input_count; slot++) {
-        bool per_channel = moves_weights || (slot == INPUT_WEIGHTS && node->op->channel_scales);
+        bool per_channel = moves_weights || (slot == INPUT_WEIGHTS && node_accumulates(node));
         if (!check_tensor_quantization(node_input(graph, node, slot), per_channel, error))
             return false;
     }
@@ -208,7 +282,7 @@ static bool check_node_quantization(const Graph *graph, const Node *node, Error 
         return true;
 
     Quant from = first->quant, to = output->quant;
-    if (node->op->keeps_quantization &&
+    if (node->op->scale_rule == SCALE_KEPT &&
         (from.zero_point != to.zero_point || fabsf(from.scale - to.scale) > 1e-5F * from.scale))
         return fail(error, ERROR_INVALID,
                     "the output must keep the input's scale %g and zero_point %d, not %g and %d",

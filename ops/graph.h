@@ -12,14 +12,7 @@
 typedef struct Operator Operator;
 
 /* The inputs of convolutions and fully_connected. gemm has A, B and C in the same places. */
-enum { INPUT_DATA, INPUT_WEIGHTS, INPUT_BIAS, INPUT_RESIDUAL };
-
-/* An `add` that was fused into the conv2d before it, whose other operand is INPUT_RESIDUAL.
- * 8-bit arithmetic is that of the two separate nodes. */
-typedef struct {
-    Quant before_add; /* of the convolution's own result */
-    Activation activation;
-} Residual;
+enum { INPUT_DATA, INPUT_WEIGHTS, INPUT_BIAS };
 
 /* A node has one output: a split is several slices. */
 typedef struct {
@@ -29,7 +22,6 @@ typedef struct {
     int inputs[MAX_NODE_INPUTS]; /* NO_TENSOR where an optional one is left out */
     int input_count;
     int output;
-    Residual residual;
 } Node;
 
 typedef struct {
@@ -46,6 +38,8 @@ typedef struct {
     int input_count;
     int *outputs;
     int output_count;
+    int *by_name; /* a hash table of tensors' indexes, with `name_slots` places */
+    int name_slots;
 } Graph;
 
 Graph *graph_new(Layout layout);
@@ -61,16 +55,30 @@ bool graph_add_tensor(Graph *graph, const Tensor *tensor, int *ret_index, Error 
  * the caller sets it afterwards. */
 bool graph_add_node(Graph *graph, const Node *node, int *ret_output, Error *error);
 
+/* Moves the node that was added last to an earlier position. */
+void graph_move_last_node(Graph *graph, int position);
+
+void graph_rename(Graph *graph, int tensor, const char *name);
 void graph_add_output(Graph *graph, int tensor);
+
+/* Keeps the look-ups below true after nodes, outputs or tensors were edited in place. */
+void graph_reindex(Graph *graph);
+
 bool graph_is_output(const Graph *graph, int tensor);
 int graph_find_tensor(const Graph *graph, const char *name); /* or NO_TENSOR */
 int graph_producer(const Graph *graph, int tensor);          /* a node's index, or -1 */
 int graph_reader_count(const Graph *graph, int tensor);      /* among the nodes' inputs */
 int graph_last_reader(const Graph *graph, int tensor);       /* a node's index, or -1 */
 
+/* The node that alone uses a tensor; NULL if there are several or none, or if it is an output. */
+Node *graph_sole_reader(const Graph *graph, int tensor);
+
 /* NULL where the node has no such input. */
 const Tensor *node_input(const Graph *graph, const Node *node, int slot);
 const Tensor *node_output(const Graph *graph, const Node *node);
+
+/* Runs shape inference on a copy of a node, as its inputs now are. */
+bool node_infer_again(const Graph *graph, const Node *node, Tensor *ret_output, Error *error);
 
 /* The graph's layout for a rank-4 activation; LAYOUT_NHWC, meaning as it is, for the rest. */
 Layout tensor_layout(const Graph *graph, const Tensor *tensor);

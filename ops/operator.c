@@ -1,6 +1,6 @@
 #include "ops/operator.h"
 
-#include <strings.h>
+#include <string.h>
 
 const Operator *const OPERATORS[] = {
 #define OPERATOR(name) &op_##name,
@@ -27,8 +27,23 @@ bool operator_find(const char *name, const Operator **ret, Error *error)
 
 Params operator_defaults(const Operator *op)
 {
-    /* Operators without these fields still get neutral values, for code that reads any window. */
-    Params params = {.stride = {1, 1}, .dilation = {1, 1}, .groups = 1};
+    Params params;
+    memset(&params, 0,
+           sizeof params); /* an initializer would clear only the union's first member */
     fields_set_defaults(op->fields, &params);
     return params;
+}
+
+InputUse operator_use(const Operator *op, int slot)
+{
+    slot = MIN(slot, LISTED_INPUTS - 1);
+    while (slot > 0 && !op->uses[slot])
+        slot--;
+    return op->uses[slot];
+}
+
+int64_t no_macs(const Graph *graph, const Node *node)
+{
+    (void)graph, (void)node;
+    return 0;
 }

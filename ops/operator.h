@@ -1,8 +1,18 @@
-/* What an operator means: its parameters, shape, cost and reference arithmetic.
- * Validation, /v1/ops and the OpenAPI text all come from these descriptors. */
+/* What an operator means. Its descriptor says all that other code may ask of it, so that code asks
+ * for a property and not for a name. Validation, /v1/ops and the OpenAPI text come from it too. */
 #pragma once
 
 #include "ops/graph.h"
+#include "ops/operators/elementwise/elementwise.h"
+#include "ops/view.h"
+
+/* Makes the reference add up the sizes of its terms: each input x is read as
+ * (|x| + carried * gain)^power, and the output is f32 and is not clamped. */
+typedef struct {
+    int power; /* 0 for a plain evaluation, else 1 or 2 */
+    const float *carried;
+    float gain; /* `carried` belongs to the first input, and may be NULL */
+} Magnitudes;
 
 /* One run of a node on the host. All data is in logical order. */
 typedef struct {
@@ -11,7 +21,52 @@ typedef struct {
     const void *inputs[MAX_NODE_INPUTS]; /* NULL where the node has none */
     void *output;
     int threads; /* the result is the same for any number */
+    Magnitudes magnitudes;
 } Evaluation;
+
+/* How a kernel adds up its float products. It may take them in any order. */
+typedef enum {
+    SUM_IN_FLOAT,
+    SUM_IN_HALF,     /* up to 16 at a time, before they join a float sum */
+    SUM_BY_WINOGRAD, /* over transformed patches, in float */
+} Summation;
+
+/* Asks how far each element of a right kernel's output may lie from the reference's. */
+typedef struct {
+    const Evaluation *expected; /* with its output */
+
+    /* The same bounds for the inputs that were computed in the same launch; else NULL. */
+    const float *carried[MAX_NODE_INPUTS];
+    Summation summation;
+    float *bounds; /* zeroed, for the answer */
+} Bounding;
+
+typedef enum {
+    KIND_ELEMENT_WISE = 1, /* each output depends on the inputs at its own position */
+    KIND_WINDOW,           /* on the pixels around it */
+    KIND_PRODUCT,          /* on a row of one input and a column of another */
+    KIND_REDUCTION,        /* on all the elements along some axes */
+    KIND_MOVEMENT,         /* it is a copy of one input element, or a constant */
+} OperatorKind;
+
+/* What an input is for, and so which values make sense in it. */
+typedef enum {
+    USE_ANY = 1,
+    USE_NONZERO,
+    USE_POSITIVE,
+    USE_WEIGHTS, /* multiplied with the first input, and summed */
+    USE_BIAS,    /* added to that sum */
+} InputUse;
+
+#define LISTED_INPUTS 4
+
+/* What becomes of an 8-bit input's scale and zero point. */
+typedef enum {
+    SCALE_OWN = 1, /* the output has its own */
+    SCALE_KEPT,    /* the output must have the first input's */
+    SCALE_SHARED,  /* it may have its own, but with its inputs' it only copies or compares codes */
+    SCALE_ACCUMULATED, /* a 32-bit sum of products is rescaled, by channel if the weights are */
+} ScaleRule;
 
 /* An input that a front end makes when a job leaves it out: weights, a bias, a second operand. */
 typedef struct {
@@ -22,33 +77,58 @@ typedef struct {
     Shape shape;
 } Operand;
 
+/* A test fails for an operator that leaves out anything above the optional part. */
 struct Operator {
     const char *name;
     const char *summary;
     const char *example; /* a runnable job, as JSON text */
+    OperatorKind kind;
     const Field *fields; /* over Params */
     int min_inputs, max_inputs;
-
-    /* Describes input `slot` (1 and up), given the first. NULL for operators with one input. */
-    bool (*operand)(const Params *params, const Tensor *first, int slot, Operand *ret,
-                    Error *error);
+    InputUse uses[LISTED_INPUTS]; /* further inputs are like the last listed */
+    ScaleRule scale_rule;
 
     /* Checks the node, completes its parameters, and sets the output's type, shape and, where the
      * operator fixes it, quantization. The output starts with the first input's type and shape.
      * Error pointers are relative to a job: "/params/kernel". */
     bool (*infer)(const Graph *graph, Node *node, Tensor *output, Error *error);
 
-    /* Whether an 8-bit output has the quantization of the first input. */
-    bool keeps_quantization;
+    int64_t (*macs)(const Graph *graph, const Node *node);
+    bool (*reference)(const Evaluation *evaluation, Error *error);
 
-    /* Whether its 8-bit weights may have a scale for each output channel. */
-    bool channel_scales;
+    /* For an output that is not exact: its own rounding, and what it makes of `carried`. */
+    bool (*bound)(const Bounding *bounding, Error *error);
 
-    /* Optional: refuses quantization that the arithmetic cannot honour. */
+    /* The rest is optional: only some operators have such a thing. */
+
+    /* Describes input `slot` (1 and up), given the first. */
+    bool (*operand)(const Params *params, const Tensor *first, int slot, Operand *ret,
+                    Error *error);
+
+    /* Refuses quantization that the arithmetic cannot honour. */
     bool (*check_quantization)(const Graph *graph, const Node *node, Error *error);
 
-    int64_t (*macs)(const Graph *graph, const Node *node); /* optional */
-    bool (*reference)(const Evaluation *evaluation, Error *error);
+    /* For an operator that sums products: what rescales an output channel's 8-bit sums. */
+    Multiplier (*multiplier)(const Graph *graph, const Node *node, int32_t channel);
+
+    ElementWise row; /* for KIND_ELEMENT_WISE */
+
+    /* Turns a view of the input into one of the output; false if elements must move. Where the
+     * operator loses no element, `unview` goes the other way. */
+    bool (*view)(const Graph *graph, const Node *node, View *view);
+    bool (*unview)(const Graph *graph, const Node *node, View *view);
+
+    /* It lays its inputs side by side: turns a view of the output into the part for one. */
+    bool (*part)(const Graph *graph, const Node *node, int slot, View *view);
+
+    bool only_reshapes;     /* the elements keep their order */
+    bool weights_by_column; /* an output channel is a column of the weights, not a row */
+    int batch_axis;         /* of its first input, where that is not axis 0 */
+
+    /* For generated data: by how much the weights of the layer before this one multiply the mean
+     * square of their input, if not by 1, and the scale that suits an 8-bit input. */
+    double gain_before;
+    double (*input_scale)(const Graph *graph, const Node *node);
 };
 
 #define OPERATOR(name) extern const Operator op_##name;
@@ -62,3 +142,19 @@ bool operator_find(const char *name, const Operator **ret, Error *error);
 
 /* The operator's default parameters, for code that builds nodes. */
 Params operator_defaults(const Operator *op);
+
+InputUse operator_use(const Operator *op, int slot);
+
+static inline bool use_is_restricted(InputUse use)
+{
+    return use == USE_NONZERO || use == USE_POSITIVE;
+}
+
+/* Whether INPUT_WEIGHTS and INPUT_BIAS make an accumulator: convolutions and fully_connected. */
+static inline bool node_accumulates(const Node *node)
+{
+    return node->op->scale_rule == SCALE_ACCUMULATED;
+}
+
+/* A `macs` hook for an operator that sums no products. */
+int64_t no_macs(const Graph *graph, const Node *node);

@@ -1,47 +1,9 @@
-/* The parameters of a node. Each operator's field table names the members that it uses.
+/* The parameters of a node: one struct for each operator, or for a few that are alike.
+ * docs/operators.md gives their meaning, and each operator's field table their defaults.
  *
  * Start from operator_defaults(). Axes and shapes are logical (N,H,W,C) in every layout, and a
  * negative axis counts from the end. A size of 0 or an empty list is "not given": inference fills
- * it in where it can, such as `filters` and `kernel` from the weights. x is the first input, [ ]
- * marks an optional one, and all inputs have x's type, except that an 8-bit bias is int32.
- *
- * conv2d            x, weights [filters,kh,kw,c/groups], [bias], [residual]
- *                   filters, kernel, stride, dilation, pad, groups, activation
- * depthwise_conv2d  x, weights [1,kh,kw,c*multiplier], [bias]
- *                   multiplier, kernel, stride, dilation, pad, activation, weights_chw
- * transpose_conv2d  x, weights [filters,kh,kw,c/groups], [bias]
- *                   as conv2d, and size. Input row i and tap k add to output row
- *                   i*stride + k*dilation - pad.top; `size` cuts or extends the bottom and right
- * fully_connected   x [n,...], weights [units,k], [bias] -> [n,units]; units, activation
- * gemm              x [m,k], weights [k,n], [input2 [m,n]]; units, alpha, beta
- * matmul            x [...,m,k], input2 [...,k,n], with the leading axes broadcast
- * lstm              x [T,B,in], weights [4H,in], [bias [4H]], recurrent_weights [4H,H] -> [T,B,H]
- *                   units. Gates i,f,g,o; the state starts at zero. Float only
- * avg_pool2d, max_pool2d   kernel, stride, pad, ceil; count_pad (average), dilation (maximum),
- *                   activation
- * mean              axes, keep_dims
- * arg_max           axis, keep_dims, last_on_tie, to (DTYPE_I32 or DTYPE_I64)
- * softmax           over the last axis; beta. It fixes an 8-bit output's quantization
- * lrn               over the last axis: x / (kappa + alpha/window * sum of squares)^beta
- * resize_bilinear   size, zoom, sampling, border, border_value (as stored)
- * resize_nearest    size, zoom, sampling, rounding
- * add, sub, mul, div, maximum, minimum   x, input2, broadcast as in NumPy; activation
- * prelu             x, weights (the slopes), broadcast likewise. div is float only
- * relu, relu6, logistic, tanh, hard_swish
- * exp               float only
- * leaky_relu        alpha
- * hard_sigmoid      clip(alpha*x + beta, 0, 1)
- * clip              low, high (real values, which may be infinite)
- * quantize          float or 8-bit x; to, ties_to_even
- * dequantize        8-bit x; to (a float type)
- *
- * These only move elements, and take the integer types too:
- * reshape           shape
- * permute           perm
- * concat            1 to MAX_NODE_INPUTS inputs; axis. An 8-bit input whose quantization is not
- *                   the output's is converted as TensorFlow Lite does
- * pad               before, after, fill, fill_value (a real value)
- * slice             element i along an axis is x[begin + i*step]; begin, step, shape */
+ * it in where it can, such as `filters` and `kernel` from the weights. */
 #pragma once
 
 #include "ops/tensor.h"
@@ -71,47 +33,95 @@ typedef struct {
     int32_t top, bottom, left, right;
 } Padding;
 
+/* A window that slides over an image. */
 typedef struct {
-    int count;
-    int32_t values[MAX_RANK];
-} AxisList;
-
-typedef struct {
-    /* Convolutions and pooling. */
     Size2 kernel, stride, dilation;
     Padding pad;
-    int32_t filters, groups, multiplier;
-    bool ceil, count_pad;
-    bool weights_chw; /* depthwise weights are [1,c*multiplier,kh,kw], after permute_layer */
+    bool ceil;
+} Sliding;
 
-    bool bias; /* whether a front end should make one; the node's inputs have the last word */
-    Activation activation;
-    int32_t units; /* fully_connected, lstm; n of gemm and matmul */
+typedef struct {
+    Sliding window;
+    int32_t filters, groups;
+    int32_t multiplier; /* depthwise */
+    bool weights_chw;   /* depthwise weights are [1,c*multiplier,kh,kw], after permute_layer */
+    Size2 size;         /* transposed: cuts or extends the output's bottom and right */
+} ConvParams;
 
+typedef struct {
+    Sliding window;
+    bool count_pad;
+} PoolParams;
+
+/* fully_connected, gemm, matmul and lstm. */
+typedef struct {
+    int32_t units; /* the output's columns */
     float alpha, beta;
-    float kappa;    /* lrn */
-    int32_t window; /* lrn, in channels */
+} MatrixParams;
 
-    /* Resizing. */
+/* The rows of the element-wise table. */
+typedef struct {
+    float a, b;        /* the numbers that its expressions call so */
+    DType to;          /* the output's type, for a conversion */
+    bool ties_to_even; /* quantize rounds as ONNX does */
+} MapParams;
+
+typedef struct {
+    AxisList axes; /* non-negative after inference */
+    bool keep_dims, last_on_tie;
+    DType to; /* of indices */
+} ReduceParams;
+
+typedef struct {
+    float beta;
+} SoftmaxParams;
+
+typedef struct {
+    int32_t window; /* in channels */
+    float alpha, beta, kappa;
+} LrnParams;
+
+typedef struct {
     Size2 size;
     float zoom_h, zoom_w; /* ONNX's scales, where positions must follow them and not `size` */
     Rounding rounding;
     Sampling sampling;
     Border border;
-    float border_value;
+    float border_value; /* as stored */
+} ResizeParams;
 
-    Shape shape;   /* the result of reshape and slice */
-    AxisList perm; /* permute: the input axis of each output axis, as in NumPy */
-    int32_t axis;  /* concat, arg_max; inference makes it non-negative */
-    AxisList axes; /* mean; likewise */
-    bool keep_dims, last_on_tie;
+/* reshape, permute and slice. */
+typedef struct {
+    Shape shape;          /* the result of reshape and slice */
+    AxisList perm;        /* the input axis of each output axis, as in NumPy */
+    AxisList begin, step; /* a step may be negative */
+} ViewParams;
 
-    AxisList begin, step;   /* slice; a step may be negative */
-    AxisList before, after; /* pad */
+typedef struct {
+    int32_t axis; /* non-negative after inference */
+} ConcatParams;
+
+typedef struct {
+    AxisList before, after;
     Fill fill;
-    float fill_value;
+    float fill_value; /* a real value */
+} PadParams;
 
-    float low, high;   /* clip */
-    DType to;          /* the output's type */
-    bool ties_to_even; /* quantize rounds as ONNX does */
+typedef struct {
+    Activation activation; /* clamps the result, for the operators that have this field */
+    bool bias; /* whether a front end should make one; the node's inputs have the last word */
+    union {
+        Sliding window; /* the start of both `conv` and `pool` */
+        ConvParams conv;
+        PoolParams pool;
+        MatrixParams matrix;
+        MapParams map;
+        ReduceParams reduce;
+        SoftmaxParams softmax;
+        LrnParams lrn;
+        ResizeParams resize;
+        ViewParams view;
+        ConcatParams concat;
+        PadParams pad;
+    };
 } Params;

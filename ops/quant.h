@@ -54,13 +54,10 @@ int32_t quantize_real(float real, DType dtype, Quant quant);
 CodeRange activation_codes(Activation activation, DType dtype, Quant output);
 RealRange activation_bounds(Activation activation);
 
-/* What the accumulator of a convolution or fully_connected node is requantized to: its output's
- * quantization, or `before_add` where a residual add was fused into it. */
-Quant accumulator_target(const Graph *graph, const Node *node);
-Multiplier accumulator_multiplier(const Graph *graph, const Node *node, int32_t channel);
-
-/* An 8-bit gemm adds rescale(c', this) to its rescaled accumulator, whose multiplier has alpha. */
-Multiplier gemm_addend_multiplier(const Graph *graph, const Node *node);
+/* What rescales a sum of products: the inputs' scales and `gain` over the output's. TensorFlow Lite
+ * rounds the product of the first two to float in qasymm8, and in every type if `in_float`. */
+Multiplier product_multiplier(const Graph *graph, const Node *node, int32_t channel, bool in_float,
+                              double gain);
 
 /* y = zero_point + rescale(rescale(a' << 20, first) + rescale(b' << 20, second), sum), where a'
  * and b' have had their zero points taken off. */
@@ -77,12 +74,6 @@ static inline int32_t add_rescaled(int32_t a, int32_t b, const AddScaling *scali
                        rescale(b * (1 << ADD_HEADROOM_BITS), scaling->second),
                    scaling->sum);
 }
-
-/* The fixed-point exponential of a code that lies 0 to 255 below its row's largest. */
-void softmax_exp_table(float beta, float input_scale, int32_t ret_table[256]);
-
-/* What concat turns each stored byte of its input `slot` into. False where that is a plain copy. */
-bool concat_table(const Graph *graph, const Node *node, int slot, uint8_t ret_table[256]);
 
 /* The code that a stored byte holds. */
 static inline int32_t code_of_byte(DType dtype, int byte)

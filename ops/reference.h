@@ -11,7 +11,6 @@ typedef struct {
 
 bool cancellation_check(const Cancellation *cancellation, Error *error);
 
-/* Evaluates one node, with whatever was fused into it. */
 bool reference_run_node(const Evaluation *evaluation, Error *error);
 
 /* Runs the graph on its inputs' data, freeing each intermediate tensor after its last use.

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ops/half.h"
+#include "ops/view.h"
 
 const Choice DTYPE_CHOICES[] = {
     {"f32", DTYPE_F32},
@@ -96,6 +97,46 @@ int64_t shape_elements(const Shape *shape)
         if (__builtin_mul_overflow(count, shape->dims[axis], &count))
             return INT64_MAX;
     return count;
+}
+
+int64_t shape_span(const Shape *shape, int first, int end)
+{
+    int64_t product = 1;
+    for (int axis = first; axis < end; axis++)
+        product *= shape->dims[axis];
+    return product;
+}
+
+Shape shape_permuted(const Shape *shape, const AxisList *order)
+{
+    Shape permuted = {.rank = order->count};
+    for (int axis = 0; axis < order->count; axis++)
+        permuted.dims[axis] = shape->dims[order->values[axis]];
+    return permuted;
+}
+
+AxisList order_identity(int rank)
+{
+    AxisList order = {.count = rank};
+    for (int axis = 0; axis < rank; axis++)
+        order.values[axis] = axis;
+    return order;
+}
+
+AxisList order_moving_last(int rank, int axis)
+{
+    AxisList order = order_identity(rank);
+    for (int place = axis; place < rank; place++)
+        order.values[place] = place + 1 < rank ? place + 1 : axis;
+    return order;
+}
+
+AxisList order_inverse(const AxisList *order)
+{
+    AxisList inverse = {.count = order->count};
+    for (int axis = 0; axis < order->count; axis++)
+        inverse.values[order->values[axis]] = axis;
+    return inverse;
 }
 
 bool shape_equal(const Shape *a, const Shape *b)
@@ -214,6 +255,15 @@ float tensor_scale(const Tensor *tensor, int32_t channel)
     return tensor->channel_scales ? tensor->channel_scales[channel] : tensor->quant.scale;
 }
 
+bool same_encoding(const Tensor *a, const Tensor *b)
+{
+    if (a->dtype != b->dtype)
+        return false;
+    return !dtype_is_quantized(a->dtype) ||
+           (a->quant.scale == b->quant.scale && a->quant.zero_point == b->quant.zero_point &&
+            !a->channel_scales && !b->channel_scales);
+}
+
 double element_get(DType dtype, const void *data, int64_t index)
 {
     switch (dtype) {
@@ -266,59 +316,33 @@ void element_set(DType dtype, void *data, int64_t index, double value)
     }
 }
 
-void elements_copy(DType dtype, const void *from, ptrdiff_t stride, size_t count, void *to)
+int64_t element_get_integer(DType dtype, const void *data, int64_t index)
 {
-    ptrdiff_t size = (ptrdiff_t)dtype_size(dtype);
-    const char *source = from;
-    char *target = to;
-    if (stride == 1) {
-        memcpy(target, source, count * size);
-        return;
-    }
-    /* Copies of a constant size compile to plain moves. */
-    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
-        if (size == 1)
-            target[i] = source[i * stride];
-        else if (size == 2)
-            memcpy(target + i * 2, source + i * stride * 2, 2);
-        else if (size == 4)
-            memcpy(target + i * 4, source + i * stride * 4, 4);
-        else
-            memcpy(target + i * 8, source + i * stride * 8, 8);
-    }
+    if (dtype == DTYPE_I64)
+        return ((const int64_t *)data)[index];
+    return round_into(trunc(element_get(dtype, data, index)), INT64_MIN, INT64_MAX);
 }
 
-/* A few rows at a time, so that the strided reads stay in the cache. */
-static void transpose(DType dtype, const char *from, size_t rows, size_t columns, char *to)
+void element_set_integer(DType dtype, void *data, int64_t index, int64_t value)
 {
-    enum { ROWS_AT_ONCE = 64 };
-    size_t size = dtype_size(dtype);
-    for (size_t row = 0; row < rows; row += ROWS_AT_ONCE)
-        for (size_t column = 0; column < columns; column++)
-            elements_copy(dtype, from + (row * columns + column) * size, (ptrdiff_t)columns,
-                          MIN(rows - row, (size_t)ROWS_AT_ONCE), to + (column * rows + row) * size);
-}
-
-static void reorder(const Tensor *tensor, Layout layout, bool to_planes, const char *from, char *to)
-{
-    const int32_t *dims = tensor->shape.dims;
-    if (layout == LAYOUT_NHWC || tensor->shape.rank != 4) {
-        memcpy(to, from, tensor_bytes(tensor));
-        return;
-    }
-    size_t pixels = (size_t)dims[AXIS_H] * dims[AXIS_W], channels = dims[AXIS_C];
-    size_t image_bytes = pixels * channels * dtype_size(tensor->dtype);
-    for (size_t image = 0; image < (size_t)dims[AXIS_N]; image++)
-        transpose(tensor->dtype, from + image * image_bytes, to_planes ? pixels : channels,
-                  to_planes ? channels : pixels, to + image * image_bytes);
+    if (dtype_is_float(dtype))
+        element_set(dtype, data, index, (double)value);
+    else if (dtype == DTYPE_I64)
+        ((int64_t *)data)[index] = value;
+    else if (dtype == DTYPE_I32)
+        ((uint32_t *)data)[index] = (uint32_t)value;
+    else
+        ((uint8_t *)data)[index] = (uint8_t)value;
 }
 
 void tensor_to_layout(const Tensor *tensor, Layout layout, const void *logical, void *stored)
 {
-    reorder(tensor, layout, true, logical, stored);
+    View view = view_in_layout(&tensor->shape, layout);
+    view_scatter(&view, tensor->dtype, logical, stored);
 }
 
 void tensor_from_layout(const Tensor *tensor, Layout layout, const void *stored, void *logical)
 {
-    reorder(tensor, layout, false, stored, logical);
+    View view = view_in_layout(&tensor->shape, layout);
+    view_gather(&view, tensor->dtype, stored, logical);
 }

@@ -44,18 +44,34 @@ typedef struct {
 enum { AXIS_N, AXIS_H, AXIS_W, AXIS_C };
 
 typedef struct {
+    int count;
+    int32_t values[MAX_RANK];
+} AxisList;
+
+AxisList order_identity(int rank);
+AxisList order_moving_last(int rank, int axis);
+AxisList order_inverse(const AxisList *order);
+
+typedef struct {
     char text[MAX_RANK * 12 + 3];
 } ShapeText;
 
 /* Refuses a dimension below 1, and more than MAX_ELEMENTS elements. */
 bool shape_check(const Shape *shape, Error *error);
 int64_t shape_elements(const Shape *shape);
+int64_t shape_span(const Shape *shape, int first, int end); /* of axes `first` to before `end` */
+Shape shape_permuted(const Shape *shape, const AxisList *order);
 bool shape_equal(const Shape *a, const Shape *b);
 ShapeText shape_text(const Shape *shape); /* "[1,8,8,4]" */
 json_t *shape_json(const Shape *shape);
 Shape shape_in_layout(const Shape *logical, Layout layout); /* only rank 4 is reordered */
 Shape shape_from_layout(const Shape *stored, Layout layout);
 extern const FieldType field_shape; /* Shape; rank 0 counts as not given */
+
+static inline int32_t last_dimension(const Shape *shape)
+{
+    return shape->dims[shape->rank - 1];
+}
 
 /* A stored code x means scale * (x - zero_point). A scale of 0 is one not chosen yet. */
 typedef struct {
@@ -80,6 +96,10 @@ typedef struct {
     int32_t channel_count;
     void *data;         /* of inputs and constants; NULL in a graph built for its shapes alone */
     bool data_borrowed; /* someone else frees `data` */
+
+    /* Its graph keeps these: nodes' indexes or -1, and how many of the nodes' inputs it is. */
+    int producer, last_reader, reader_count;
+    bool is_output;
 } Tensor;
 
 uint64_t tensor_bytes(const Tensor *tensor);
@@ -87,12 +107,16 @@ bool tensor_allocate(Tensor *tensor, Error *error); /* gives it zeroed data */
 void tensor_done(Tensor *tensor);
 float tensor_scale(const Tensor *tensor, int32_t channel);
 
+/* Whether equal stored values mean the same in both. */
+bool same_encoding(const Tensor *a, const Tensor *b);
+
 /* One stored element (a code, for the 8-bit types). Setting rounds and saturates. */
 double element_get(DType dtype, const void *data, int64_t index);
 void element_set(DType dtype, void *data, int64_t index, double value);
 
-/* Packs `count` elements that lie `stride` elements apart. */
-void elements_copy(DType dtype, const void *from, ptrdiff_t stride, size_t count, void *to);
+/* The same without a double's limit of 53 bits. Getting truncates a float, and setting wraps. */
+int64_t element_get_integer(DType dtype, const void *data, int64_t index);
+void element_set_integer(DType dtype, void *data, int64_t index, int64_t value);
 
 /* Copy all of a tensor's elements between logical order and `layout`'s. */
 void tensor_to_layout(const Tensor *tensor, Layout layout, const void *logical, void *stored);

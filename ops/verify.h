@@ -3,21 +3,46 @@
 
 #include "ops/operator.h"
 
-/* An element passes when |actual - expected| <= absolute + relative * |expected|. */
+/* As a bound, it lets even a NaN pass. */
+#define ANY_VALUE (-1.0F)
+
+/* What a tensor should hold, and how far each of its elements may lie from that. */
 typedef struct {
-    double absolute, relative;
-} Tolerance;
+    void *values;
+    float *bounds; /* NULL where every element must be exact */
+} Expected;
+
+void expected_done(Expected *expected);
+
+/* Copies out a computed tensor's elements, in logical order. */
+typedef bool TensorReader(void *context, int tensor, void *ret_data, Error *error);
+
+/* Some nodes that one kernel carries out, in the graph's order. */
+typedef struct {
+    const Graph *graph;
+    const int *nodes;
+    int count;
+    Summation summation;
+} Subgraph;
+
+/* Evaluates the nodes with the reference, on the tensors that `read` gives from outside them, and
+ * carries each node's bounds through to the last one's output. */
+bool expect_nodes(const Subgraph *subgraph, TensorReader *read, void *context, Expected *ret,
+                  Error *error);
 
 typedef struct {
     bool passed;
-    double max_abs_error;
     int64_t wrong_count, first_wrong;
+    double max_abs_error;
+    double tolerance; /* of the first wrong element, or else of the one with the largest error */
+    double closeness; /* the largest share of its bound that any error takes */
 } Comparison;
 
-/* For one node, whose reference result is in `expected->output`. Zero for integer types. For floats
- * it allows any order of summation and Winograd's transforms, but not one dropped term. */
-Tolerance node_tolerance(const Evaluation *expected);
+/* An element that has no bound of its own may be `tolerance` off. An infinity is right where the
+ * reference has the same one. A NaN is what poison looks like, so it is never right. */
+Comparison compare_tensors(const Tensor *tensor, const Expected *expected, double tolerance,
+                           const void *actual);
 
-/* A value that is not finite never passes. */
-Comparison compare_tensors(const Tensor *tensor, const void *expected, const void *actual,
-                           Tolerance tolerance);
+/* For each tensor, whether every right kernel gives the same bits: no float is computed on the way
+ * to it. The caller frees the list. */
+bool *exact_tensors(const Graph *graph);

@@ -33,21 +33,35 @@ static char *name_hardware(const json_t *environment, bool on_gpu)
     return name.bytes;
 }
 
-/* 8-bit arithmetic is exact. A float job's last bits vary, and may tip even an integer output. */
-static bool find_checksum(const json_t *definition, const json_t *outputs, Digest *ret)
+/* For a worker that does not say which outputs are exact: whether it ran an 8-bit job in which no
+ * layer but dequantize gave floats. */
+static bool seems_exact(const json_t *definition, const json_t *result)
 {
-    bool is_8_bit = has_word(definition, "dtype", "qasymm8 qasymm8_signed");
-    if (has_word(definition, "dtype", "f32 f16"))
-        return false;
+    const char *codes = "qasymm8 qasymm8_signed";
+    bool is_8_bit = has_word(definition, "dtype", codes);
+    size_t index;
+    json_t *each;
+    json_array_foreach (json_object_get(result, "outputs"), index, each)
+        is_8_bit |= has_word(each, "dtype", codes);
+    json_array_foreach (json_object_get(result, "layers"), index, each)
+        is_8_bit &=
+            !has_word(each, "dtype", "f32 f16") || has_word(each, "op", "input output dequantize");
+    return is_8_bit && !has_word(definition, "dtype", "f32 f16");
+}
+
+/* Of the integer outputs that must be the same on every board. */
+static bool find_checksum(const json_t *definition, const json_t *result, Digest *ret)
+{
+    bool by_default = seems_exact(definition, result);
     CLEANUP(buffer_done) Buffer hashes = {0};
     size_t index;
     json_t *output;
-    json_array_foreach (outputs, index, output) {
-        is_8_bit |= has_word(output, "dtype", "qasymm8 qasymm8_signed");
-        if (!has_word(output, "dtype", "f32 f16"))
+    json_array_foreach (json_object_get(result, "outputs"), index, output) {
+        const json_t *exact = json_object_get(output, "exact");
+        if (!has_word(output, "dtype", "f32 f16") && (exact ? json_is_true(exact) : by_default))
             buffer_add_text(&hashes, json_get_string(output, "canonical_sha256"));
     }
-    if (!is_8_bit || !hashes.size)
+    if (!hashes.size)
         return false;
     if (hashes.size == sizeof ret->hex - 1)
         memcpy(ret->hex, hashes.bytes, sizeof ret->hex);
@@ -126,8 +140,7 @@ bool cell_from_job(const json_t *job, CellSource *ret)
     describe_workload(request, definition, ret);
     if (is_done && !is_wrong)
         describe_time(json_object_get(result, "timing"), on_gpu, &ret->cell);
-    if (!ret->cell.failed &&
-        find_checksum(definition, json_object_get(result, "outputs"), &ret->checksum))
+    if (!ret->cell.failed && find_checksum(definition, result, &ret->checksum))
         ret->cell.checksum = ret->checksum.hex;
     return true;
 }

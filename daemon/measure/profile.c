@@ -47,6 +47,7 @@ static void average_runs(const ProfiledRun *runs, int count, int step_count, Pro
 static void summarize_runs(ProfiledRun *runs, int count, int step_count, Profile *profile)
 {
     profile->steps = must_calloc((size_t)step_count + 1, sizeof *profile->steps);
+    profile->step_count = step_count;
     profile->runs = count;
     for (int i = 0; i < step_count; i++) {
         double times[MAX_PROFILE_RUNS];
@@ -64,7 +65,7 @@ static void summarize_runs(ProfiledRun *runs, int count, int step_count, Profile
 bool profile_take(Plan *plan, double max_seconds, const Cancellation *cancellation, Profile *ret,
                   Error *error)
 {
-    int step_count = plan_graph(plan)->node_count;
+    int step_count = plan_program(plan)->step_count;
     CLEANUP(free)
     StepTime *steps = must_calloc((size_t)step_count * MAX_PROFILE_RUNS + 1, sizeof *steps);
     ProfiledRun runs[MAX_PROFILE_RUNS];
@@ -97,10 +98,10 @@ void profile_done(Profile *profile)
     *profile = (Profile){0};
 }
 
-json_t *profile_json(const Profile *profile, const Graph *graph)
+json_t *profile_json(const Profile *profile)
 {
     double layers_ms = 0, gaps_ms = 0;
-    for (int i = 0; i < graph->node_count; i++) {
+    for (int i = 0; i < profile->step_count; i++) {
         layers_ms += profile->steps[i].time_ms;
         gaps_ms += profile->steps[i].gap_ms;
     }
@@ -114,9 +115,9 @@ json_t *profile_json(const Profile *profile, const Graph *graph)
     return summary;
 }
 
-void profile_describe_step(const Profile *profile, int step, Work work, json_t *layer)
+void profile_describe_step(const Profile *profile, const StepProfile *times, Work work,
+                           json_t *layer)
 {
-    const StepProfile *times = &profile->steps[step];
     json_set_number(layer, "time_ms", times->time_ms);
     json_object_set_new(layer, "ci95",
                         json_pack("[f, f]", MAX(times->time_ms - times->margin_ms, 0),
@@ -133,13 +134,17 @@ static json_t *name_event(const char *kind, const char *name)
                      "args", "name", name);
 }
 
-json_t *profile_trace(const Profile *profile, const json_t *steps, const char *device_name)
+json_t *profile_trace(const Profile *profile, const Program *program, const json_t *layers,
+                      const char *device_name)
 {
     json_t *events = json_array();
     size_t index;
     json_t *layer;
-    json_array_foreach (steps, index, layer) {
-        StepTime time = profile->steps[index].typical;
+    json_array_foreach (layers, index, layer) {
+        int step = program->step_of[index];
+        StepTime time = profile->steps[step].typical;
+        if (program->steps[step].root != (int)index)
+            time.start_ms = time.end_ms;
         json_array_append_new(events, json_pack("{s:s, s:s, s:s, s:i, s:i, s:f, s:f, s:O}", "name",
                                                 json_get_string(layer, "name"), "cat",
                                                 json_get_string(layer, "op"), "ph", "X", "pid", 1,

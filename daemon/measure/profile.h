@@ -11,7 +11,8 @@ typedef struct {
 } StepProfile;
 
 typedef struct {
-    StepProfile *steps; /* one per node */
+    StepProfile *steps;
+    int step_count;
     int runs;
     bool event_clock;
     double total_ms; /* from the first step's start to the last one's end */
@@ -23,10 +24,12 @@ bool profile_take(Plan *plan, double max_seconds, const Cancellation *cancellati
 void profile_done(Profile *profile);
 
 /* {"runs", "clock", "wall_ms", "device_ms", "total_ms", "layers_ms", "gaps_ms"} */
-json_t *profile_json(const Profile *profile, const Graph *graph);
+json_t *profile_json(const Profile *profile);
 
 /* Adds a step's time, share and rates to its layer. */
-void profile_describe_step(const Profile *profile, int step, Work work, json_t *layer);
+void profile_describe_step(const Profile *profile, const StepProfile *times, Work work,
+                           json_t *layer);
 
-/* For Perfetto. `steps` holds each node's layer. */
-json_t *profile_trace(const Profile *profile, const json_t *steps, const char *device_name);
+/* For Perfetto. `layers` holds each node's. */
+json_t *profile_trace(const Profile *profile, const Program *program, const json_t *layers,
+                      const char *device_name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/board/sensors.h"
+#include "formats/job/options.h"
 #include "kernels/plan.h"
 
 /* A job with a fixed count of runs may have more. */

@@ -7,14 +7,6 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 
-static double largest_magnitude(const Tensor *tensor, const void *data)
-{
-    double largest = 0;
-    for (int64_t i = 0, count = shape_elements(&tensor->shape); i < count; i++)
-        largest = fmax(largest, fabs(element_get(tensor->dtype, data, i)));
-    return largest;
-}
-
 static ShapeText position_text(const Shape *shape, int64_t index)
 {
     Shape position = {.rank = shape->rank};
@@ -26,7 +18,7 @@ static ShapeText position_text(const Shape *shape, int64_t index)
 }
 
 static void find_wrong(Finding *finding, const Tensor *tensor, const void *expected,
-                       const void *actual, Tolerance tolerance, const Comparison *comparison)
+                       const void *actual, const Comparison *comparison)
 {
     double wanted = element_get(tensor->dtype, expected, comparison->first_wrong);
     double found = element_get(tensor->dtype, actual, comparison->first_wrong);
@@ -34,8 +26,7 @@ static void find_wrong(Finding *finding, const Tensor *tensor, const void *expec
         .wrong = true,
         .layer = tensor->name,
         .max_abs_error = comparison->max_abs_error,
-        .tolerance =
-            tolerance.absolute + (isfinite(wanted) ? tolerance.relative * fabs(wanted) : 0),
+        .tolerance = comparison->tolerance,
     };
     snprintf(finding->detail, sizeof finding->detail,
              "%lld of the %lld values of %s are wrong. The first, at %s, is %.9g where %.9g was "
@@ -43,30 +34,47 @@ static void find_wrong(Finding *finding, const Tensor *tensor, const void *expec
              (long long)comparison->wrong_count, (long long)shape_elements(&tensor->shape),
              tensor->name, position_text(&tensor->shape, comparison->first_wrong).text, found,
              wanted, finding->tolerance,
-             isfinite(wanted) ? "" : "; the job's data overflows, and only finite values can pass");
+             isnan(wanted) ? "; the job's data leads to a NaN, which never passes" : "");
 }
 
-static double closeness(double error, double tolerance)
-{
-    return tolerance > 0 ? error / tolerance : 0;
-}
-
-void finding_compare(Finding *finding, const Tensor *tensor, const void *expected,
-                     const void *actual, Tolerance tolerance)
+void finding_compare(Finding *finding, const Tensor *tensor, const Expected *expected,
+                     double tolerance, const void *actual)
 {
     if (finding->wrong)
         return;
-    Comparison comparison = compare_tensors(tensor, expected, actual, tolerance);
-    if (!comparison.passed) {
-        find_wrong(finding, tensor, expected, actual, tolerance, &comparison);
+    Comparison found = compare_tensors(tensor, expected, tolerance, actual);
+    if (!found.passed)
+        find_wrong(finding, tensor, expected->values, actual, &found);
+    else if (found.tolerance > 0 && found.closeness >= finding->closeness)
+        *finding =
+            (Finding){false, tensor->name, found.max_abs_error, found.tolerance, found.closeness};
+}
+
+static bool has_infinity(const Tensor *tensor, const void *data)
+{
+    int64_t count = data && dtype_is_float(tensor->dtype) ? shape_elements(&tensor->shape) : 0;
+    for (int64_t i = 0; i < count; i++)
+        if (isinf(element_get(tensor->dtype, data, i)))
+            return true;
+    return false;
+}
+
+void check_overflow(const Side *side, Finding *finding)
+{
+    const Graph *graph = side_graph(side);
+    const Tensor *output = NULL;
+    for (int i = 0; i < graph->output_count && !finding->wrong; i++)
+        if (has_infinity(&graph->tensors[graph->outputs[i]], outputs_at(&side->outputs, graph, i)))
+            output = &graph->tensors[graph->outputs[i]];
+    for (int i = 0; i < graph->tensor_count && output; i++)
+        if (has_infinity(&graph->tensors[i], graph->tensors[i].data))
+            return;
+    if (!output)
         return;
-    }
-    double allowed = tolerance.absolute;
-    if (tolerance.relative > 0)
-        allowed += tolerance.relative * largest_magnitude(tensor, expected);
-    if (allowed > 0 && closeness(comparison.max_abs_error, allowed) >=
-                           closeness(finding->max_abs_error, finding->tolerance))
-        *finding = (Finding){false, tensor->name, comparison.max_abs_error, allowed};
+    *finding = (Finding){true, output->name, .max_abs_error = INFINITY};
+    snprintf(finding->detail, sizeof finding->detail,
+             "%s has infinite values that no input or constant has: the job's data overflows",
+             output->name);
 }
 
 static void free_all(void **pointers, int count)
@@ -103,17 +111,16 @@ static bool expected_outputs(Worker *worker, const Side *side, Outputs *ret, Err
     return true;
 }
 
-/* Only a graph's single node has a tolerance: longer ones come here when they must be exact. */
-static Tolerance output_tolerance(const Graph *graph, int tensor, void *expected)
+/* A float operator on a device has bounds, which take as long as its values and are not kept. */
+static bool check_only_step(const Side *side, Finding *ret, Error *error)
 {
-    if (graph->node_count != 1 || graph->nodes[0].output != tensor)
-        return (Tolerance){0};
-    Evaluation evaluation = {.graph = graph, .node = &graph->nodes[0], .output = expected};
-    for (int slot = 0; slot < evaluation.node->input_count; slot++) {
-        const Tensor *input = node_input(graph, evaluation.node, slot);
-        evaluation.inputs[slot] = input ? input->data : NULL;
-    }
-    return node_tolerance(&evaluation);
+    Expected expected = {0};
+    if (!plan_expect_step(side->prepared->plan, 0, &expected, error))
+        return false;
+    const Graph *graph = side_graph(side);
+    finding_compare(ret, node_output(graph, graph->nodes), &expected, 0, side->outputs.bytes);
+    expected_done(&expected);
+    return true;
 }
 
 bool check_outputs(Worker *worker, const Side *side, Finding *ret, Error *error)
@@ -121,14 +128,14 @@ bool check_outputs(Worker *worker, const Side *side, Finding *ret, Error *error)
     const Graph *graph = side_graph(side);
     Outputs expected = {0};
     *ret = (Finding){0};
+    if (side_computes_floats(side) && side_is_one_operator(side))
+        return check_only_step(side, ret, error);
     if (!expected_outputs(worker, side, &expected, error))
         return false;
-    for (int i = 0; i < graph->output_count; i++) {
-        void *wanted = outputs_at(&expected, graph, i);
-        finding_compare(ret, &graph->tensors[graph->outputs[i]], wanted,
-                        outputs_at(&side->outputs, graph, i),
-                        output_tolerance(graph, graph->outputs[i], wanted));
-    }
+    for (int i = 0; i < graph->output_count; i++)
+        finding_compare(ret, &graph->tensors[graph->outputs[i]],
+                        &(Expected){outputs_at(&expected, graph, i)}, 0,
+                        outputs_at(&side->outputs, graph, i));
     outputs_done(&expected);
     return true;
 }
@@ -139,48 +146,55 @@ static bool read_tensor(Plan *plan, int tensor, void **ret_data, Error *error)
     return *ret_data && plan_read(plan, tensor, *ret_data, error);
 }
 
+typedef struct {
+    Plan *plan;
+    int step;
+    Digest
+        *written; /* by step: the checksum of its output, if a later step than the next reads it */
+    Finding *finding;
+    bool read;
+    Error *error;
+} Walk;
+
 /* The reference is given whatever the device holds, so it would follow a tensor that an overrun or
- * a shared buffer has changed since its own step. `written` has each step's checksum. */
-static bool check_inputs_intact(Plan *plan, int step, const Digest *written, Finding *finding,
-                                Error *error)
+ * a shared buffer has changed since its own step. */
+static void check_intact(void *context, int tensor)
 {
-    const Graph *graph = plan_graph(plan);
-    const Node *node = &graph->nodes[step];
-    for (int slot = 0; slot < node->input_count && !finding->wrong; slot++) {
-        int tensor = node->inputs[slot];
-        int producer = tensor == NO_TENSOR ? -1 : graph_producer(graph, tensor);
-        if (producer < 0 || producer == step - 1)
-            continue;
-        CLEANUP(free) void *data = NULL;
-        if (!read_tensor(plan, tensor, &data, error))
-            return false;
-        Digest now = digest_of(data, tensor_bytes(&graph->tensors[tensor]));
-        if (strcmp(now.hex, written[producer].hex) == 0)
-            continue;
-        *finding = (Finding){true, node->name, NAN};
-        snprintf(finding->detail, sizeof finding->detail,
-                 "its input %s was overwritten after it had been computed",
-                 graph->tensors[tensor].name);
-    }
-    return true;
+    Walk *walk = context;
+    const Program *program = plan_program(walk->plan);
+    const Tensor *input = &program->graph->tensors[tensor];
+    int step = input->producer < 0 ? -1 : program->step_of[input->producer];
+    if (step < 0 || step == walk->step - 1 || !walk->read || walk->finding->wrong)
+        return;
+    CLEANUP(free) void *data = NULL;
+    walk->read = read_tensor(walk->plan, tensor, &data, walk->error);
+    if (!walk->read ||
+        strcmp(digest_of(data, tensor_bytes(input)).hex, walk->written[step].hex) == 0)
+        return;
+    *walk->finding = (Finding){true, .max_abs_error = NAN};
+    snprintf(walk->finding->detail, sizeof walk->finding->detail,
+             "its input %s was overwritten after it had been computed", input->name);
 }
 
-static bool check_step(Plan *plan, int step, Digest *written, Finding *finding, Error *error)
+static bool check_step(Walk *walk)
 {
-    const Graph *graph = plan_graph(plan);
-    const Node *node = &graph->nodes[step];
-    const Tensor *output = node_output(graph, node);
-    CLEANUP(free) void *expected = NULL;
+    const Program *program = plan_program(walk->plan);
+    const Step *step = &program->steps[walk->step];
+    const Tensor *output = &program->graph->tensors[step->output];
     CLEANUP(free) void *actual = NULL;
-    Tolerance tolerance;
-    if (!check_inputs_intact(plan, step, written, finding, error) ||
-        !plan_expect_step(plan, step, &expected, &tolerance, error) ||
-        !plan_run_step(plan, step, error) || !read_tensor(plan, node->output, &actual, error))
-        return false;
-    finding_compare(finding, output, expected, actual, tolerance);
-    if (graph_last_reader(graph, node->output) > step + 1)
-        written[step] = digest_of(actual, tensor_bytes(output));
-    return true;
+    Expected expected = {0};
+    step_each_input(program, step, check_intact, walk);
+    bool checked = walk->read && plan_expect_step(walk->plan, walk->step, &expected, walk->error) &&
+                   plan_run_step(walk->plan, walk->step, walk->error) &&
+                   read_tensor(walk->plan, step->output, &actual, walk->error);
+    if (checked)
+        finding_compare(walk->finding, output, &expected, 0, actual);
+    expected_done(&expected);
+    bool only_next =
+        output->reader_count == 1 && program->step_of[output->last_reader] == walk->step + 1;
+    if (checked && output->reader_count > 0 && !only_next)
+        walk->written[walk->step] = digest_of(actual, tensor_bytes(output));
+    return checked;
 }
 
 static bool check_same_as_timed(const Side *side, Finding *finding, Error *error)
@@ -198,18 +212,18 @@ static bool check_same_as_timed(const Side *side, Finding *finding, Error *error
 
 bool check_steps(Worker *worker, const Side *side, Finding *ret, Error *error)
 {
-    const Graph *graph = side_graph(side);
-    CLEANUP(free) Digest *written = must_calloc((size_t)graph->node_count + 1, sizeof *written);
+    const Program *program = plan_program(side->prepared->plan);
+    CLEANUP(free) Digest *written = must_calloc((size_t)program->step_count + 1, sizeof *written);
     *ret = (Finding){0};
     if (!side_poison(side, error))
         return false;
-    for (int step = 0; step < graph->node_count; step++) {
-        channel_progress(worker->channel, "verify", step, graph->node_count);
+    for (int step = 0; step < program->step_count; step++) {
+        channel_progress(worker->channel, "verify", step, program->step_count);
         if (!cancellation_check(&worker->cancellation, error) ||
-            !check_step(side->prepared->plan, step, written, ret, error))
+            !check_step(&(Walk){side->prepared->plan, step, written, ret, true, error}))
             return false;
         if (ret->wrong) {
-            ret->layer = graph->nodes[step].name;
+            ret->layer = program->graph->nodes[program->steps[step].root].name;
             return true;
         }
     }

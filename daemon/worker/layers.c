@@ -33,45 +33,90 @@ static void add_edge_layers(const Worker *worker, const Side *side, const char *
     }
 }
 
-/* What a step's own launches do: a chain's last step does all of it, and moves none of the tensors
- * inside it. */
-static Work launched_work(const Side *side, int step)
+typedef struct {
+    const Program *program;
+    int first_step; /* of the launch */
+    Work work;
+} Traffic;
+
+static void add_input(void *context, int tensor)
 {
-    const Graph *graph = side_graph(side);
-    Work work = node_work(graph, &graph->nodes[step]);
-    for (int i = step - 1; i >= 0 && plan_step_carrier(side->prepared->plan, i) == step; i--) {
-        Work inner = node_work(graph, &graph->nodes[i]);
-        work.macs += inner.macs;
-        work.bytes += inner.bytes - 2 * (int64_t)tensor_bytes(node_output(graph, &graph->nodes[i]));
-    }
-    return work;
+    Traffic *traffic = context;
+    const Tensor *input = &traffic->program->graph->tensors[tensor];
+    if (input->producer < 0 || traffic->program->step_of[input->producer] < traffic->first_step)
+        traffic->work.bytes += (int64_t)tensor_bytes(input);
 }
 
-static json_t *describe_step(const Worker *worker, const Side *side, int step, const Peaks *peaks,
+/* What a step's own launches do. They move none of the tensors inside the step or its chain. */
+static Work launched_work(const Plan *plan, int step)
+{
+    const Program *program = plan_program(plan);
+    const Graph *graph = program->graph;
+    Traffic traffic = {program, step};
+    if (plan_step(plan, step)->launches == 0)
+        return traffic.work;
+    while (traffic.first_step > 0 && plan_step(plan, traffic.first_step - 1)->carrier == step)
+        traffic.first_step--;
+    for (const Step *each = &program->steps[traffic.first_step]; each <= &program->steps[step];
+         each++) {
+        traffic.work.macs += node_work(graph, &graph->nodes[each->root]).macs;
+        step_each_input(program, each, add_input, &traffic);
+    }
+    traffic.work.bytes += (int64_t)tensor_bytes(&graph->tensors[program->steps[step].output]);
+    return traffic.work;
+}
+
+json_t *step_json(const StepReport *report)
+{
+    json_t *json = json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", "kernel", report->kernel, "variant",
+                             report->variant, "method", report->method, "arithmetic",
+                             report->arithmetic, "note", report->note);
+    if (report->launches >= 0)
+        json_object_set_new(json, "launches", json_integer(report->launches));
+    if (report->work_group[0])
+        json_object_update_new(json, json_pack("{s:[i,i,i], s:b}", "work_group",
+                                               report->work_group[0], report->work_group[1],
+                                               report->work_group[2], "tuned", report->tuned));
+    return json;
+}
+
+/* A step's launches and its time go to its root, and those of a chain to its last root. */
+static json_t *describe_node(const Worker *worker, const Side *side, int index, const Peaks *peaks,
                              Roofline *total)
 {
-    const Graph *graph = side_graph(side);
-    const Node *node = &graph->nodes[step];
+    const Plan *plan = side->prepared->plan;
+    const Program *program = plan_program(plan);
+    const Graph *graph = program->graph;
+    const Node *node = &graph->nodes[index];
     const Tensor *output = node_output(graph, node);
+    int step = program->step_of[index];
+    StepReport report = *plan_step(plan, step);
+    int carrier = program->steps[report.carrier].root;
+    if (index != program->steps[step].root) {
+        report.launches = 0;
+        report.method = report.arithmetic = report.note = NULL;
+    }
     json_t *layer = layer_new(side, node->name, node->op->name, output);
-    json_object_update_new(layer, plan_describe_step(side->prepared->plan, step));
+    json_object_update_new(layer, step_json(&report));
+    if (index != carrier)
+        json_object_set_new(layer, "fused_into", json_text(graph->nodes[carrier].name));
 
     Work work = node_work(graph, node);
     json_object_set_new(layer, "macs", json_integer(work.macs));
     json_object_set_new(layer, "bytes", json_integer(work.bytes));
-    work = launched_work(side, step);
-    double time_ms = side->profile.steps ? side->profile.steps[step].time_ms : NAN;
+    work = index == carrier ? launched_work(plan, step) : work;
+    StepProfile times = {0};
     if (side->profile.steps) {
-        json_set_number(layer, "device_ms", has_device_times(worker, side) ? time_ms : NAN);
-        profile_describe_step(&side->profile, step, work, layer);
+        times = index == carrier ? side->profile.steps[step] : times;
+        json_set_number(layer, "device_ms", has_device_times(worker, side) ? times.time_ms : NAN);
+        profile_describe_step(&side->profile, &times, work, layer);
     }
     if (peaks) {
-        int launches = (int)json_get_number(layer, "launches", 1);
         Roofline roofline =
-            roofline_of_step(peaks, work, dtype_is_quantized(output->dtype), launches);
+            roofline_of_step(peaks, work, dtype_is_quantized(output->dtype), abs(report.launches));
         roofline_add(total, roofline);
         if (side->profile.steps)
-            roofline_describe(roofline, time_ms, layer);
+            roofline_describe(roofline, times.time_ms, layer);
     }
     return layer;
 }
@@ -98,14 +143,14 @@ json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks
                              json_t *result)
 {
     const Graph *graph = side_graph(side);
-    CLEANUP(json_decref) json_t *steps = json_array();
+    CLEANUP(json_decref) json_t *nodes = json_array();
     Roofline total = {{0}};
-    for (int step = 0; step < graph->node_count; step++)
-        json_array_append_new(steps, describe_step(worker, side, step, peaks, &total));
+    for (int node = 0; node < graph->node_count; node++)
+        json_array_append_new(nodes, describe_node(worker, side, node, peaks, &total));
 
     json_t *layers = json_array();
     add_edge_layers(worker, side, "input", graph->inputs, graph->input_count, layers);
-    json_array_extend(layers, steps);
+    json_array_extend(layers, nodes);
     add_edge_layers(worker, side, "output", graph->outputs, graph->output_count, layers);
     json_object_set_new(result, "layers", layers);
     if (peaks)
@@ -113,6 +158,7 @@ json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks
                             job_roofline(side, peaks, total, json_object_get(result, "timing")));
     if (!side->profile.steps)
         return NULL;
-    json_object_set_new(result, "profile", profile_json(&side->profile, graph));
-    return profile_trace(&side->profile, steps, json_get_string(worker->description, "name"));
+    json_object_set_new(result, "profile", profile_json(&side->profile));
+    return profile_trace(&side->profile, plan_program(side->prepared->plan), nodes,
+                         json_get_string(worker->description, "name"));
 }

@@ -62,6 +62,8 @@ static bool open_device(Worker *worker, const json_t *config, Error *error)
         .id = id,
         .libraries = json_object_get(config, "opencl_libraries"),
         .program_cache = worker->program_cache,
+        /* A driver holds about a megabyte for each, and the cache on disk brings them back. */
+        .kept_programs = (int)CLAMP(worker->plans.budget >> 21, 16, 1024),
         .program_cache_bytes = config_bytes(config, "program_cache_mb"),
         .memory_budget = worker->memory_budget,
         .tuning = worker->tuning,

@@ -146,7 +146,7 @@ static void warn_of_weak_output(const Tensor *tensor, const Tally *values, json_
                     values->min);
 }
 
-static bool describe_output(const Side *side, int index, json_t *list, Error *error)
+static bool describe_output(const Side *side, int index, bool exact, json_t *list, Error *error)
 {
     const Tensor *tensor = output_tensor(side_graph(side), index);
     const void *data = outputs_at(&side->outputs, side_graph(side), index);
@@ -162,11 +162,12 @@ static bool describe_output(const Side *side, int index, json_t *list, Error *er
     Shape shape = side_shape(side, tensor);
     json_array_append_new(
         list,
-        json_pack("{s:o, s:o, s:s, s:o, s:o, s:s, s:s, s:o}", "name", json_text(tensor->name),
+        json_pack("{s:o, s:o, s:s, s:o, s:o, s:s, s:s, s:b, s:o}", "name", json_text(tensor->name),
                   "shape", shape_json(&shape), "dtype", dtype_name(tensor->dtype), "scale",
                   json_number_or_null(quantized ? tensor->quant.scale : NAN), "zero_point",
                   quantized ? json_integer(tensor->quant.zero_point) : json_null(), "sha256",
-                  served.hex, "canonical_sha256", canonical.hex, "stats", stats_json(&values)));
+                  served.hex, "canonical_sha256", canonical.hex, "exact", exact, "stats",
+                  stats_json(&values)));
     return true;
 }
 
@@ -235,10 +236,11 @@ static void add_top_classes(const Side *side, json_t *result)
 
 bool side_describe_outputs(const Side *side, json_t *result, Error *error)
 {
+    CLEANUP(free) bool *exact = exact_tensors(side_graph(side));
     json_t *list = json_array();
     json_object_set_new(result, "outputs", list);
     for (int i = 0; i < side_graph(side)->output_count; i++)
-        if (!describe_output(side, i, list, error))
+        if (!describe_output(side, i, exact[side_graph(side)->outputs[i]], list, error))
             return false;
     if (side->labels)
         add_top_classes(side, result);

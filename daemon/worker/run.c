@@ -32,19 +32,19 @@ typedef struct {
     bool has_peaks;
 
     json_t *answer;
-} Run;
+} JobRun;
 
-static const Job *main_job(const Run *run)
+static const Job *main_job(const JobRun *run)
 {
     return run->sides[0].job;
 }
 
-static const char *device_id(const Run *run)
+static const char *device_id(const JobRun *run)
 {
     return json_get_string(run->worker->description, "id");
 }
 
-static bool parse_sides(Run *run, Error *error)
+static bool parse_sides(JobRun *run, Error *error)
 {
     if (!job_parse(json_object_get(run->message, "request"), &run->sides[0].job, error))
         return false;
@@ -54,7 +54,7 @@ static bool parse_sides(Run *run, Error *error)
     return run->side_count == 1 || job_side_b(main_job(run), &run->sides[1].job, error);
 }
 
-static void pin_governor(Run *run)
+static void pin_governor(JobRun *run)
 {
     const Worker *worker = run->worker;
     Error error;
@@ -80,7 +80,7 @@ static bool read_cold_outputs(void *context, Error *error)
     return !side->job->verify || outputs_read(side->prepared->plan, &side->cold_outputs, error);
 }
 
-static Sampler make_sampler(Run *run)
+static Sampler make_sampler(JobRun *run)
 {
     Worker *worker = run->worker;
     double tick_ns = json_get_number(worker->description, "timer_resolution_ns", USUAL_TICK_NS);
@@ -99,7 +99,7 @@ static Sampler make_sampler(Run *run)
     return sampler;
 }
 
-static bool measure(Run *run, Error *error)
+static bool measure(JobRun *run, Error *error)
 {
     run->sensors = sensors_find(run->worker->sysfs_root);
     run->sampler = make_sampler(run);
@@ -129,7 +129,7 @@ static bool measure(Run *run, Error *error)
     return true;
 }
 
-static bool profile(Run *run, Error *error)
+static bool profile(JobRun *run, Error *error)
 {
     Worker *worker = run->worker;
     const Job *job = main_job(run);
@@ -163,7 +163,7 @@ static json_t *work_json(Work work)
 }
 
 /* Takes over `verify`. */
-static bool describe_side(Run *run, int index, json_t *verify, json_t *result, Error *error)
+static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result, Error *error)
 {
     const Side *side = &run->sides[index];
     json_object_set_new(result, "timing",
@@ -191,7 +191,7 @@ static bool describe_side(Run *run, int index, json_t *verify, json_t *result, E
 }
 
 /* `wrong` keeps the first wrong output, which fails the job but leaves it its result. */
-static bool finish_side(Run *run, int index, json_t *result, Error *wrong, Error *error)
+static bool finish_side(JobRun *run, int index, json_t *result, Error *wrong, Error *error)
 {
     CLEANUP(json_decref) json_t *verify = NULL;
     if (!side_verify(run->worker, &run->sides[index], &verify, error)) {
@@ -205,7 +205,7 @@ static bool finish_side(Run *run, int index, json_t *result, Error *wrong, Error
     return describe_side(run, index, TAKE(verify), result, error);
 }
 
-static bool add_versus(Run *run, json_t *result, Error *wrong, Error *error)
+static bool add_versus(JobRun *run, json_t *result, Error *wrong, Error *error)
 {
     CLEANUP(json_decref) json_t *result_b = json_object();
     if (!finish_side(run, 1, result_b, wrong, error))
@@ -219,7 +219,7 @@ static bool add_versus(Run *run, json_t *result, Error *wrong, Error *error)
 }
 
 /* A result is worth more than its tensors, so a full disk only costs those. */
-static void keep_tensors(Run *run)
+static void keep_tensors(JobRun *run)
 {
     const Side *side = &run->sides[0];
     const char *folder = json_get_string(run->message, "keep_dir");
@@ -233,7 +233,7 @@ static void keep_tensors(Run *run)
     folder_remove(folder, &error);
 }
 
-static bool answer_with_result(Run *run, Error *error)
+static bool answer_with_result(JobRun *run, Error *error)
 {
     CLEANUP(json_decref) json_t *result = json_object();
     Error wrong = {ERROR_NONE};
@@ -257,7 +257,7 @@ static bool answer_with_result(Run *run, Error *error)
     return wrong.kind == ERROR_NONE;
 }
 
-static bool carry_out(Run *run, Error *error)
+static bool carry_out(JobRun *run, Error *error)
 {
     if (!parse_sides(run, error))
         return false;
@@ -273,7 +273,7 @@ static bool carry_out(Run *run, Error *error)
     return measure(run, error) && profile(run, error) && answer_with_result(run, error);
 }
 
-static void run_done(Run *run)
+static void run_done(JobRun *run)
 {
     if (run->governor_pinned)
         governor_restore(run->worker->state_dir, device_id(run));
@@ -300,7 +300,7 @@ json_t *worker_run_job(Worker *worker, const json_t *message)
     json_t *answer =
         json_pack("{s:s, s:O?, s:s, s:n, s:n, s:n, s:n, s:n}", "type", "finished", "id", id,
                   "state", "done", "error", "result", "samples", "trace", "kept");
-    Run run = {worker, message, monotonic_ms(), .warnings = json_array(), .answer = answer};
+    JobRun run = {worker, message, monotonic_ms(), .warnings = json_array(), .answer = answer};
     Error error = {ERROR_NONE};
     bool done = carry_out(&run, &error);
     ErrorKind failure = done ? ERROR_NONE : error.kind == ERROR_NONE ? ERROR_INTERNAL : error.kind;

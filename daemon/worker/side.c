@@ -142,6 +142,13 @@ bool side_computes_floats(const Side *side)
     return computes(side_graph(side), dtype_is_float);
 }
 
+bool side_is_one_operator(const Side *side)
+{
+    const Graph *graph = side_graph(side);
+    return graph->node_count == 1 && graph->output_count == 1 &&
+           graph->outputs[0] == graph->nodes[0].output;
+}
+
 bool side_prepare(Worker *worker, Side *side, Error *error)
 {
     double start_ms = monotonic_ms();

@@ -39,6 +39,7 @@ static inline const Graph *side_graph(const Side *side)
 bool side_prepare(Worker *worker, Side *side, Error *error);
 
 bool side_computes_floats(const Side *side);
+bool side_is_one_operator(const Side *side); /* whose output is the only one */
 
 /* Overwrites every computed tensor, so that a kernel which writes nothing is caught. */
 bool side_poison(const Side *side, Error *error);
@@ -48,6 +49,9 @@ bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error);
 
 /* Adds "outputs" and, with labels, "top". */
 bool side_describe_outputs(const Side *side, json_t *result, Error *error);
+
+/* What a result says of how a step runs: its "kernel", "variant" and so on. */
+json_t *step_json(const StepReport *report);
 
 /* Adds "layers", "profile" and "roofline"; `peaks` may be NULL. Gives the trace, or NULL. */
 json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks *peaks,

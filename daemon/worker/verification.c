@@ -23,17 +23,17 @@ static bool fail_with_finding(const Finding *finding, Error *error)
 /* Rounding differs between a float network's kernels and the reference, and grows by the layer. */
 static bool needs_steps(const Worker *worker, const Side *side)
 {
-    return worker->device && side_graph(side)->node_count > 1 && side_computes_floats(side);
+    return worker->device && !side_is_one_operator(side) && side_computes_floats(side);
 }
 
-/* What a pass by steps has proven: these kernels, on this driver, rightly gave these outputs. */
+/* What a check of floats has proven: these kernels, on this driver, rightly gave these outputs. */
 static Digest proof_key(const Worker *worker, const Side *side, const Digest *outputs)
 {
     CLEANUP(json_decref)
     json_t *facts = json_pack("[s, s, s]", side->workload.hex, outputs->hex,
                               json_get_string(worker->description, "fingerprint"));
-    for (int step = 0; step < side_graph(side)->node_count; step++)
-        json_array_append_new(facts, plan_describe_step(side->prepared->plan, step));
+    for (int step = 0; step < plan_program(side->prepared->plan)->step_count; step++)
+        json_array_append_new(facts, step_json(plan_step(side->prepared->plan, step)));
     CLEANUP(free) char *text = json_dumps(facts, JSON_COMPACT | JSON_SORT_KEYS);
     return digest_of(text, strlen(text));
 }
@@ -43,7 +43,7 @@ static json_t *find_proof(const Worker *worker, const Side *side, const Digest *
     const Prepared *prepared = side->prepared;
     if (prepared->proof && strcmp(prepared->proven_outputs.hex, outputs->hex) == 0)
         return json_deep_copy(prepared->proof);
-    if (!needs_steps(worker, side))
+    if (!side_computes_floats(side))
         return NULL;
     Digest key = proof_key(worker, side, outputs);
     size_t size;
@@ -57,7 +57,7 @@ static void keep_proof(const Worker *worker, const Side *side, const Digest *out
     json_decref(side->prepared->proof);
     side->prepared->proof = json_deep_copy(report);
     side->prepared->proven_outputs = *outputs;
-    if (!needs_steps(worker, side))
+    if (!side_computes_floats(side))
         return;
     Digest key = proof_key(worker, side, outputs);
     CLEANUP(free) char *text = json_dumps(report, JSON_COMPACT);
@@ -71,7 +71,7 @@ static bool run_checks(Worker *worker, const Side *side, Finding *ret, const cha
         *ret_method = "outputs";
         if (!check_outputs(worker, side, ret, error))
             return false;
-        if (!ret->wrong || side_graph(side)->node_count == 1)
+        if (!ret->wrong || side_is_one_operator(side))
             return true;
     }
     /* For an exact network that came out wrong, this only serves to name the layer. */
@@ -94,8 +94,8 @@ static bool verify_repeatable(const Side *side, json_t **ret_report, Error *erro
     Finding finding = {0};
     for (int i = 0; i < graph->output_count; i++)
         finding_compare(&finding, &graph->tensors[graph->outputs[i]],
-                        outputs_at(&side->outputs, graph, i),
-                        outputs_at(&side->cold_outputs, graph, i), (Tolerance){0});
+                        &(Expected){outputs_at(&side->outputs, graph, i)}, 0,
+                        outputs_at(&side->cold_outputs, graph, i));
     if (!finding.wrong)
         return true;
     json_decref(*ret_report);
@@ -122,6 +122,7 @@ static bool verify_with_reference(Worker *worker, const Side *side, json_t **ret
     cpus_allow(&worker->pinned_cpus);
     if (!checked)
         return false;
+    check_overflow(side, &finding);
     *ret_report = finding_json(&finding, method);
     if (finding.wrong)
         return fail_with_finding(&finding, error);
@@ -141,8 +142,8 @@ static bool verify_with_expected(const Side *side, json_t *report, Error *error)
         return true;
 
     Finding finding = {0};
-    finding_compare(&finding, &graph->tensors[graph->outputs[0]], expected, side->outputs.bytes,
-                    (Tolerance){tolerance, 0});
+    finding_compare(&finding, &graph->tensors[graph->outputs[0]], &(Expected){expected}, tolerance,
+                    side->outputs.bytes);
     CLEANUP(json_decref) json_t *own = finding_json(&finding, "expected");
     if (finding.wrong || !side->job->verify)
         json_object_update(report, own);

@@ -25,7 +25,7 @@ static json_t *operand_shapes(const Graph *graph, const Node *node)
             continue;
         char numbered[24];
         snprintf(numbered, sizeof numbered, "input%d", slot + 1);
-        if (usual.name ? !shape_equal(&usual.shape, &input->shape) : node->op == &op_concat) {
+        if (usual.name ? !shape_equal(&usual.shape, &input->shape) : node->op->part != NULL) {
             Tensor operand = {.role = usual.role, .shape = input->shape};
             json_object_set_new(tensors, usual.name ? usual.name : numbered,
                                 json_pack("{s:o}", "shape", shape_shown(graph, &operand)));

@@ -1,14 +1,5 @@
 #include "formats/job/options.h"
 
-const Choice TUNE_CHOICES[] = {
-    {"quick", TUNE_QUICK}, {"off", TUNE_OFF}, {"full", TUNE_FULL}, {"plain", TUNE_PLAIN}, {NULL},
-};
-
-const Choice CONV_METHOD_CHOICES[] = {
-    {"auto", CONV_AUTO},         {"gemm", CONV_GEMM},           {"direct", CONV_DIRECT},
-    {"winograd", CONV_WINOGRAD}, {"layerwise", CONV_LAYERWISE}, {NULL},
-};
-
 #define AT(member) offsetof(MeasureOptions, member)
 
 const Field MEASURE_FIELDS[] = {

@@ -1,16 +1,10 @@
 /* The parts of a job that say how to run it, not what to compute. */
 #pragma once
 
-#include "base/fields.h"
+#include "kernels/options.h"
 
 #define MAX_RUNS 1000000
 #define MAX_JOB_SECONDS (7 * 24 * 3600)
-
-typedef enum { TUNE_QUICK, TUNE_OFF, TUNE_FULL, TUNE_PLAIN } TuneMode;
-typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD, CONV_LAYERWISE } ConvMethod;
-
-extern const Choice TUNE_CHOICES[];
-extern const Choice CONV_METHOD_CHOICES[];
 
 typedef struct {
     int32_t runs;   /* 0: stop at `precision` or `max_seconds` */

@@ -8,16 +8,16 @@ bool params_read(const Operator *op, const json_t *params, Layout layout, Params
         error_prefix(error, "%s", op->name);
         return fail_under(error, "/params");
     }
-    if (op == &op_reshape)
-        ret->shape = shape_from_layout(&ret->shape, layout);
+    if (op->only_reshapes)
+        ret->view.shape = shape_from_layout(&ret->view.shape, layout);
     return true;
 }
 
 json_t *params_write(const Operator *op, const Params *params, Layout layout)
 {
     Params written = *params;
-    if (op == &op_reshape)
-        written.shape = shape_in_layout(&params->shape, layout);
+    if (op->only_reshapes)
+        written.view.shape = shape_in_layout(&params->view.shape, layout);
     return fields_write(op->fields, &written);
 }
 

@@ -3,7 +3,7 @@
  * Weights are [row][channel], a word each with its last byte zero; the input's zero point is in the
  * bias. V is 4. */
 #include "dot.cl"
-#include "epilogue.cl"
+#include "finish.cl"
 
 #define SPAN_H ((TILE_H - 1) * STRIDE_H + 3)
 #define SPAN_W ((TILE_W - 1) * STRIDE_W + 3)
@@ -36,30 +36,28 @@ INLINE Ints dot_lanes(Ints a, Ints b, Ints sums)
                   dot_word(a.z, b.z, sums.z), dot_word(a.w, b.w, sums.w));
 }
 
-__kernel void depthwise_dot(__global const int *restrict input, __global const Ints *restrict weights,
-                            __global const Ints *restrict bias, Window w, EPILOGUE_PARAMETERS)
+__kernel void depthwise_dot(__global const Ints *restrict weights, Window w, FINISH_PARAMETERS)
 {
     Position at = tile_position(w, TILE_H, TILE_W);
     if (!at.exists)
         return;
-    int quad = at.c >> 2, quads = w.out_c >> 2;
     int padding = (w.in_zero & 255) * 0x01010101u, zero_taps = (w.weight_zero & 255) * 0x010101;
     Ints taps[3], sums[TILE_H][TILE_W];
     UNROLL for (int ky = 0; ky < 3; ky++)
-        taps[ky] = weights[ky * quads + quad];
+        taps[ky] = weights[(ky * w.out_c + at.c) >> 2];
     UNROLL for (int i = 0; i < TILE_H * TILE_W; i++)
-        sums[i / TILE_W][i % TILE_W] = bias[quad];
+        sums[i / TILE_W][i % TILE_W] = channels_at(at.c, V, FINISH_ARGUMENTS).bias;
 
     int top = at.y * STRIDE_H - w.pad_top, left = at.x * STRIDE_W - w.pad_left;
-    input += input_index(w, at.n, top, left, at.c) >> 2;
     Ints shares[SPAN_H][TILE_W]; /* of the weights' zero point, in each row's sums */
     UNROLL for (int y = 0; y < SPAN_H; y++)
     {
         int line[SPAN_W + 1];
         UNROLL for (int x = 0; x < SPAN_W; x++)
-            line[x] = is_inside(w, top + y, left + x) ? input[x * quads] : padding;
+            line[x] = is_inside(w, top + y, left + x)
+                          ? *(__global const int *)input_at(at.n, top + y, left + x, at.c)
+                          : padding;
         line[SPAN_W] = 0;
-        input += w.in_w * quads;
         UNROLL for (int j = 0; j < TILE_W; j++)
         {
             /* At stride 1, the same four pixels serve two outputs. */
@@ -78,13 +76,9 @@ __kernel void depthwise_dot(__global const int *restrict input, __global const I
         }
     }
 
-    Scaling scaling = scaling_at(factors, at.c, epilogue);
-    output += output_index(w, at.n, at.y, at.x, at.c);
+    Channels own = channels_at(at.c, V, FINISH_ARGUMENTS);
     UNROLL for (int i = 0; i < TILE_H; i++)
-    {
         UNROLL for (int j = 0; j < TILE_W; j++)
             if (at.y + i < w.out_h && at.x + j < w.out_w)
-                store(output, j * w.out_c, finish(sums[i][j], 0, scaling, epilogue));
-        output += w.out_w * w.out_c;
-    }
+                store_output(finish(sums[i][j], 0, own, finishing), at.n, at.y + i, at.x + j, at.c, V);
 }

@@ -1,13 +1,6 @@
-/* One time step of an LSTM layer. SPLIT work-items share a unit's four gates, and load V weights at
- * a time. The state is float: [cell, hidden of even steps, hidden of odd steps][batch][units]. */
-INLINE float sum_of(Values values)
-{
-    Lanes lanes = {values};
-    float sum = 0;
-    UNROLL for (int i = 0; i < V; i++)
-        sum += lanes.lane[i];
-    return sum;
-}
+/* One time step of an LSTM layer. SPLIT work-items share a unit's four gates, and load WIDTH weights
+ * at a time. The state is float: [cell, hidden of even steps, hidden of odd steps][batch][units]. */
+typedef WIDE(float, WIDTH) Terms;
 
 INLINE float sigmoid(float x)
 {
@@ -16,27 +9,27 @@ INLINE float sigmoid(float x)
 
 #define EACH_GATE(gate) UNROLL for (int gate = 0; gate < 4; gate++)
 
-__kernel void lstm_step(INPUT(input), INPUT(weights), INPUT(bias), INPUT(recurrent), OUTPUT(output),
-                        __global float *state, int has_bias, int batch, int features, int units,
-                        int step)
+__kernel void lstm_step(__global float *state, int batch, int features, int units, int step,
+                        OPERAND_PARAMETERS)
 {
     int lane = SPLIT > 1 ? get_local_id(0) : 0, unit = get_global_id(SPLIT > 1);
     int item = get_global_id(2), size = batch * units, place = item * units + unit;
     if (SPLIT == 1 && (unit >= units || item >= batch))
         return;
     __global const float *previous = state + (2 - step % 2) * size + item * units;
-    input += (step * batch + item) * features;
 
-    Values sums[4] = {0, 0, 0, 0};
-    for (int k = lane * V; k < features; k += SPLIT * V) {
-        Values x = load(input, k);
-        EACH_GATE(gate) sums[gate] += x * load(weights, (gate * units + unit) * features + k);
+    Terms sums[4] = {0, 0, 0, 0};
+    for (int k = lane * WIDTH; k < features; k += SPLIT * WIDTH) {
+        Terms x = load_input(0, step, item, k, WIDTH);
+        EACH_GATE(gate) sums[gate] += x * load_weights(0, gate, unit, k, WIDTH);
     }
-    for (int k = lane * V; k < units && step > 0; k += SPLIT * V) {
-        Values h = *(__global const Values *)(previous + k);
-        EACH_GATE(gate) sums[gate] += h * load(recurrent, (gate * units + unit) * units + k);
+    for (int k = lane * WIDTH; k < units && step > 0; k += SPLIT * WIDTH) {
+        Terms h = *(__global const Terms *)(previous + k);
+        EACH_GATE(gate) sums[gate] += h * load_recurrent(0, gate, unit, k, WIDTH);
     }
-    float4 gates = (float4)(sum_of(sums[0]), sum_of(sums[1]), sum_of(sums[2]), sum_of(sums[3]));
+    LANES_OF(float, 4) totals = {0};
+    EACH_GATE(gate) SUM_LANES(totals.lane[gate], WIDTH, sums[gate])
+    float4 gates = totals.all;
 #if SPLIT > 1
     __local float4 exchange[SPLIT];
     exchange[lane] = gates;
@@ -46,9 +39,9 @@ __kernel void lstm_step(INPUT(input), INPUT(weights), INPUT(bias), INPUT(recurre
     for (int other = 1; other < SPLIT; other++)
         gates += exchange[other];
 #endif
-    if (has_bias)
-        gates += (float4)(load_one(bias, unit), load_one(bias, units + unit),
-                          load_one(bias, 2 * units + unit), load_one(bias, 3 * units + unit));
+#if HAS_bias
+    gates += load_bias(0, 0, unit, 0, 4);
+#endif
 
     float cell = sigmoid(gates.s0) * tanh(gates.s2);
     if (step > 0)
@@ -56,5 +49,5 @@ __kernel void lstm_step(INPUT(input), INPUT(weights), INPUT(bias), INPUT(recurre
     float hidden = sigmoid(gates.s3) * tanh(cell);
     state[place] = cell;
     state[(1 + step % 2) * size + place] = hidden;
-    store_one(output, step * size + place, hidden);
+    store_output(hidden, 0, step, item, unit, 1);
 }

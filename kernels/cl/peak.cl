@@ -1,4 +1,23 @@
-/* Nothing but arithmetic, in enough independent chains to fill the pipelines. */
+/* Nothing but a copy, and nothing but arithmetic, in enough independent chains to fill the pipelines. */
+#if KERNEL_stream
+__kernel void stream(__global const uint4 *restrict from, __global uint4 *restrict to, int count)
+{
+    int item = get_global_id(0);
+    if (item < count)
+        to[item] = from[item];
+}
+#elif KERNEL_ballast
+/* Only takes time. The result is never 0, but a compiler cannot tell. */
+__kernel void ballast(__global float *nowhere, int rounds)
+{
+    float x = rounds;
+#pragma unroll 4
+    for (int i = 0; i < rounds; i++)
+        x = fma(x, 0.5f, 1.0f);
+    if (x == 0)
+        *nowhere = x;
+}
+#else
 #if QUANTIZED
 #include "dot.cl"
 #endif
@@ -27,3 +46,4 @@ __kernel void peak(__global Values *output, int items, int rounds, int seed)
         chains[0].all += chains[i].all;
     output[item] = chains[0].all;
 }
+#endif

@@ -1,55 +1,34 @@
-/* The baseline: one output per work-item, from the tensors as they are given. */
-#include "epilogue.cl"
+/* The baseline of every operator with weights: V outputs of one pixel per work-item. A matrix is an
+ * image of one column, and a depthwise convolution has a group for each input channel. The weights
+ * are counted as [kh, kw, channels of a group, filters]. */
+#include "finish.cl"
 
-#if QUANTIZED
-#define BIAS __global const int *restrict bias
-#define load_bias(index) bias[index]
+/* The input row or column that a tap reads for an output, or -1. */
+INLINE int source_of(int output, int reach, int stride, int size)
+{
+#if TRANSPOSED
+    int source = (output - reach) / stride;
+    return output >= reach && source * stride == output - reach && source < size ? source : -1;
 #else
-#define BIAS INPUT(bias)
-#define load_bias(index) load_one(bias, index)
+    return output * stride + reach < size ? output * stride + reach : -1;
 #endif
+}
 
-#define PARAMETERS INPUT(input), INPUT(weights), BIAS, int has_bias, Window w, EPILOGUE_PARAMETERS
-#define term(input_at, weight_at)                                                                  \
-    ((load_one(input, input_at) - w.in_zero) * (load_one(weights, weight_at) - w.weight_zero))
-
-#if KERNEL_conv_plain
-/* A depthwise convolution has a group for each input channel, and its weights in another order. */
-__kernel void conv_plain(PARAMETERS, int filter_stride, int tap_stride)
+__kernel void conv_plain(Window w, FINISH_PARAMETERS)
 {
     Position at = tile_position(w, 1, 1);
     if (!at.exists)
         return;
     int depth = w.in_c / w.groups, first = at.c / (w.out_c / w.groups) * depth;
-    Value sum = has_bias ? load_bias(at.c) : 0;
+    Values sum = 0;
     for (int ky = 0; ky < w.kernel_h; ky++) {
-        for (int kx = 0; kx < w.kernel_w; kx++) {
-            int y = at.y * w.stride_h - w.pad_top + ky * w.dilation_h;
-            int x = at.x * w.stride_w - w.pad_left + kx * w.dilation_w;
-            if (!is_inside(w, y, x))
-                continue;
-            int tap = at.c * filter_stride + (ky * w.kernel_w + kx) * tap_stride;
-            for (int c = 0; c < depth; c++)
-                sum += term(input_index(w, at.n, y, x, first + c), tap + c);
+        int y = source_of(at.y, ky * w.dilation_h - w.pad_top, w.stride_h, w.in_h);
+        for (int kx = 0; y >= 0 && kx < w.kernel_w; kx++) {
+            int x = source_of(at.x, kx * w.dilation_w - w.pad_left, w.stride_w, w.in_w);
+            for (int c = 0; x >= 0 && c < depth; c++)
+                sum += (load_input(at.n, y, x, first + c, 1) - w.in_zero) *
+                       (load_weights(ky, kx, c, at.c, V) - (Value)w.weight_zero);
         }
     }
-    finish_at(sum, at, w, EPILOGUE_ARGUMENTS);
+    finish_at(sum, at.n, at.y, at.x, at.c, V, FINISH_ARGUMENTS);
 }
-#endif
-
-#if KERNEL_matrix_plain
-/* The input's rows hold `pixels` pixels, more than 1 only for an NCHW image. */
-__kernel void matrix_plain(PARAMETERS, int column_stride, int depth_stride, int pixels)
-{
-    Position at = tile_position(w, 1, 1);
-    if (!at.exists)
-        return;
-    int channels = w.in_c / pixels, row = at.y * w.in_c;
-    Value sum = has_bias ? load_bias(at.c) : 0;
-    for (int pixel = 0; pixel < pixels; pixel++)
-        for (int c = 0; c < channels; c++)
-            sum += term(row + c * pixels + pixel,
-                        at.c * column_stride + (pixel * channels + c) * depth_stride);
-    finish_at(sum, at, w, EPILOGUE_ARGUMENTS);
-}
-#endif

@@ -19,17 +19,17 @@
 #define combine fmax
 #endif
 
-#define POOL_PARAMETERS INPUT(input), OUTPUT(output), Window w, Bounds bounds, int count_pad
+#define POOL_PARAMETERS Window w, Bounds bounds, int count_pad, OPERAND_PARAMETERS
+#define POOL_ARGUMENTS w, bounds, count_pad, OPERAND_ARGUMENTS
 
-INLINE Values tap_at(INPUT(input), Window w, Position at, int ky, int kx)
+INLINE Values tap_at(Position at, int ky, int kx, POOL_PARAMETERS)
 {
     int y = at.y * w.stride_h - w.pad_top + ky * w.dilation_h;
     int x = at.x * w.stride_w - w.pad_left + kx * w.dilation_w;
-    return is_inside(w, y, x) ? load(input, input_index(w, at.n, y, x, at.c)) : (Values)NEUTRAL;
+    return is_inside(w, y, x) ? load_input(at.n, y, x, at.c, V) : (Values)NEUTRAL;
 }
 
-INLINE void store_pooled(Values total, Position at, OUTPUT(output), Window w, Bounds bounds,
-                         int count_pad)
+INLINE void store_pooled(Values total, Position at, POOL_PARAMETERS)
 {
 #if AVERAGE
     /* What `ceil` adds beyond the padding never counts. */
@@ -47,7 +47,7 @@ INLINE void store_pooled(Values total, Position at, OUTPUT(output), Window w, Bo
     total /= (float)count;
 #endif
 #endif
-    store(output, output_index(w, at.n, at.y, at.x, at.c), activate(total, bounds));
+    store_output(activate(total, bounds), at.n, at.y, at.x, at.c, V);
 }
 
 #if KERNEL_pool
@@ -61,14 +61,16 @@ __kernel void pool(POOL_PARAMETERS)
     {
         Values line = NEUTRAL;
         UNROLL_WINDOW for (int kx = 0; kx < KERNEL_W; kx++)
-            line = combine(line, tap_at(input, w, at, ky, kx));
+            line = combine(line, tap_at(at, ky, kx, POOL_ARGUMENTS));
         total = combine(total, line);
     }
-    store_pooled(total, at, output, w, bounds, count_pad);
+    store_pooled(total, at, POOL_ARGUMENTS);
 }
 #endif
 
 #if KERNEL_pool_shared
+#include "sharing.cl"
+
 /* For large windows with few outputs: the work-items along the second dimension share one. */
 __kernel void pool_shared(POOL_PARAMETERS, __local Values *exchange)
 {
@@ -78,15 +80,9 @@ __kernel void pool_shared(POOL_PARAMETERS, __local Values *exchange)
     Values total = NEUTRAL;
 #pragma unroll 4
     for (uint tap = lane; tap < w.kernel_h * w.kernel_w && at.c < w.out_c; tap += lanes)
-        total = combine(total, tap_at(input, w, at, tap / w.kernel_w, tap % w.kernel_w));
-    exchange += get_local_id(0);
-    exchange[lane * seats] = total;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (lane > 0 || at.c >= w.out_c)
-        return;
-#pragma unroll 4
-    for (int other = 1; other < lanes; other++)
-        total = combine(total, exchange[other * seats]);
-    store_pooled(total, at, output, w, bounds, count_pad);
+        total = combine(total, tap_at(at, tap / w.kernel_w, tap % w.kernel_w, POOL_ARGUMENTS));
+    total = share(total, exchange, get_local_id(0), seats, lane, lanes);
+    if (lane == 0 && at.c < w.out_c)
+        store_pooled(total, at, POOL_ARGUMENTS);
 }
 #endif

@@ -1,16 +1,15 @@
 /* Bilinear resizing of TILE_W pixels of V channels per work-item. `taps` has a ResizeTaps of
  * ops/operators/resize.h for each output row, and then for each column. */
-INLINE Values tap_at(INPUT(input), Window w, Position at, int y, int x, Value border)
+INLINE Values tap_at(Position at, int y, int x, Value border, OPERAND_PARAMETERS)
 {
 #if CONSTANT_BORDER
     if (y < 0 || x < 0)
         return border;
 #endif
-    return load(input, input_index(w, at.n, y, x, at.c));
+    return load_input(at.n, y, x, at.c, V);
 }
 
-__kernel void resize(INPUT(input), OUTPUT(output), Window w, __global const int4 *restrict taps,
-                     float border)
+__kernel void resize(Window w, __global const int4 *restrict taps, float border, OPERAND_PARAMETERS)
 {
     Position at = tile_position(w, 1, TILE_W);
     if (!at.exists)
@@ -20,10 +19,10 @@ __kernel void resize(INPUT(input), OUTPUT(output), Window w, __global const int4
     UNROLL for (int i = 0; i < TILE_W; i++)
     {
         int4 across = taps[w.out_h + min(at.x + i, w.out_w - 1)];
-        Values top_left = tap_at(input, w, at, down.s0, across.s0, border);
-        Values top_right = tap_at(input, w, at, down.s0, across.s1, border);
-        Values bottom_left = tap_at(input, w, at, down.s1, across.s0, border);
-        Values bottom_right = tap_at(input, w, at, down.s1, across.s1, border);
+        Values top_left = tap_at(at, down.s0, across.s0, border, OPERAND_ARGUMENTS);
+        Values top_right = tap_at(at, down.s0, across.s1, border, OPERAND_ARGUMENTS);
+        Values bottom_left = tap_at(at, down.s1, across.s0, border, OPERAND_ARGUMENTS);
+        Values bottom_right = tap_at(at, down.s1, across.s1, border, OPERAND_ARGUMENTS);
 #if QUANTIZED
         Value one = 1 << WEIGHT_BITS, fy = down.s3, fx = across.s3;
 #else
@@ -42,5 +41,5 @@ __kernel void resize(INPUT(input), OUTPUT(output), Window w, __global const int4
     }
     UNROLL for (int i = 0; i < TILE_W; i++)
         if (at.x + i < w.out_w)
-            store(output, output_index(w, at.n, at.y, at.x + i, at.c), results[i]);
+            store_output(results[i], at.n, at.y, at.x + i, at.c, V);
 }

@@ -1,11 +1,11 @@
-/* Softmax of rows of `classes` elements, `step` apart (more than 1 only in NCHW). SPLIT work-items
- * share a row. Each keeps its HELD vectors in registers, or with HELD 0 reads them three times. */
+/* Softmax of rows of `classes` elements. SPLIT work-items share a row. Each keeps its HELD
+ * vectors in registers, or with HELD 0 reads them three times. */
 #if HELD
 #define EACH_VECTOR(i) UNROLL for (int i = 0; i < HELD; i++) if (class_of(i) < classes)
-#define value_of(i) held[i]
+#define value_of(i) kept[i]
 #else
 #define EACH_VECTOR(i) for (int i = 0; class_of(i) < classes; i++)
-#define value_of(i) load(input, class_of(i) * step)
+#define value_of(i) load_input(0, 0, row, class_of(i), V)
 #endif
 #define class_of(i) (((i)*SPLIT + lane) * V)
 
@@ -78,8 +78,8 @@ INLINE Factor reciprocal_of(int sum)
 }
 #endif
 
-__kernel void softmax(INPUT(input), OUTPUT(output), int rows, int classes, int step, float beta,
-                      __global const int *restrict table)
+__kernel void softmax(int rows, int classes, float beta, __global const int *restrict table,
+                      OPERAND_PARAMETERS)
 {
 #if SPLIT > 1
     __local Value memory[DOWN][2][SPLIT];
@@ -90,18 +90,18 @@ __kernel void softmax(INPUT(input), OUTPUT(output), int rows, int classes, int s
     int lane = 0, row = get_global_id(0);
 #endif
     /* A work-item with no row still has to reach the barriers. */
-    int start = row >= rows ? 0 : NCHW ? row / step * classes * step + row % step : row * classes;
     classes = row < rows ? classes : 0;
-    step = NCHW ? step : 1;
-    input += start;
-    output += start;
 
 #if HELD
-    Values held[HELD];
-    EACH_VECTOR(i) held[i] = load(input, class_of(i) * step);
+    Values kept[HELD];
+    EACH_VECTOR(i) kept[i] = load_input(0, 0, row, class_of(i), V);
 #endif
     Values largest_ones = LOWEST;
-    EACH_VECTOR(i) largest_ones = max(largest_ones, value_of(i));
+    EACH_VECTOR(i)
+    {
+        Values x = value_of(i);
+        largest_ones = x > largest_ones ? x : largest_ones;
+    }
     Value largest = reduce(largest_ones, false, lane, maxima);
 
     Values partial = 0;
@@ -109,7 +109,7 @@ __kernel void softmax(INPUT(input), OUTPUT(output), int rows, int classes, int s
     {
         Values e = exponential(value_of(i), largest, beta, table);
 #if HELD
-        held[i] = e;
+        kept[i] = e;
 #endif
 #if QUANTIZED
         e = CONVERT(int, (CONVERT(uint, e) + (1u << 11)) >> 12);
@@ -139,6 +139,6 @@ __kernel void softmax(INPUT(input), OUTPUT(output), int rows, int classes, int s
 #else
         e *= factor;
 #endif
-        store(output, class_of(i) * step, e);
+        store_output(e, 0, 0, row, class_of(i), V);
     }
 }

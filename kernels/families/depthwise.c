@@ -1,14 +1,7 @@
-#include <string.h>
-
-#include "kernels/families/support/epilogue.h"
+#include "kernels/families/support/finish.h"
 
 #define MAX_TAPS 49
 #define MAX_SPAN 20 /* of the input that one work-item's unrolled loops cover */
-
-static const Tensor *weights_of(const Site *site)
-{
-    return node_input(site->graph, site->node, INPUT_WEIGHTS);
-}
 
 static int span_of(int tile, int stride, int kernel, int dilation)
 {
@@ -42,16 +35,12 @@ static void propose(const Site *site, Variants *variants)
 {
     static const Size2 TILES[] = {{1, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4},
                                   {4, 2}, {4, 1}, {4, 4}, {8, 2}, {8, 1}};
-    const Params *params = &site->node->params;
     Window window = window_of(site);
-    bool nchw = site->layout == LAYOUT_NCHW;
-    bool ordered = nchw ? params->weights_chw || weights_of(site)->kind == TENSOR_CONSTANT
-                        : !params->weights_chw;
-    if (params->multiplier != 1 || !ordered || !has_constant_bias(site) ||
+    if (site->node->params.conv.multiplier != 1 ||
         (int64_t)window.kernel_h * window.kernel_w > MAX_TAPS)
         return;
-    for (int vector = 1; vector <= (nchw ? 1 : 16); vector *= 2) {
-        bool is_narrow = vector < 4 && !nchw && window.out_c % (2 * vector) == 0;
+    for (int vector = 1; vector <= (site->planar ? 1 : 16); vector *= 2) {
+        bool is_narrow = vector < 4 && !site->planar && window.out_c % (2 * vector) == 0;
         if (is_narrow || !vector_fits(site, vector, window.out_c))
             continue;
         for (size_t i = 0; i < COUNT_OF(TILES); i++)
@@ -61,19 +50,12 @@ static void propose(const Site *site, Variants *variants)
     }
 }
 
-static void fill_weights_by_channel(const Site *site, int setting, void *data)
-{
-    (void)setting;
-    const Tensor *weights = weights_of(site);
-    tensor_to_layout(weights, LAYOUT_NCHW, weights->data, data);
-}
-
 static Launch *launch_tiles(const Site *site, const Knobs *knobs, const char *file,
                             const char *kernel, Recipe *recipe)
 {
     Window window = window_of(site);
     Launch *launch = recipe_launch(recipe, file, kernel, site->input->dtype);
-    launch_over_tiles(launch, &window, site->layout, knobs->height, knobs->rows, knobs->vector);
+    launch_over_tiles(launch, &window, site->planar, knobs->height, knobs->rows, knobs->vector);
     launch_define(launch, "TILE_H", knobs->height);
     launch_define(launch, "TILE_W", knobs->rows);
     launch_define(launch, "KERNEL_H", window.kernel_h);
@@ -90,21 +72,24 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     Window window = window_of(site);
     Launch *launch = launch_tiles(site, knobs, "depthwise.cl", "depthwise", recipe);
-    Argument weights = argument_input(site, INPUT_WEIGHTS);
-    if (site->layout == LAYOUT_NCHW && !site->node->params.weights_chw)
-        weights = argument_constant(fill_weights_by_channel, 0, tensor_bytes(weights_of(site)));
-    launch_arguments(launch, argument_input(site, INPUT_DATA), weights,
-                     argument_bias(site, TABLE_DENSE), argument_struct(window));
-    launch_epilogue(launch, site, TABLE_DENSE);
+    launch_arguments(launch, argument_struct(window));
+    Prelude prelude = {0};
+    Frame input = input_frame(&window, knobs->vector),
+          output = output_frame(&window, knobs->vector);
+    Place weights = weights_by_column(site);
+    prelude_input(&prelude, site, &input);
+    prelude_weights(&prelude, &weights, &window, knobs->vector);
+    launch_finish(launch, &prelude, site, &output, false);
 }
 
 /* The same tiles of four channels, where they are 8-bit and 3x3. */
 static void propose_dot(const Site *site, Variants *variants)
 {
     Window w = window_of(site);
+    View input = site_input_view(site);
     if (!dtype_is_quantized(site->input->dtype) || !has_constant_weights(site) ||
-        site->device->architecture == ARCHITECTURE_CPU || w.kernel_h != 3 || w.kernel_w != 3 ||
-        w.dilation_h != 1 || w.dilation_w != 1)
+        view_alignment(&input) < 4 || site->device->architecture == ARCHITECTURE_CPU ||
+        w.kernel_h != 3 || w.kernel_w != 3 || w.dilation_h != 1 || w.dilation_w != 1)
         return;
     Variants tiles = {0};
     propose(site, &tiles);
@@ -133,10 +118,12 @@ static void build_dot(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_define(launch, "DOT", (int)site->device->dot);
     launch_define(launch, "WEIGHT_ZERO", window.weight_zero != 0);
     recipe->arithmetic = dot_product_name(site->device->dot);
-    launch_arguments(launch, argument_input(site, INPUT_DATA),
-                     argument_constant(fill_tap_rows, 0, 12 * (uint64_t)window.out_c),
-                     argument_depthwise_bias(site, TABLE_DENSE), argument_struct(window));
-    launch_epilogue(launch, site, TABLE_DENSE);
+    launch_arguments(launch, argument_constant(fill_tap_rows, 0, 12 * (uint64_t)window.out_c),
+                     argument_struct(window));
+    Prelude prelude = {0};
+    Frame input = input_frame(&window, 4), output = output_frame(&window, 4);
+    prelude_input(&prelude, site, &input);
+    launch_finish(launch, &prelude, site, &output, true);
 }
 
 const Family family_depthwise_dot = {"depthwise_dot", FOR_OPERATORS(&op_depthwise_conv2d),

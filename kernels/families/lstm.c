@@ -1,7 +1,8 @@
+#include "ops/operators/linear/lstm.h"
+
 #include "kernels/families/support/window.h"
 
 #define MAX_STEPS 16384 /* each is a launch with a kernel object of its own */
-#define INPUT_RECURRENT 3
 
 static void propose_plain(const Site *site, Variants *variants)
 {
@@ -12,7 +13,7 @@ static void propose_plain(const Site *site, Variants *variants)
 static void propose(const Site *site, Variants *variants)
 {
     const int32_t *dims = site->input->shape.dims;
-    int32_t units = site->node->params.units;
+    int32_t units = site->node->params.matrix.units;
     int vector = 16, most = site->device->local_bytes ? 128 : 1;
     while (!vector_fits(site, vector, dims[2]) || units % vector != 0)
         vector /= 2;
@@ -22,13 +23,35 @@ static void propose(const Site *site, Variants *variants)
                          (1 + 8.0 * split / (units + dims[2])));
 }
 
+static void launch_lstm_operands(Launch *launch, const Site *site, int width)
+{
+    const int32_t *dims = site->input->shape.dims, *inputs = site->node->inputs;
+    int32_t units = site->node->params.matrix.units;
+    Place weights = place_of(site, inputs[INPUT_WEIGHTS]);
+    Place recurrent = place_of(site, inputs[INPUT_RECURRENT]);
+    Prelude prelude = {0};
+    prelude_input(&prelude, site, &(Frame){{0, dims[0], dims[1], dims[2]}, width});
+    prelude_load(&prelude, "weights", &weights, &(Frame){{0, 4, units, dims[2]}, width});
+    prelude_load(&prelude, "recurrent", &recurrent, &(Frame){{0, 4, units, units}, width});
+    if (inputs[INPUT_BIAS] != NO_TENSOR) {
+        Place bias = place_of(site, inputs[INPUT_BIAS]);
+        prelude_load(&prelude, "bias", &bias,
+                     &(Frame){{0, 0, units, 4},
+                              4,
+                              .shape = &(Shape){2, {4, units}},
+                              .order = &(AxisList){2, {1, 0}}});
+    }
+    prelude_output(&prelude, site, &(Frame){{0, dims[0], dims[1], units}, 1}, false);
+    launch_prelude(launch, &prelude);
+}
+
 static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     const int32_t *dims = site->input->shape.dims;
-    int32_t batch = dims[1], features = dims[2], units = site->node->params.units;
+    int32_t batch = dims[1], features = dims[2], units = site->node->params.matrix.units;
     for (int32_t step = 0; step < dims[0]; step++) {
         Launch *launch = recipe_launch(recipe, "lstm.cl", "lstm_step", site->input->dtype);
-        launch_define(launch, "V", MAX(knobs->vector, 1));
+        launch_define(launch, "WIDTH", MAX(knobs->vector, 1));
         launch_define(launch, "SPLIT", MAX(knobs->split, 1));
         launch_items(launch, units, 1, batch);
         if (knobs->split > 1) {
@@ -37,12 +60,10 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
             launch->local_bytes = 4 * sizeof(float) * knobs->split;
         }
         launch->work = 4.0 * batch * units * ((double)features + units);
-        launch_arguments(
-            launch, argument_input(site, INPUT_DATA), argument_input(site, INPUT_WEIGHTS),
-            argument_input(site, INPUT_BIAS), argument_input(site, INPUT_RECURRENT),
-            argument_output(site), argument_scratch(0, 3 * sizeof(float) * (uint64_t)batch * units),
-            argument_int(node_input(site->graph, site->node, INPUT_BIAS) != NULL),
-            argument_int(batch), argument_int(features), argument_int(units), argument_int(step));
+        launch_arguments(launch, argument_scratch(0, 3 * sizeof(float) * (uint64_t)batch * units),
+                         argument_int(batch), argument_int(features), argument_int(units),
+                         argument_int(step));
+        launch_lstm_operands(launch, site, MAX(knobs->vector, 1));
     }
 }
 

@@ -1,25 +1,25 @@
+#include "ops/operators/softmax.h"
+
 #include "kernels/families/support/window.h"
 
 #define MAX_HELD_VALUES 32
 
 typedef struct {
-    int32_t rows, classes, step;
+    int32_t rows, classes;
 } Rows;
 
 static Rows rows_of(const Site *site)
 {
-    const Shape *shape = &site->input->shape;
-    int32_t classes = shape->dims[shape->rank - 1];
-    int32_t step = site->layout == LAYOUT_NCHW ? shape->dims[AXIS_H] * shape->dims[AXIS_W] : 1;
-    return (Rows){(int32_t)(shape_elements(shape) / classes), classes, step};
+    Frame frame = row_frame(&site->input->shape, 1);
+    return (Rows){frame.sizes[2], frame.sizes[3]};
 }
 
 static void propose(const Site *site, Variants *variants)
 {
     Rows rows = rows_of(site);
     int most = site->device->local_bytes ? MIN(site->device->max_group, 256) : 1;
-    for (int vector = 1; vector <= (rows.step > 1 ? 1 : 16); vector *= 2) {
-        bool is_narrow = vector < 4 && rows.step == 1 && rows.classes % (2 * vector) == 0;
+    for (int vector = 1; vector <= (site->planar ? 1 : 16); vector *= 2) {
+        bool is_narrow = vector < 4 && !site->planar && rows.classes % (2 * vector) == 0;
         if (is_narrow || !vector_fits(site, vector, rows.classes))
             continue;
         int32_t vectors = rows.classes / vector;
@@ -39,7 +39,7 @@ static void propose(const Site *site, Variants *variants)
 static void fill_exponentials(const Site *site, int setting, void *data)
 {
     (void)setting;
-    softmax_exp_table(site->node->params.beta, site->input->quant.scale, data);
+    softmax_exp_table(site->node->params.softmax.beta, site->input->quant.scale, data);
 }
 
 /* A power of two, so that rows of like length share a program. */
@@ -57,7 +57,6 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     Rows rows = rows_of(site);
     Launch *launch = recipe_launch(recipe, "softmax.cl", "softmax", site->input->dtype);
-    launch_define(launch, "NCHW", rows.step > 1);
     launch_define(launch, "V", MAX(knobs->vector, 1));
     launch_define(launch, "SPLIT", MAX(knobs->split, 1));
     launch_define(launch, "HELD", held_vectors(site, knobs, rows.classes));
@@ -69,12 +68,13 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
         launch->local_bytes = 2 * sizeof(float) * knobs->split * knobs->down;
     }
     launch->work = 16 * (double)shape_elements(&site->input->shape);
-    launch_arguments(launch, argument_input(site, 0), argument_output(site),
-                     argument_int(rows.rows), argument_int(rows.classes), argument_int(rows.step),
-                     argument_float(site->node->params.beta),
+    launch_arguments(launch, argument_int(rows.rows), argument_int(rows.classes),
+                     argument_float(site->node->params.softmax.beta),
                      dtype_is_quantized(site->input->dtype)
                          ? argument_constant(fill_exponentials, 0, 256 * sizeof(int32_t))
                          : (Argument){ARGUMENT_NULL});
+    Frame frame = row_frame(&site->input->shape, MAX(knobs->vector, 1));
+    launch_operands(launch, site, frame, frame, false);
 }
 
 const Family family_softmax_plain = {"softmax_plain", FOR_OPERATORS(&op_softmax), .plain = true,

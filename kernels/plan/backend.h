@@ -20,22 +20,18 @@ typedef struct {
 struct Plan {
     const Backend *backend;
     Graph *graph;
-    json_t *steps; /* their descriptions */
+    Program program;
+    StepReport *steps;
     json_t *warnings;
-    int *carriers; /* by step; see plan_step_carrier */
 };
 
-/* Allocates `size` bytes, for the backend's own struct, and takes over the graph. */
-void *plan_new(const Backend *backend, size_t size, Graph *graph);
+/* Allocates `size` bytes, for the backend's own struct, and takes over the graph and its program.
+ */
+void *plan_new(const Backend *backend, size_t size, Graph *graph, Program program);
 
 bool reference_plan_create(Graph *graph, Plan **ret, Error *error);
 bool opencl_plan_create(Device *device, Graph *graph, const PlanOptions *options, Plan **ret,
                         SetupTimes *ret_times, Error *error);
-
-/* Evaluates a node with the reference, on the computed inputs that `read` gives. */
-typedef bool TensorReader(void *context, int tensor, void *ret_data, Error *error);
-bool expect_node(const Graph *graph, const Node *node, TensorReader *read, void *context,
-                 void **ret_expected, Tolerance *ret_tolerance, Error *error);
 
 /* What a graph takes of the device's budget, before any scratch. */
 uint64_t device_bytes_needed(const Device *device, const Graph *graph);

@@ -3,7 +3,7 @@
 
 #include "base/system.h"
 #include "kernels/plan/backend.h"
-#include "kernels/plan/storage.h"
+#include "kernels/runtime/storage.h"
 
 typedef struct {
     uint64_t given;      /* inputs and constants */
@@ -12,21 +12,39 @@ typedef struct {
     uint64_t checking; /* the host's copies while the largest step is verified */
 } Needs;
 
-static Needs needs_of(const Graph *graph, bool in_place)
+typedef struct {
+    const Graph *graph;
+    uint64_t bytes;
+} Tally;
+
+static void add_if_computed(void *context, int tensor)
 {
-    Placement placement = placement_of(graph, in_place);
-    Needs needs = {.computed = placement_bytes(&placement)};
-    placement_done(&placement);
-    for (int i = 0; i < graph->node_count; i++) {
-        const Node *node = &graph->nodes[i];
-        uint64_t checking = 2 * tensor_bytes(node_output(graph, node));
-        for (int slot = 0; slot < node->input_count; slot++) {
-            const Tensor *input = node_input(graph, node, slot);
-            if (input && input->kind == TENSOR_COMPUTED)
-                checking += tensor_bytes(input);
-        }
-        needs.checking = MAX(needs.checking, checking);
-    }
+    Tally *tally = context;
+    const Tensor *input = &tally->graph->tensors[tensor];
+    tally->bytes += input->kind == TENSOR_COMPUTED ? tensor_bytes(input) : 0;
+}
+
+/* The device's output and the reference's, and for floats their bounds. A fused step also holds an
+ * earlier node's values and bounds, and shifts them. */
+static uint64_t checking_bytes(const Program *program, const Step *step)
+{
+    const Tensor *output = &program->graph->tensors[step->output];
+    uint64_t bounds = dtype_is_float(output->dtype) ? 4 * shape_elements(&output->shape) : 0;
+    Tally tally = {program->graph, step->node_count > 1 ? 4 * tensor_bytes(output) + 3 * bounds
+                                                        : 2 * tensor_bytes(output) + bounds};
+    step_each_input(program, step, add_if_computed, &tally);
+    return tally.bytes;
+}
+
+static Needs needs_of(const Graph *graph, bool on_device)
+{
+    Program program = on_device ? program_lower(graph) : program_node_by_node(graph);
+    Buffers buffers = buffers_of(&program, NULL);
+    Needs needs = {.computed = buffers_bytes(&buffers)};
+    for (int i = 0; i < program.step_count; i++)
+        needs.checking = MAX(needs.checking, checking_bytes(&program, &program.steps[i]));
+    buffers_done(&buffers);
+    program_done(&program);
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = &graph->tensors[i];
         if (tensor->kind == TENSOR_COMPUTED)

@@ -2,17 +2,15 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/parallel.h"
 #include "kernels/plan/backend.h"
-#include "kernels/plan/placement.h"
 
-void *plan_new(const Backend *backend, size_t size, Graph *graph)
+void *plan_new(const Backend *backend, size_t size, Graph *graph, Program program)
 {
     Plan *plan = must_calloc(1, size);
-    *plan = (Plan){backend, graph, json_array(), json_array(),
-                   must_calloc(graph->node_count, sizeof(int))};
-    for (int i = 0; i < graph->node_count; i++)
-        plan->carriers[i] = i;
+    *plan = (Plan){backend, graph, program, must_calloc(program.step_count, sizeof(StepReport)),
+                   json_array()};
+    for (int i = 0; i < program.step_count; i++)
+        plan->steps[i].carrier = i;
     return plan;
 }
 
@@ -34,15 +32,20 @@ void plan_free(Plan *plan)
         return;
     plan->backend->done(plan);
     graph_free(plan->graph);
-    json_decref(plan->steps);
+    program_done(&plan->program);
     json_decref(plan->warnings);
-    free(plan->carriers);
+    free(plan->steps);
     free(plan);
 }
 
 const Graph *plan_graph(const Plan *plan)
 {
     return plan->graph;
+}
+
+const Program *plan_program(const Plan *plan)
+{
+    return &plan->program;
 }
 
 uint64_t plan_bytes(const Plan *plan)
@@ -60,20 +63,16 @@ bool plan_is_current(const Plan *plan)
     return !plan->backend->is_current || plan->backend->is_current(plan);
 }
 
-json_t *plan_describe_step(const Plan *plan, int step)
+const StepReport *plan_step(const Plan *plan, int step)
 {
-    return json_copy(json_array_get(plan->steps, step));
-}
-
-int plan_step_carrier(const Plan *plan, int step)
-{
-    return plan->carriers[step];
+    return &plan->steps[step];
 }
 
 const char *plan_edge_kernel(const Plan *plan, int tensor)
 {
     const Tensor *edge = &plan->graph->tensors[tensor];
-    if (!plan->backend->converts_edges || is_stored_logically(plan->graph, edge))
+    View own = own_view(plan->graph, tensor);
+    if (!plan->backend->converts_edges || view_is_dense(&own))
         return NULL;
     return edge->kind == TENSOR_INPUT ? "nchw_to_nhwc" : "nhwc_to_nchw";
 }
@@ -91,10 +90,10 @@ bool plan_profile(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *erro
     if (!isnan(ret_run->device_ms))
         return true;
     double origin_ms = monotonic_ms();
-    for (int i = 0; i < plan->graph->node_count; i++) {
+    for (int i = 0; i < plan->program.step_count; i++) {
         ret_steps[i].start_ms = monotonic_ms() - origin_ms;
         ret_steps[i].end_ms = ret_steps[i].start_ms;
-        if (plan->carriers[i] != i)
+        if (plan->steps[i].carrier != i || plan->steps[i].launches == 0)
             continue;
         if (!plan_run_step(plan, i, error))
             return false;
@@ -123,41 +122,14 @@ bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error)
     return true;
 }
 
-bool expect_node(const Graph *graph, const Node *node, TensorReader *read, void *context,
-                 void **ret_expected, Tolerance *ret_tolerance, Error *error)
-{
-    Evaluation evaluation = {graph, node, .threads = usable_cores()};
-    CLEANUP(free) void *expected = checked_alloc(tensor_bytes(node_output(graph, node)), error);
-    evaluation.output = expected;
-    void *copies[MAX_NODE_INPUTS] = {0};
-    bool evaluated = expected;
-    for (int slot = 0; slot < node->input_count && evaluated; slot++) {
-        const Tensor *input = node_input(graph, node, slot);
-        if (input && input->kind == TENSOR_COMPUTED) {
-            evaluation.inputs[slot] = copies[slot] = checked_alloc(tensor_bytes(input), error);
-            evaluated = copies[slot] && read(context, node->inputs[slot], copies[slot], error);
-        } else if (input) {
-            evaluation.inputs[slot] = input->data;
-        }
-    }
-    evaluated = evaluated && reference_run_node(&evaluation, error);
-    if (evaluated) {
-        *ret_tolerance = node_tolerance(&evaluation);
-        *ret_expected = TAKE(expected);
-    }
-    for (int slot = 0; slot < node->input_count; slot++)
-        free(copies[slot]);
-    return evaluated;
-}
-
 static bool read_from_plan(void *plan, int tensor, void *ret_data, Error *error)
 {
     return plan_read(plan, tensor, ret_data, error);
 }
 
-bool plan_expect_step(Plan *plan, int step, void **ret_expected, Tolerance *ret_tolerance,
-                      Error *error)
+bool plan_expect_step(Plan *plan, int step, Expected *ret, Error *error)
 {
-    return expect_node(plan->graph, &plan->graph->nodes[step], read_from_plan, plan, ret_expected,
-                       ret_tolerance, error);
+    const Step *own = &plan->program.steps[step];
+    Subgraph nodes = {plan->graph, own->nodes, own->node_count, plan->steps[step].summation};
+    return expect_nodes(&nodes, read_from_plan, plan, ret, error);
 }

@@ -5,37 +5,37 @@
 
 #include "base/clock.h"
 #include "kernels/plan/backend.h"
-#include "kernels/plan/placement.h"
+#include "kernels/program/buffers.h"
 
 typedef struct {
     Plan base;
-    Placement placement;
-    void **buffers; /* by the placement's */
-    void **edges;   /* by tensor: the NCHW form of an input or output */
+    Buffers sharing;
+    void **buffers;
+    void **edges; /* by tensor: the NCHW form of an input or output */
 } ReferencePlan;
 
 static void *data_of(const ReferencePlan *plan, int tensor)
 {
-    int buffer = plan->placement.places[tensor].buffer;
+    int buffer = plan->sharing.of_home[tensor];
     return buffer == NO_BUFFER ? plan->base.graph->tensors[tensor].data : plan->buffers[buffer];
 }
 
 static void done(Plan *base)
 {
     ReferencePlan *plan = (ReferencePlan *)base;
-    for (int i = 0; i < plan->placement.buffer_count; i++)
+    for (int i = 0; i < plan->sharing.count; i++)
         free(plan->buffers[i]);
     for (int i = 0; i < base->graph->tensor_count; i++)
         free(plan->edges[i]);
     free(plan->buffers);
     free(plan->edges);
-    placement_done(&plan->placement);
+    buffers_done(&plan->sharing);
 }
 
 static uint64_t bytes(const Plan *base)
 {
     const ReferencePlan *plan = (const ReferencePlan *)base;
-    uint64_t total = placement_bytes(&plan->placement);
+    uint64_t total = buffers_bytes(&plan->sharing);
     for (int i = 0; i < base->graph->tensor_count; i++) {
         const Tensor *tensor = &base->graph->tensors[i];
         total += tensor_bytes(tensor) * ((tensor->data != NULL) + (plan->edges[i] != NULL));
@@ -91,8 +91,8 @@ static bool poison(Plan *base, uint8_t byte, Error *error)
 {
     (void)error;
     ReferencePlan *plan = (ReferencePlan *)base;
-    for (int i = 0; i < plan->placement.buffer_count; i++)
-        memset(plan->buffers[i], byte, plan->placement.buffer_bytes[i]);
+    for (int i = 0; i < plan->sharing.count; i++)
+        memset(plan->buffers[i], byte, plan->sharing.bytes[i]);
     return true;
 }
 
@@ -117,15 +117,15 @@ static const Backend BACKEND = {
 static bool allocate(ReferencePlan *plan, Error *error)
 {
     const Graph *graph = plan->base.graph;
-    for (int i = 0; i < plan->placement.buffer_count; i++) {
-        plan->buffers[i] = checked_alloc(plan->placement.buffer_bytes[i], error);
+    for (int i = 0; i < plan->sharing.count; i++) {
+        plan->buffers[i] = checked_alloc(plan->sharing.bytes[i], error);
         if (!plan->buffers[i])
             return false;
     }
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = &graph->tensors[i];
         bool is_edge = tensor->kind == TENSOR_INPUT || graph_is_output(graph, i);
-        if (!is_edge || is_stored_logically(graph, tensor))
+        if (!is_edge || !plan_edge_kernel(&plan->base, i))
             continue;
         plan->edges[i] = checked_alloc(tensor_bytes(tensor), error);
         if (!plan->edges[i])
@@ -137,16 +137,15 @@ static bool allocate(ReferencePlan *plan, Error *error)
 
 bool reference_plan_create(Graph *graph, Plan **ret, Error *error)
 {
-    ReferencePlan *plan = plan_new(&BACKEND, sizeof *plan, graph);
+    ReferencePlan *plan = plan_new(&BACKEND, sizeof *plan, graph, program_node_by_node(graph));
     CLEANUP(plan_free) Plan *base = &plan->base;
-    plan->placement = placement_of(graph, false);
-    plan->buffers = must_calloc(plan->placement.buffer_count, sizeof(void *));
+    plan->sharing = buffers_of(&base->program, NULL);
+    plan->buffers = must_calloc(plan->sharing.count, sizeof(void *));
     plan->edges = must_calloc(graph->tensor_count, sizeof(void *));
     if (!allocate(plan, error))
         return false;
     for (int i = 0; i < graph->node_count; i++)
-        json_array_append_new(
-            base->steps, json_pack("{s:s,s:s}", "kernel", "reference", "variant", "reference"));
+        base->steps[i] = (StepReport){"reference", "reference", .launches = -1, .carrier = i};
     *ret = TAKE(base);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "base/sha256.h"
 #include "kernels/device.h"
-#include "kernels/recipe.h"
+#include "kernels/recipe/recipe.h"
 #include "kernels/runtime/opencl.h"
 
 typedef struct {
@@ -11,13 +11,14 @@ typedef struct {
     cl_program program; /* NULL if the build failed */
     char *failure;
     uint64_t last_use;
-} Program;
+} Compiled;
 
 struct Device {
     OpenCl cl;
     cl_device_id id;
     cl_context context;
     cl_command_queue queue;
+    cl_kernel ballast; /* see bound_time; NULL until it is needed */
     bool has_event_clock;
     bool lost;
     unsigned unflushed; /* launches since the last wait */
@@ -25,10 +26,10 @@ struct Device {
     Traits traits;
     uint64_t memory_budget;
 
-    Program *programs;
+    Compiled *programs;
     size_t program_count;
     uint64_t program_uses;
-    int build_threads;
+    int kept_programs, build_threads;
     char *program_cache;
     uint64_t program_cache_bytes;
     double compile_ms; /* so far: callers take differences */
@@ -62,14 +63,14 @@ bool buffer_set(Device *device, cl_mem buffer, size_t bytes, uint8_t byte, Error
 bool buffer_map(Device *device, cl_mem buffer, size_t bytes, void **ret_data, Error *error);
 void buffer_unmap(Device *device, cl_mem buffer, void *data);
 
-Digest program_key(const ProgramSource *source);
-bool program_is_built(const Device *device, const ProgramSource *source);
+Digest program_key(const KernelSource *source);
+bool program_is_built(const Device *device, const KernelSource *source);
 
 /* Builds those that are not built yet, side by side. Failures wait for kernel_create. */
-void programs_build(Device *device, const ProgramSource *sources, size_t count);
+void programs_build(Device *device, const KernelSource *sources, size_t count);
 
 /* Lets failed builds be tried again, and drops the programs that have been unused for longest. */
 void programs_tidy(Device *device);
 void programs_release(Device *device);
 
-bool kernel_create(Device *device, const ProgramSource *source, cl_kernel *ret, Error *error);
+bool kernel_create(Device *device, const KernelSource *source, cl_kernel *ret, Error *error);

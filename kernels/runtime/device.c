@@ -82,6 +82,7 @@ bool device_open(const DeviceOptions *options, Device **ret, Error *error)
         options->memory_budget ? options->memory_budget : automatic_budget(&device->traits);
     device->program_cache = options->program_cache ? must_strdup(options->program_cache) : NULL;
     device->program_cache_bytes = options->program_cache_bytes;
+    device->kept_programs = options->kept_programs;
     device->tuning = options->tuning ? json_incref(options->tuning) : json_object();
     device->on_tuning = options->on_tuning;
     device->tuning_context = options->context;
@@ -100,6 +101,8 @@ void device_free(Device *device)
 {
     if (!device)
         return;
+    if (device->ballast)
+        device->cl.ReleaseKernel(device->ballast);
     programs_release(device);
     if (device->queue)
         device->cl.ReleaseCommandQueue(device->queue);

@@ -4,21 +4,20 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/parallel.h"
 #include "kernels/runtime/binary_cache.h"
 #include "kernels/runtime/sources.h"
 
-#define MAX_PROGRAMS 1024
-
-Digest program_key(const ProgramSource *source)
+Digest program_key(const KernelSource *source)
 {
     CLEANUP(free)
-    char *text = must_format("%s %s %s %s", kernel_source_hash(), source->file, source->kernel,
-                             source->options);
+    char *text = must_format("%s %s %s %s %s", kernel_source_hash(), source->file, source->kernel,
+                             source->options, source->prelude ?: "");
     return digest_of(text, strlen(text));
 }
 
-static Program *find_program(const Device *device, const Digest *key)
+static Compiled *find_program(const Device *device, const Digest *key)
 {
     for (size_t i = 0; i < device->program_count; i++)
         if (strcmp(device->programs[i].key.hex, key->hex) == 0)
@@ -26,20 +25,21 @@ static Program *find_program(const Device *device, const Digest *key)
     return NULL;
 }
 
-bool program_is_built(const Device *device, const ProgramSource *source)
+bool program_is_built(const Device *device, const KernelSource *source)
 {
     Digest key = program_key(source);
     return find_program(device, &key);
 }
 
 /* KERNEL_name lets a file hold several kernels and have only one compiled. */
-static char *build_options(const Device *device, const ProgramSource *source)
+static char *build_options(const Device *device, const KernelSource *source)
 {
-    return must_format("-w -DPTX=%d -DKERNEL_%s%s", device->traits.dot == DOT_PTX, source->kernel,
+    return must_format("-w -DPTX=%d -DCPU=%d -DKERNEL_%s%s", device->traits.dot == DOT_PTX,
+                       device->traits.architecture == ARCHITECTURE_CPU, source->kernel,
                        source->options);
 }
 
-static char *build_failure(const Device *device, cl_program program, const ProgramSource *source,
+static char *build_failure(const Device *device, cl_program program, const KernelSource *source,
                            cl_int status)
 {
     size_t size = 0;
@@ -52,9 +52,9 @@ static char *build_failure(const Device *device, cl_program program, const Progr
                        source->kernel, source->options, opencl_status_name(status), log);
 }
 
-static void compile(const Device *device, const ProgramSource *source, Program *entry)
+static void compile(const Device *device, const KernelSource *source, Compiled *entry)
 {
-    CLEANUP(free) char *text = kernel_source(source->file);
+    CLEANUP(free) char *text = kernel_source(source->file, source->prelude);
     CLEANUP(free) char *options = build_options(device, source);
     cl_int status;
     cl_program program = device->cl.CreateProgramWithSource(device->context, 1,
@@ -75,8 +75,8 @@ static void compile(const Device *device, const ProgramSource *source, Program *
 /* The new entries of the device's programs, and their sources. */
 typedef struct {
     const Device *device;
-    Program *entries;
-    const ProgramSource **sources;
+    Compiled *entries;
+    const KernelSource **sources;
     size_t count;
     atomic_size_t next;
 } Batch;
@@ -97,7 +97,7 @@ static int load_cached(const Batch *batch)
     binary_cache_guard(batch->device, true);
     for (size_t i = 0; i < batch->count; i++) {
         CLEANUP(free) char *options = build_options(batch->device, batch->sources[i]);
-        Program *entry = &batch->entries[i];
+        Compiled *entry = &batch->entries[i];
         entry->program = binary_cache_load(batch->device, &entry->key, options);
         missing += !entry->program;
     }
@@ -105,16 +105,16 @@ static int load_cached(const Batch *batch)
     return missing;
 }
 
-void programs_build(Device *device, const ProgramSource *sources, size_t count)
+void programs_build(Device *device, const KernelSource *sources, size_t count)
 {
-    CLEANUP(free) const ProgramSource **wanted = must_calloc(count, sizeof(ProgramSource *));
+    CLEANUP(free) const KernelSource **wanted = must_calloc(count, sizeof(KernelSource *));
     size_t first = device->program_count, added = 0;
     for (size_t i = 0; i < count; i++) {
         Digest key = program_key(&sources[i]);
         if (find_program(device, &key))
             continue;
         *APPEND(device->programs, device->program_count) =
-            (Program){.key = key, .last_use = device->program_uses};
+            (Compiled){.key = key, .last_use = device->program_uses};
         wanted[added++] = &sources[i];
     }
     if (added == 0)
@@ -128,15 +128,18 @@ void programs_build(Device *device, const ProgramSource *sources, size_t count)
     int threads = MIN(device->build_threads, missing);
     parallel_for(threads, threads, compile_some, &batch);
     device->compile_ms += monotonic_ms() - start_ms;
+    if (getenv("NNBENCHD_LOG_TUNING"))
+        log_info("tuning built %d programs, the first of %s: %.0f ms", missing, wanted[0]->file,
+                 monotonic_ms() - start_ms);
     if (device->program_cache && device->program_cache_bytes)
         folder_trim(device->program_cache, device->program_cache_bytes);
 }
 
-bool kernel_create(Device *device, const ProgramSource *source, cl_kernel *ret, Error *error)
+bool kernel_create(Device *device, const KernelSource *source, cl_kernel *ret, Error *error)
 {
     programs_build(device, source, 1);
     Digest key = program_key(source);
-    Program *entry = find_program(device, &key);
+    Compiled *entry = find_program(device, &key);
     if (!entry->program)
         return fail(error, ERROR_DEVICE, "%s", entry->failure);
     entry->last_use = ++device->program_uses;
@@ -145,7 +148,7 @@ bool kernel_create(Device *device, const ProgramSource *source, cl_kernel *ret, 
     return device_check(device, status, "clCreateKernel", error);
 }
 
-static void program_done(Device *device, Program *entry)
+static void compiled_done(Device *device, Compiled *entry)
 {
     if (entry->program)
         device->cl.ReleaseProgram(entry->program);
@@ -154,7 +157,7 @@ static void program_done(Device *device, Program *entry)
 
 static int most_wanted_first(const void *left, const void *right)
 {
-    const Program *a = left, *b = right;
+    const Compiled *a = left, *b = right;
     if (!a->program != !b->program)
         return a->program ? -1 : 1;
     return (a->last_use < b->last_use) - (a->last_use > b->last_use);
@@ -163,15 +166,15 @@ static int most_wanted_first(const void *left, const void *right)
 void programs_tidy(Device *device)
 {
     if (device->program_count)
-        qsort(device->programs, device->program_count, sizeof(Program), most_wanted_first);
-    while (device->program_count > MAX_PROGRAMS ||
+        qsort(device->programs, device->program_count, sizeof(Compiled), most_wanted_first);
+    while (device->program_count > (size_t)device->kept_programs ||
            (device->program_count && !device->programs[device->program_count - 1].program))
-        program_done(device, &device->programs[--device->program_count]);
+        compiled_done(device, &device->programs[--device->program_count]);
 }
 
 void programs_release(Device *device)
 {
     for (size_t i = 0; i < device->program_count; i++)
-        program_done(device, &device->programs[i]);
+        compiled_done(device, &device->programs[i]);
     free(device->programs);
 }

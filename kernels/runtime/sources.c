@@ -29,13 +29,14 @@ static void expand(FILE *text, const char *name)
     }
 }
 
-char *kernel_source(const char *file)
+char *kernel_source(const char *file, const char *prelude)
 {
     char *source;
     size_t size;
     FILE *text = open_memstream(&source, &size);
     assert(text);
     expand(text, "common.cl");
+    fprintf(text, "#line 1 \"prelude\"\n%s", prelude ?: "");
     expand(text, file);
     fclose(text);
     return source;

@@ -3,16 +3,31 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/sha256.h"
 #include "kernels/device.h"
 
-/* Everything that bears on which variants there are and how fast they run. */
-static json_t *signature_of(const Site *site, ConvMethod method)
+void make_key(const char *what, const Tensor *input, json_t *facts, char ret_key[160])
 {
+    CLEANUP(free) char *text = json_dumps(facts, JSON_COMPACT | JSON_SORT_KEYS);
+    json_decref(facts);
+    snprintf(ret_key, 160, "%s %s %s %.16s", what, dtype_name(input->dtype),
+             shape_text(&input->shape).text, digest_of(text, strlen(text)).hex);
+}
+
+static bool has_methods(const Variants *variants)
+{
+    return variants->items[variants->count - 1].family->method != CONV_AUTO;
+}
+
+/* Everything that bears on which variants there are and how fast they run. The preludes of the
+ * likeliest one stand for the step's head, tail and views. */
+static json_t *signature_of(const StepChoice *choice, ConvMethod method)
+{
+    const Site *site = &choice->site;
     const Node *node = site->node;
-    json_t *params = fields_write(node->op->fields, &node->params);
+    json_t *params = fields_write(node->op->fields, &node->params), *inputs = json_array();
     json_object_del(params, "activation");
     json_object_del(params, "bias");
-    json_t *inputs = json_array();
     for (int slot = 0; slot < node->input_count; slot++) {
         const Tensor *input = node_input(site->graph, node, slot);
         if (input && input->role != ROLE_BIAS)
@@ -21,29 +36,22 @@ static json_t *signature_of(const Site *site, ConvMethod method)
                                   input->kind == TENSOR_CONSTANT,
                                   input->role == ROLE_WEIGHTS && input->quant.zero_point));
     }
-    return json_pack("[s,o,o,s,i,i,b,b]", kernel_source_hash(), params, inputs,
-                     choice_name(LAYOUT_CHOICES, site->layout),
-                     node->op == &op_conv2d ? (int)method : 0, site->inputs_in_place,
-                     (site->first_channel | site->total_channels) % 16 == 0,
-                     node->params.weights_chw);
+    KernelSources sources = {0};
+    variant_sources(&choice->variants.items[0], site, &sources);
+    for (int i = 0; i < sources.count; i++)
+        json_array_append_new(inputs, json_string(sources.items[i].prelude));
+    sources_done(&sources);
+    return json_pack("[s,o,o,b,i]", kernel_source_hash(), params, inputs, site->planar,
+                     has_methods(&choice->variants) ? (int)method : 0);
 }
 
-static void make_key(NodeChoice *choice, ConvMethod method)
+bool choice_allows(const StepChoice *choice, int index)
 {
+    const Variant *variant = &choice->variants.items[index];
     const Site *site = &choice->site;
-    CLEANUP(json_decref) json_t *signature = signature_of(site, method);
-    CLEANUP(free) char *text = json_dumps(signature, JSON_COMPACT | JSON_SORT_KEYS);
-    snprintf(choice->key, sizeof choice->key, "%s %s %s %.16s", site->node->op->name,
-             dtype_name(site->input->dtype), shape_text(&site->input->shape).text,
-             digest_of(text, strlen(text)).hex);
-}
-
-typedef struct {
-    uint64_t constants, scratch;
-} Allowance;
-
-static bool variant_fits(const Variant *variant, const Site *site, Allowance allowance)
-{
+    Allowance allowance = choice->allowance;
+    if (variant->family->plain)
+        return true;
     Recipe recipe = variant_recipe(variant, site);
     RecipeMemory memory = recipe_memory(&recipe);
     bool fits = memory.constants <= allowance.constants &&
@@ -59,69 +67,67 @@ static bool variant_fits(const Variant *variant, const Site *site, Allowance all
     return fits;
 }
 
-static int count_with_method(const Variants *variants, ConvMethod method)
+/* Makes the first allowed variant of a method, or of any with CONV_AUTO, the default. */
+static bool put_first(StepChoice *choice, ConvMethod method, bool may_be_plain)
 {
-    int count = 0;
-    for (int i = 0; i < variants->count; i++)
-        count += variants->items[i].family->method == method;
-    return count;
-}
-
-static void keep_fitting(NodeChoice *choice, TuneMode tune, Allowance allowance)
-{
-    int kept = 0;
+    Variant *items = choice->variants.items;
     for (int i = 0; i < choice->variants.count; i++) {
-        const Variant *variant = &choice->variants.items[i];
-        if (variant->family->plain ||
-            (tune != TUNE_PLAIN && variant_fits(variant, &choice->site, allowance)))
-            choice->variants.items[kept++] = *variant;
+        Variant variant = items[i];
+        if ((method != CONV_AUTO && variant.family->method != method) ||
+            (variant.family->plain && !may_be_plain) || !choice_allows(choice, i))
+            continue;
+        if (variant.family->plain) {
+            items[0] = variant;
+            choice->variants.count = 1;
+            return true;
+        }
+        memmove(&items[1], &items[0], i * sizeof variant);
+        items[0] = variant;
+        return true;
     }
-    choice->variants.count = kept;
+    return false;
 }
 
-static void keep_method(Variants *variants, ConvMethod method)
+static void keep_only(Variants *variants, ConvMethod method, bool plain)
 {
     int kept = 0;
-    for (int i = 0; i < variants->count; i++)
-        if (variants->items[i].family->method == method)
-            variants->items[kept++] = variants->items[i];
+    for (const Variant *each = variants->items; each < variants->items + variants->count; each++)
+        if (plain ? each->family->plain : each->family->method == method)
+            variants->items[kept++] = *each;
     variants->count = kept;
 }
 
-static void move_to_front(Variants *variants, ConvMethod method)
+static bool choose_default(StepChoice *choice, const PlanOptions *options, Error *error)
 {
-    for (int i = 0; i < variants->count; i++) {
-        Variant variant = variants->items[i];
-        if (variant.family->method != method || variant.family->plain)
-            continue;
-        memmove(&variants->items[1], &variants->items[0], i * sizeof variant);
-        variants->items[0] = variant;
-        return;
-    }
-}
+    const Site *site = &choice->site;
+    if (choice->variants.count == 0)
+        return fail(error, ERROR_UNSUPPORTED, "no OpenCL kernel runs layer %s (%s on %s %s)",
+                    site->node->name, site->node->op->name, dtype_name(site->input->dtype),
+                    shape_text(&site->input->shape).text);
+    ConvMethod method = options->conv_method == CONV_LAYERWISE ? CONV_AUTO : options->conv_method;
+    make_key(site->node->op->name, site->input, signature_of(choice, method), choice->key);
+    if (options->tune == TUNE_PLAIN)
+        keep_only(&choice->variants, CONV_AUTO, true);
+    if (!has_methods(&choice->variants))
+        return put_first(choice, CONV_AUTO, true);
 
-static bool apply_method(NodeChoice *choice, const Constraints *constraints, Error *error)
-{
-    ConvMethod method = constraints->conv_method;
-    if (method != CONV_AUTO && count_with_method(&choice->variants, method)) {
-        keep_method(&choice->variants, method);
+    if (method != CONV_AUTO && put_first(choice, method, true)) {
+        keep_only(&choice->variants, method, false);
         return true;
     }
     choice->fell_back = method != CONV_AUTO;
-    if (choice->fell_back && constraints->method_required)
+    if (choice->fell_back && options->method_required)
         return fail_at(error, ERROR_UNSUPPORTED, "/conv_method",
                        "conv_method %s cannot run layer %s: %s",
-                       choice_name(CONV_METHOD_CHOICES, method), choice->site.node->name,
-                       constraints->tune == TUNE_PLAIN ? "the plain kernel is a direct one"
+                       choice_name(CONV_METHOD_CHOICES, method), site->node->name,
+                       options->tune == TUNE_PLAIN ? "the plain kernel is a direct one"
                        : method == CONV_WINOGRAD
                            ? "it takes float types, 3x3 or 5x5 kernels with constant weights, "
                              "stride 1, no dilation and no groups, and room for its scratch memory"
                            : "it takes constant weights, and room for its scratch memory");
-    if (constraints->tune == TUNE_OFF)
-        move_to_front(&choice->variants, choice->site.device->architecture == ARCHITECTURE_BIFROST
-                                             ? CONV_DIRECT
-                                             : CONV_GEMM);
-    return true;
+    method = site->device->architecture == ARCHITECTURE_BIFROST ? CONV_DIRECT : CONV_GEMM;
+    return (options->tune == TUNE_OFF && put_first(choice, method, false)) ||
+           put_first(choice, CONV_AUTO, true);
 }
 
 static uint64_t constant_bytes(const Graph *graph, const Node *node)
@@ -135,34 +141,27 @@ static uint64_t constant_bytes(const Graph *graph, const Node *node)
     return bytes;
 }
 
-bool choices_for(const Traits *device, const Graph *graph, const Placement *placement,
-                 const Constraints *constraints, NodeChoice **ret, Error *error)
+bool choices_for(const Traits *device, const Program *program, const PlanOptions *options,
+                 uint64_t spare_bytes, StepChoice **ret, Error *error)
 {
+    const Graph *graph = program->graph;
     double all_constants = 1;
     for (int i = 0; i < graph->node_count; i++)
         all_constants += (double)constant_bytes(graph, &graph->nodes[i]);
 
-    NodeChoice *choices = must_calloc(graph->node_count, sizeof *choices);
-    for (int i = 0; i < graph->node_count; i++) {
-        NodeChoice *choice = &choices[i];
-        choice->site = site_of(device, graph, placement, i);
-        if (placement->absorbed[i])
+    StepChoice *choices = must_calloc(program->step_count, sizeof *choices);
+    for (int i = 0; i < program->step_count; i++) {
+        StepChoice *choice = &choices[i];
+        choice->site = site_of(device, program, i);
+        if (choice->site.step->is_view)
             continue;
         /* Half of what is spare is for scratch. The rest is for weights that grow in repacking. */
-        const Node *node = choice->site.node;
-        uint64_t own = constant_bytes(graph, node), half = constraints->spare_bytes / 2;
+        uint64_t own = constant_bytes(graph, choice->site.node), half = spare_bytes / 2;
         uint64_t growth = (uint64_t)((double)half * ((double)own / all_constants));
+        choice->allowance = (Allowance){own + growth + (1U << 20), half};
         choice->variants = variants_for(&choice->site);
-        keep_fitting(choice, constraints->tune, (Allowance){own + growth + (1u << 20), half});
-        make_key(choice, constraints->conv_method);
-        bool usable =
-            (choice->variants.count > 0 ||
-             fail(error, ERROR_UNSUPPORTED, "no OpenCL kernel runs layer %s (%s on %s %s)",
-                  node->name, node->op->name, dtype_name(choice->site.input->dtype),
-                  shape_text(&choice->site.input->shape).text)) &&
-            (node->op != &op_conv2d || apply_method(choice, constraints, error));
-        if (!usable) {
-            choices_free(choices, graph->node_count);
+        if (!choose_default(choice, options, error)) {
+            choices_free(choices, program->step_count);
             return false;
         }
     }
@@ -170,7 +169,7 @@ bool choices_for(const Traits *device, const Graph *graph, const Placement *plac
     return true;
 }
 
-void choices_free(NodeChoice *choices, int count)
+void choices_free(StepChoice *choices, int count)
 {
     for (int i = 0; choices && i < count; i++) {
         free(choices[i].variants.items);
@@ -198,12 +197,12 @@ bool record_applies(const json_t *record, const Traits *device, TuneMode tune)
            (tune != TUNE_FULL || strcmp(json_get_string(record, "tune"), "full") == 0);
 }
 
-bool choice_follow(NodeChoice *choice, json_t *record, TuneMode tune)
+bool choice_follow(StepChoice *choice, json_t *record, TuneMode tune)
 {
     if (!record_applies(record, choice->site.device, tune))
         return false;
     int found = variants_find(&choice->variants, json_get_string(record, "variant"));
-    if (found < 0)
+    if (found < 0 || !choice_allows(choice, found))
         return false;
     choice->chosen = found;
     choice->shape =
@@ -213,13 +212,7 @@ bool choice_follow(NodeChoice *choice, json_t *record, TuneMode tune)
     return true;
 }
 
-json_t *choice_record(const NodeChoice *choice, TuneMode tune, double ms)
-{
-    return record_new(variant_name(&choice->variants.items[choice->chosen]).text, choice->shape,
-                      choice->site.device, tune, ms);
-}
-
-bool choice_is_tunable(const NodeChoice *choice)
+bool choice_is_tunable(const StepChoice *choice)
 {
     return choice->variants.count > 0 && !choice->variants.items[0].family->plain;
 }

@@ -1,33 +1,40 @@
-/* Which variants may run each node of a graph, and in what order of preference. This needs no
- * driver and no data. */
+/* Which variants may run a step or a chain, in what order of preference, and which one was chosen.
+ * This needs no driver and no data. */
 #pragma once
 
-#include "base/sha256.h"
-#include "kernels/family.h"
-#include "kernels/plan/geometry.h"
-#include "kernels/plan/placement.h"
+#include "kernels/recipe/family.h"
+#include "kernels/recipe/geometry.h"
 
+/* What a variant's own buffers may take, in bytes. */
 typedef struct {
-    TuneMode tune;
-    ConvMethod conv_method;
-    bool method_required;
-    uint64_t spare_bytes; /* of device memory, once the tensors have theirs */
-} Constraints;
+    uint64_t constants, scratch;
+} Allowance;
 
 typedef struct {
     Site site;
-    Variants variants; /* the default first; none for an absorbed node */
-    bool fell_back;    /* the requested method cannot run this node */
-    char key[160];     /* of its tuning record */
+    Variants variants; /* the default first, which fits; none for a view */
+    Allowance allowance;
+    bool fell_back; /* the requested method cannot run this step */
+    char key[160];  /* equal for sites that tune alike */
 
     int chosen;
     GroupShape shape;
     json_t *record; /* that `chosen` came from, or NULL */
-} NodeChoice;
+} StepChoice;
 
-bool choices_for(const Traits *device, const Graph *graph, const Placement *placement,
-                 const Constraints *constraints, NodeChoice **ret, Error *error);
-void choices_free(NodeChoice *choices, int count);
+/* One for each step. `spare_bytes` of device memory are left once the tensors have theirs. */
+bool choices_for(const Traits *device, const Program *program, const PlanOptions *options,
+                 uint64_t spare_bytes, StepChoice **ret, Error *error);
+void choices_free(StepChoice *choices, int count);
+
+static inline const Variant *chosen_variant(const StepChoice *choice)
+{
+    return &choice->variants.items[choice->chosen];
+}
+
+/* Whether a variant is within the device's limits and the allowance. Finding that out builds its
+ * recipe, which is why the list holds others too. */
+bool choice_allows(const StepChoice *choice, int variant);
 
 json_t *record_new(const char *variant, GroupShape shape, const Traits *device, TuneMode tune,
                    double ms);
@@ -37,8 +44,10 @@ int record_number(const json_t *record, const char *key); /* small, whatever was
 bool record_applies(const json_t *record, const Traits *device, TuneMode tune);
 
 /* Follows a record if it applies and its variant is eligible. */
-bool choice_follow(NodeChoice *choice, json_t *record, TuneMode tune);
-json_t *choice_record(const NodeChoice *choice, TuneMode tune, double ms);
+bool choice_follow(StepChoice *choice, json_t *record, TuneMode tune);
 
 /* Whether there is anything to measure. */
-bool choice_is_tunable(const NodeChoice *choice);
+bool choice_is_tunable(const StepChoice *choice);
+
+/* Names a tuning record: readable up to the digest of `facts`, which it takes over. */
+void make_key(const char *what, const Tensor *input, json_t *facts, char ret_key[160]);

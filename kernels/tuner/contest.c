@@ -8,6 +8,7 @@
 
 #define PLAY_OFF_LEADERS 6
 #define PLAY_OFF_ROUNDS 3
+#define GUESSES_BEFORE_GIVING_UP 4
 
 typedef struct {
     int variant;
@@ -19,22 +20,22 @@ typedef struct {
     Storage *storage;
     const PlanOptions *options;
     json_t *warnings;
-    NodeChoice *choice;
+    StepChoice *choice;
     Trial trial;
     Timing *timings;
     int timing_count;
-    double best_ms, deadline_ms;
+    double best_ms, deadline_ms, hopeless_ms;
 } Contest;
 
 /* `*ret_any_group` says whether some launch leaves its work-group open. */
 static bool is_built(const Contest *contest, int variant, bool *ret_any_group)
 {
-    const NodeChoice *choice = contest->choice;
+    const StepChoice *choice = contest->choice;
     Recipe recipe = variant_recipe(&choice->variants.items[variant], &choice->site);
     bool built = true;
     *ret_any_group = false;
     for (int i = 0; i < recipe.launch_count && built; i++) {
-        built = program_is_built(contest->storage->device, &recipe.launches[i].program);
+        built = program_is_built(contest->storage->device, &recipe.launches[i].source);
         *ret_any_group |= recipe.launches[i].group[0] == 0;
     }
     recipe_done(&recipe);
@@ -61,6 +62,9 @@ static bool enter(Contest *contest, int variant, GroupShape shape, Error *error)
 
 static bool has_time(const Contest *contest)
 {
+    if (contest->timing_count >= GUESSES_BEFORE_GIVING_UP &&
+        contest->best_ms > contest->hopeless_ms)
+        return false;
     return contest->timing_count == 0 || monotonic_ms() < contest->deadline_ms;
 }
 
@@ -82,7 +86,8 @@ static bool try_variants(Contest *contest, Error *error)
     for (int i = 0; i < variants->count && has_time(contest); i++) {
         bool any_group;
         if ((!variants->items[i].family->plain || contest->timing_count == 0) &&
-            is_built(contest, i, &any_group) && !enter(contest, i, (GroupShape){0}, error))
+            is_built(contest, i, &any_group) && choice_allows(contest->choice, i) &&
+            !enter(contest, i, (GroupShape){0}, error))
             return false;
     }
     rank_timings(contest);
@@ -142,10 +147,11 @@ static bool play_off(Contest *contest, Error *error)
  * verification reports the default's failure. */
 static bool crown_winner(Contest *contest, Error *error)
 {
-    NodeChoice *choice = contest->choice;
+    StepChoice *choice = contest->choice;
     Device *device = contest->storage->device;
     CLEANUP(free) bool *rejected = must_calloc(choice->variants.count, sizeof(bool));
     /* If every timed candidate is wrong, the plain kernel gets its turn. */
+    choice->chosen = 0;
     *APPEND(contest->timings, contest->timing_count) =
         (Timing){choice->variants.count - 1, .ms = NAN};
     for (int i = 0; i < contest->timing_count; i++) {
@@ -157,7 +163,8 @@ static bool crown_winner(Contest *contest, Error *error)
             choice->chosen = timing->variant;
             choice->shape = timing->shape;
             device_remember(device, choice->key,
-                            choice_record(choice, contest->options->tune, timing->ms));
+                            record_new(variant_name(chosen_variant(choice)).text, choice->shape,
+                                       &device->traits, contest->options->tune, timing->ms));
             return true;
         }
         if (device_is_lost(device))
@@ -169,17 +176,22 @@ static bool crown_winner(Contest *contest, Error *error)
     return true;
 }
 
-bool hold_contest(Storage *storage, NodeChoice *choice, const PlanOptions *options,
-                  double allowed_ms, json_t *warnings, Error *error)
+bool hold_contest(const Workshop *workshop, StepChoice *choice, double allowed_ms,
+                  double hopeless_ms, double *ret_ms, Error *error)
 {
-    Contest contest = {storage, options, warnings, choice, .best_ms = INFINITY};
-    bool tuned = trial_begin(storage, &choice->site, &contest.trial, error);
+    Contest contest = {workshop->storage,   workshop->options,         workshop->warnings, choice,
+                       .best_ms = INFINITY, .hopeless_ms = hopeless_ms};
+    bool tuned = trial_begin(workshop->storage, &choice->site, &contest.trial, error);
     contest.deadline_ms = monotonic_ms() + 0.6 * allowed_ms;
     tuned = tuned && try_variants(&contest, error);
     contest.deadline_ms += 0.25 * allowed_ms;
     tuned = tuned && try_groups(&contest, error);
     contest.deadline_ms += 0.15 * allowed_ms;
-    tuned = tuned && play_off(&contest, error) && crown_winner(&contest, error);
+    tuned = tuned && play_off(&contest, error);
+    *ret_ms = contest.timing_count ? contest.timings[0].ms : INFINITY;
+    choice->chosen = contest.timing_count ? contest.timings[0].variant : 0;
+    /* Most chains lose to their steps, so only those that win the race are checked. */
+    tuned = tuned && (choice->site.lead || crown_winner(&contest, error));
     trial_done(&contest.trial);
     free(contest.timings);
     return tuned;

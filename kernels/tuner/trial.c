@@ -3,118 +3,132 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "kernels/plan/backend.h"
 #include "ops/data/synthesize.h"
 
 #define TIMING_WINDOW_MS 4.0
 
-/* Half of the codes around the zero point keep most sums from saturating. */
-static bool make_stand_in(const Tensor *like, void **ret, Error *error)
+typedef struct {
+    Storage *storage;
+    const Step *step;
+    bool written;
+    Error *error;
+} StandIns;
+
+static bool may_be_any_value(const Graph *graph, const Step *step, int tensor)
 {
-    Tensor tensor = *like;
-    double low = -1, high = 1;
-    if (dtype_is_quantized(like->dtype)) {
-        low = MAX(like->quant.zero_point - 64, dtype_min_code(like->dtype));
-        high = MIN(like->quant.zero_point + 64, dtype_max_code(like->dtype));
+    for (int i = 0; i < step->node_count; i++) {
+        const Node *node = &graph->nodes[step->nodes[i]];
+        for (int slot = 0; slot < node->input_count; slot++)
+            if (node->inputs[slot] == tensor && use_is_restricted(operator_use(node->op, slot)))
+                return false;
     }
-    if (!tensor_generate_range(&tensor, 1, low, high, error))
-        return false;
-    *ret = tensor.data;
     return true;
+}
+
+/* Half of the codes around the zero point keep most sums from saturating. */
+static void write_stand_in(void *context, int index)
+{
+    StandIns *stand_ins = context;
+    Storage *storage = stand_ins->storage;
+    Tensor tensor = storage->graph->tensors[index];
+    if (storage->graph->tensors[storage->program->stored[index].home].kind != TENSOR_COMPUTED ||
+        !stand_ins->written)
+        return;
+    bool any = may_be_any_value(storage->graph, stand_ins->step, index);
+    double low = any ? -1 : 0.5, high = any ? 1 : 1.5;
+    if (dtype_is_quantized(tensor.dtype)) {
+        low = MAX(tensor.quant.zero_point - 64, dtype_min_code(tensor.dtype));
+        high = MIN(tensor.quant.zero_point + 64, dtype_max_code(tensor.dtype));
+    }
+    stand_ins->written = tensor_generate_range(&tensor, 1, low, high, stand_ins->error) &&
+                         storage_write(storage, index, tensor.data, stand_ins->error);
+    free(tensor.data);
 }
 
 bool trial_begin(Storage *storage, const Site *site, Trial *ret, Error *error)
 {
     *ret = (Trial){storage, site};
-    for (const Node *node = site->node - site->lead; node <= site->node; node++) {
-        bool is_first = node == site->node - site->lead;
-        for (int slot = is_first ? 0 : 1; slot < node->input_count; slot++) {
-            const Tensor *input = node_input(site->graph, node, slot);
-            CLEANUP(free) void *made = NULL;
-            if (input && input->kind == TENSOR_COMPUTED &&
-                !(make_stand_in(input, &made, error) &&
-                  storage_write(storage, node->inputs[slot], made, error)))
-                return false;
-        }
-    }
-    return true;
+    StandIns stand_ins = {storage, .written = true, .error = error};
+    for (stand_ins.step = site->step - site->lead; stand_ins.step <= site->step; stand_ins.step++)
+        step_each_input(site->program, stand_ins.step, write_stand_in, &stand_ins);
+    return stand_ins.written;
 }
 
 void trial_done(Trial *trial)
 {
-    free(trial->expected);
+    expected_done(&trial->expected);
     storage_release_extras(trial->storage);
 }
 
 bool trial_time(Trial *trial, const Variant *variant, GroupShape shape, double to_beat_ms,
                 double *ret_ms, Error *error)
 {
-    Step step;
-    if (!variant_bind(trial->storage, trial->site, variant, shape, &step, error))
+    BoundRecipe step;
+    if (!variant_bind(trial->storage, trial->site, variant, trial->site->lead, shape, &step, error))
         return false;
-    bool timed = step_time(&step, 1, ret_ms, error);
+    bool timed = bound_time(&step, 1, ret_ms, error);
     if (timed && *ret_ms < 2 * to_beat_ms + 0.05) {
         double first_ms = *ret_ms;
-        int repeats = (int)CLAMP(TIMING_WINDOW_MS / first_ms, 1, 16);
-        timed = step_time(&step, repeats, ret_ms, error);
+        int repeats = (int)CLAMP(TIMING_WINDOW_MS / first_ms, 1, 9);
+        timed = bound_time(&step, repeats, ret_ms, error);
         if (repeats < 3)
             *ret_ms = fmin(*ret_ms, first_ms);
     }
-    step_done(&step);
+    bound_done(&step);
     return timed;
 }
 
-static bool read_stored(void *storage, int tensor, void *ret_data, Error *error)
+static bool expect(Trial *trial, const Site *link, Summation summation, Error *error)
 {
-    return storage_read(storage, tensor, ret_data, error);
+    if (trial->expected.values && trial->summation == summation && !trial->site->lead)
+        return true;
+    expected_done(&trial->expected);
+    trial->summation = summation;
+    Subgraph nodes = {link->graph, link->step->nodes, link->step->node_count, summation};
+    if (!expect_nodes(&nodes, storage_read, trial->storage, &trial->expected, error))
+        return false;
+    /* Stand-ins can lead a node out of its domain, where any answer is as good as another. */
+    const Tensor *output = &link->graph->tensors[link->step->output];
+    for (int64_t i = 0; trial->expected.bounds && i < shape_elements(&output->shape); i++)
+        if (isnan(element_get(output->dtype, trial->expected.values, i)))
+            trial->expected.bounds[i] = ANY_VALUE;
+    return true;
 }
 
-/* Ends the step. */
-static bool run_poisoned(Trial *trial, const Site *site, Step *step, Error *error)
-{
-    uint8_t poison = dtype_is_float(site->output->dtype) ? 0xff : 0xa5;
-    double ms;
-    bool ran = storage_poison_tensor(trial->storage, site->node->output, poison, error) &&
-               step_time(step, 1, &ms, error);
-    step_done(step);
-    return ran;
-}
-
-static bool compare_output(const Trial *trial, const Site *site, const Variant *variant,
+static bool compare_output(const Trial *trial, const Site *link, const Variant *variant,
                            Error *error)
 {
-    CLEANUP(free) void *actual = checked_alloc(tensor_bytes(site->output), error);
-    if (!actual || !storage_read(trial->storage, site->node->output, actual, error))
+    const Tensor *output = &link->graph->tensors[link->step->output];
+    CLEANUP(free) void *actual = checked_alloc(tensor_bytes(output), error);
+    if (!actual || !storage_read(trial->storage, link->step->output, actual, error))
         return false;
-    const void *expected = trial->expected;
-    Comparison comparison = compare_tensors(site->output, expected, actual, trial->tolerance);
-    if (comparison.passed)
-        return true;
-    DType dtype = site->output->dtype;
-    return fail(error, ERROR_WRONG_OUTPUT,
+    Comparison comparison = compare_tensors(output, &trial->expected, 0, actual);
+    return comparison.passed ||
+           fail(error, ERROR_WRONG_OUTPUT,
                 "%s gives %" PRId64 " wrong values in layer %s, the first at %" PRId64
                 ": %.9g for %.9g",
-                variant_name(variant).text, comparison.wrong_count, site->node->name,
-                comparison.first_wrong, element_get(dtype, actual, comparison.first_wrong),
-                element_get(dtype, expected, comparison.first_wrong));
+                variant_name(variant).text, comparison.wrong_count, link->node->name,
+                comparison.first_wrong, element_get(output->dtype, actual, comparison.first_wrong),
+                element_get(output->dtype, trial->expected.values, comparison.first_wrong));
 }
 
 bool trial_check(Trial *trial, const Variant *variant, GroupShape shape, Error *error)
 {
-    const Site *site = trial->site;
-    for (int link = 0; link <= site->lead; link++) {
-        Site own = site_link(site, link);
-        if (site->lead)
-            free(TAKE(trial->expected));
-        Step step;
-        bool right =
-            (trial->expected || expect_node(own.graph, own.node, read_stored, trial->storage,
-                                            &trial->expected, &trial->tolerance, error)) &&
-            (site->lead ? variant_bind_link(trial->storage, site, variant, link, &step, error)
-                        : variant_bind(trial->storage, site, variant, shape, &step, error)) &&
-            run_poisoned(trial, &own, &step, error) && compare_output(trial, &own, variant, error);
-        if (!right)
+    bool right = true;
+    for (int i = 0; i <= trial->site->lead && right; i++) {
+        Site link = site_link(trial->site, i);
+        int output = link.step->output;
+        uint8_t poison = dtype_is_float(link.graph->tensors[output].dtype) ? 0xff : 0xa5;
+        BoundRecipe bound;
+        double ms;
+        if (!variant_bind(trial->storage, trial->site, variant, i, shape, &bound, error))
             return false;
+        /* Poison would also hit the parts of a concat that are in place. */
+        right =
+            expect(trial, &link, bound.summation, error) &&
+            (link.node->op->part || storage_poison_tensor(trial->storage, output, poison, error)) &&
+            bound_time(&bound, 1, &ms, error) && compare_output(trial, &link, variant, error);
+        bound_done(&bound);
     }
-    return true;
+    return right;
 }

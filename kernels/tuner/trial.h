@@ -1,15 +1,15 @@
 /* Runs one site's variants apart from the rest of the graph, to time and check them. */
 #pragma once
 
-#include "kernels/family.h"
-#include "kernels/plan/step.h"
+#include "kernels/recipe/family.h"
+#include "kernels/runtime/bound.h"
 #include "ops/verify.h"
 
 typedef struct {
     Storage *storage;
     const Site *site;
-    void *expected; /* of a single node, computed when first needed */
-    Tolerance tolerance;
+    Expected expected; /* of a single step, for kernels that sum so; computed when first needed */
+    Summation summation;
 } Trial;
 
 /* Overwrites the site's computed inputs with stand-ins. Call trial_done even after a failure. */

@@ -1,225 +1,159 @@
 #include "kernels/tuner/tuner.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/clock.h"
-#include "kernels/tuner/contest.h"
+#include "kernels/tuner/race.h"
+#include "kernels/tuner/tasks.h"
 #include "kernels/tuner/trial.h"
 
-/* A distinct layer: nodes with the same key are tuned once. */
-typedef struct {
-    NodeChoice *choice;
-    int repeats;
-    double default_ms; /* infinite if the default does not run */
-    double weight;     /* its share of the network's time */
-} Task;
-
-typedef struct {
-    Storage *storage;
-    const PlanOptions *options;
-    json_t *warnings;
-    Task *tasks;
-    int task_count;
-    double deadline_ms;
-} Tuner;
-
-static double budget_ms(TuneMode tune, int task_count)
+static json_t *look_up(const Workshop *workshop, Selection *selection, const char *key)
 {
-    return tune == TUNE_FULL ? MIN(60e3 + 20e3 * task_count, 900e3)
-                             : MIN(4e3 + 1e3 * task_count, 20e3);
+    json_t *record = json_object_get(workshop->storage->device->tuning, key);
+    json_object_set(selection->records, key, record ?: json_null());
+    return record;
 }
 
-static bool keep_going(const PlanOptions *options, const char *phase, int done, int total,
-                       Error *error)
+static void follow_records(const Workshop *workshop, Selection *selection)
 {
-    if (options->on_progress)
-        options->on_progress(options->context, phase, done, total);
-    return cancellation_check(&options->cancellation, error);
+    for (StepChoice *each = selection->choices; each < selection->choices + selection->count;
+         each++)
+        if (choice_is_tunable(each))
+            choice_follow(each, look_up(workshop, selection, each->key), workshop->options->tune);
 }
 
-static void add_sources(const NodeChoice *choice, int variant, ProgramSource **sources,
-                        size_t *count)
+static bool build_chosen(const Workshop *workshop, const Selection *selection, Error *error)
 {
-    Recipe recipe = variant_recipe(&choice->variants.items[variant], &choice->site);
-    for (int i = 0; i < recipe.launch_count; i++) {
-        size_t known = 0;
-        while (known < *count &&
-               !program_source_equal(&(*sources)[known], &recipe.launches[i].program))
-            known++;
-        if (known == *count)
-            *APPEND(*sources, *count) = recipe.launches[i].program;
-    }
-    recipe_done(&recipe);
+    KernelSources sources = {0};
+    for (StepChoice *each = selection->choices; each < selection->choices + selection->count;
+         each++)
+        if (each->variants.count)
+            variant_sources(chosen_variant(each), &each->site, &sources);
+    bool built = build_until(workshop, &sources, INFINITY, error);
+    sources_done(&sources);
+    return built;
 }
 
-/* A few at a time, so that a cancel or the deadline can come between. */
-static bool build_until(Device *device, const ProgramSource *sources, int count, double until_ms,
-                        const PlanOptions *options, Error *error)
+static bool time_defaults(const Workshop *workshop, Tasks *tasks, Error *error)
 {
-    int at_once = device->build_threads;
-    CLEANUP(free) ProgramSource *batch = must_calloc(at_once, sizeof *batch);
-    for (int next = 0; next < count && monotonic_ms() < until_ms;) {
-        int first = next, size = 0;
-        for (; next < count && size < at_once; next++)
-            if (!program_is_built(device, &sources[next]))
-                batch[size++] = sources[next];
-        if (size && !keep_going(options, "compile", first, count, error))
-            return false;
-        programs_build(device, batch, size);
-    }
-    return true;
-}
-
-bool build_chosen_programs(Device *device, const NodeChoice *choices, int count,
-                           const PlanOptions *options, Error *error)
-{
-    CLEANUP(free) ProgramSource *sources = NULL;
-    size_t source_count = 0;
-    for (int i = 0; i < count; i++)
-        if (choices[i].variants.count)
-            add_sources(&choices[i], choices[i].chosen, &sources, &source_count);
-    return build_until(device, sources, (int)source_count, INFINITY, options, error);
-}
-
-static void gather_tasks(Tuner *tuner, NodeChoice *choices)
-{
-    for (int i = 0; i < tuner->storage->graph->node_count; i++) {
-        if (choices[i].record || !choice_is_tunable(&choices[i]))
-            continue;
-        int known = 0;
-        while (known < tuner->task_count &&
-               strcmp(tuner->tasks[known].choice->key, choices[i].key) != 0)
-            known++;
-        if (known == tuner->task_count)
-            APPEND(tuner->tasks, tuner->task_count)->choice = &choices[i];
-        tuner->tasks[known].repeats++;
-    }
-}
-
-static int heaviest_first(const void *left, const void *right)
-{
-    const Task *a = left, *b = right;
-    return (a->weight < b->weight) - (a->weight > b->weight);
-}
-
-static bool time_defaults(Tuner *tuner, Error *error)
-{
-    double total = 0;
-    for (int i = 0; i < tuner->task_count; i++) {
-        Task *task = &tuner->tasks[i];
+    for (Task *task = tasks->items; task < tasks->items + tasks->count; task++) {
         Trial trial;
-        bool timed = trial_begin(tuner->storage, &task->choice->site, &trial, error) &&
+        bool timed = trial_begin(workshop->storage, &task->choice->site, &trial, error) &&
                      trial_time(&trial, &task->choice->variants.items[0], (GroupShape){0}, 1,
                                 &task->default_ms, error);
         trial_done(&trial);
-        if (device_is_lost(tuner->storage->device) ||
-            !keep_going(tuner->options, "tune", 0, tuner->task_count, error))
+        if (device_is_lost(workshop->storage->device) ||
+            !keep_going(workshop->options, "tune", 0, tasks->count, error))
             return false;
         task->default_ms = timed ? task->default_ms : INFINITY;
         task->weight = task->repeats * (timed ? MAX(task->default_ms, 1e-4) : 1);
-        total += task->weight;
     }
-    for (int i = 0; i < tuner->task_count; i++)
-        tuner->tasks[i].weight /= total;
-    qsort(tuner->tasks, tuner->task_count, sizeof(Task), heaviest_first);
     return true;
 }
 
-typedef struct {
-    ProgramSource source;
-    double promise;
-    int last_task;
-} Wish;
-
-static int most_promising_first(const void *left, const void *right)
+/* Quick tuning has less time the longer the defaults took to build. */
+static bool run_tasks(const Workshop *workshop, Tasks *tasks, double left_ms, Error *error)
 {
-    const Wish *a = left, *b = right;
-    return (a->promise < b->promise) - (a->promise > b->promise);
+    double allowed_ms = workshop->options->tune == TUNE_FULL
+                            ? MIN(60e3 + 20e3 * tasks->count, 900e3)
+                            : MIN(4e3 + 1e3 * tasks->count, MAX(left_ms, 8e3));
+    double deadline_ms = monotonic_ms() + allowed_ms;
+    /* A slow compile may overrun, and what it built still deserves to be measured. */
+    return time_defaults(workshop, tasks, error) &&
+           compile_promising(workshop, tasks, deadline_ms - 0.3 * allowed_ms, error) &&
+           hold_contests(workshop, tasks, MAX(deadline_ms - monotonic_ms(), 0.25 * allowed_ms),
+                         INFINITY, error);
 }
 
-static void wish_for(Wish **wishes, int *count, const ProgramSource *source, int task,
-                     double promise)
+static bool tune_steps(const Workshop *workshop, Selection *selection, double left_ms, bool *tuned,
+                       Error *error)
 {
-    int i = 0;
-    while (i < *count && !program_source_equal(&(*wishes)[i].source, source))
-        i++;
-    if (i == *count)
-        *APPEND(*wishes, *count) = (Wish){*source, 0, -1};
-    if ((*wishes)[i].last_task != task)
-        (*wishes)[i].promise += promise;
-    (*wishes)[i].last_task = task;
+    Tasks tasks = {0};
+    for (StepChoice *each = selection->choices; each < selection->choices + selection->count;
+         each++)
+        if (!each->record && choice_is_tunable(each))
+            tasks_add(&tasks, each);
+    *tuned = tasks.count > 0;
+    bool done = !*tuned || run_tasks(workshop, &tasks, left_ms, error);
+    tasks_done(&tasks);
+    if (*tuned)
+        follow_records(workshop, selection);
+    return done;
 }
 
-/* A program promises more the slower the layers that could use it, and the nearer their best guess
- * it comes. Each family's first few count extra, since guesses compare badly across families. */
-static int list_wishes(const Tuner *tuner, Wish **ret)
+/* Chains keep more tensors alive at once, and racing them takes a few copies of the weights. */
+static bool has_room_for_chains(const Storage *storage, const int *horizons, uint64_t needed_bytes)
 {
-    bool cpu = tuner->storage->device->traits.architecture == ARCHITECTURE_CPU;
-    double negligible_ms = tuner->options->tune == TUNE_FULL ? 0 : cpu ? 0.1 : 0.002;
-    int count = 0;
-    for (int t = 0; t < tuner->task_count; t++) {
-        const Task *task = &tuner->tasks[t];
-        const Variants *variants = &task->choice->variants;
-        for (int v = 1; v < variants->count && task->default_ms > negligible_ms; v++) {
-            const Variant *variant = &variants->items[v];
-            if (variant->family->plain && isfinite(task->default_ms))
-                continue;
-            int rank = 1;
-            for (int earlier = 0; earlier < v; earlier++)
-                rank += variants->items[earlier].family == variant->family;
-            double nearness = variant->family->plain ? 1 : variants->items[0].cost / variant->cost;
-            CLEANUP(free) ProgramSource *sources = NULL;
-            size_t source_count = 0;
-            add_sources(task->choice, v, &sources, &source_count);
-            for (size_t i = 0; i < source_count; i++)
-                wish_for(ret, &count, &sources[i], t, task->weight * nearness / sqrt(rank));
-        }
-    }
-    if (count)
-        qsort(*ret, count, sizeof(Wish), most_promising_first);
-    return count;
+    Buffers held = buffers_of(storage->program, horizons);
+    uint64_t needed = buffers_bytes(&held) + 3 * needed_bytes;
+    buffers_done(&held);
+    return needed <= storage->device->memory_budget;
 }
 
-static bool compile_promising(Tuner *tuner, double until_ms, Error *error)
+static bool tune_chains(const Workshop *workshop, Selection *selection, const int *horizons,
+                        uint64_t needed_bytes, bool *tuned, Error *error)
 {
-    CLEANUP(free) Wish *wishes = NULL;
-    int count = list_wishes(tuner, &wishes);
-    CLEANUP(free) ProgramSource *sources = must_calloc(count, sizeof *sources);
-    for (int i = 0; i < count; i++)
-        sources[i] = wishes[i].source;
-    return build_until(tuner->storage->device, sources, count, until_ms, tuner->options, error);
-}
-
-static bool run_tasks(Tuner *tuner, Error *error)
-{
-    double allowed_ms = budget_ms(tuner->options->tune, tuner->task_count);
-    tuner->deadline_ms = monotonic_ms() + allowed_ms;
-    if (!time_defaults(tuner, error) ||
-        !compile_promising(tuner, tuner->deadline_ms - 0.4 * allowed_ms, error))
-        return false;
-    /* A slow compile may have overrun, and what it built still deserves to be measured. */
-    tuner->deadline_ms = MAX(tuner->deadline_ms, monotonic_ms() + 0.25 * allowed_ms);
-    double weight_left = 1;
-    for (int i = 0; i < tuner->task_count; i++) {
-        const Task *task = &tuner->tasks[i];
-        double share = task->weight / MAX(weight_left, task->weight);
-        if (!keep_going(tuner->options, "tune", i, tuner->task_count, error) ||
-            !hold_contest(tuner->storage, task->choice, tuner->options,
-                          share * (tuner->deadline_ms - monotonic_ms()), tuner->warnings, error))
+    Storage *storage = workshop->storage;
+    const StepChoice *choices = selection->choices;
+    TuneMode tune = workshop->options->tune;
+    int count = selection->count;
+    if (workshop->options->conv_method != CONV_AUTO || !horizons ||
+        !has_room_for_chains(storage, horizons, needed_bytes))
+        return true;
+    char key[160];
+    chain_key(choices, count, horizons, key);
+    if (!cut_follow(choices, count, look_up(workshop, selection, key), tune, &selection->cut)) {
+        /* Their kernel takes Mesa's Mali compiler as long as about eight tiles do. */
+        if (is_mali(&storage->device->traits) && tune != TUNE_FULL)
+            return true;
+        storage_hold_until(storage, horizons);
+        if (!race_chains(workshop, choices, horizons, key, error))
             return false;
-        weight_left -= task->weight;
+        cut_follow(choices, count, look_up(workshop, selection, key), tune, &selection->cut);
+        *tuned = true;
+    }
+    const json_t *record = json_object_get(selection->records, key);
+    if (json_object_get(record, "failure"))
+        warning_add(workshop->warnings, "chains_failed",
+                    "Every layer runs apart, because chains of them failed: %s. \"tune\": "
+                    "\"full\" tries them again.",
+                    json_get_string(record, "failure"));
+    CLEANUP(free) int *held = cut_horizons(&selection->cut, storage->program);
+    storage_hold_until(storage, held);
+    return true;
+}
+
+bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection *ret, Error *error)
+{
+    Storage *storage = workshop->storage;
+    Device *device = storage->device;
+    *ret = (Selection){.count = storage->program->step_count, .records = json_object()};
+    if (!choices_for(&device->traits, storage->program, workshop->options,
+                     device->memory_budget - needed_bytes, &ret->choices, error))
+        return false;
+    if (workshop->options->tune != TUNE_QUICK && workshop->options->tune != TUNE_FULL)
+        return build_chosen(workshop, ret, error);
+
+    CLEANUP(free) int *horizons = chain_horizons(ret->choices, ret->count);
+    double deadline_ms = monotonic_ms() + (horizons ? 14e3 : 20e3);
+    follow_records(workshop, ret);
+    if (!build_chosen(workshop, ret, error))
+        return false;
+    double start_ms = monotonic_ms(), compiled_ms = device->compile_ms;
+    bool tuned;
+    if (!tune_steps(workshop, ret, deadline_ms - start_ms, &tuned, error) ||
+        !tune_chains(workshop, ret, horizons, needed_bytes, &tuned, error))
+        return false;
+    if (tuned) {
+        ret->tune_ms = monotonic_ms() - start_ms - (device->compile_ms - compiled_ms);
+        storage->upload_ms = 0;
     }
     return true;
 }
 
-bool tune_choices(Storage *storage, NodeChoice *choices, const PlanOptions *options,
-                  json_t *warnings, bool *ret_tuned, Error *error)
+void selection_done(Selection *selection)
 {
-    Tuner tuner = {storage, options, warnings};
-    gather_tasks(&tuner, choices);
-    *ret_tuned = tuner.task_count > 0;
-    bool tuned = tuner.task_count == 0 || run_tasks(&tuner, error);
-    free(tuner.tasks);
-    return tuned;
+    choices_free(selection->choices, selection->count);
+    cut_done(&selection->cut);
+    json_decref(selection->records);
 }

@@ -1,20 +1,18 @@
-/* Picks each node's variant and work-group by measurement, within a time budget.
- *
- * Compiling costs far more than measuring, and programs take sizes as arguments, so one program
- * serves many layers. The tuner therefore times every layer's default, spends half its budget
- * compiling the programs that promise most for the slowest layers, and lets each layer try whatever
- * was built. A winner must agree with the reference. */
+/* Decides how each step of a program runs: by a guess, by a stored record, or by measuring. */
 #pragma once
 
-#include "kernels/plan.h"
-#include "kernels/plan/storage.h"
-#include "kernels/tuner/choice.h"
+#include "kernels/tuner/contest.h"
+#include "kernels/tuner/cut.h"
 
-/* Tunes the choices that follow no record yet, and stores one for each. `*ret_tuned` says whether
- * there were any. */
-bool tune_choices(Storage *storage, NodeChoice *choices, const PlanOptions *options,
-                  json_t *warnings, bool *ret_tuned, Error *error);
+typedef struct {
+    StepChoice *choices; /* by step */
+    int count;
+    Cut cut;
+    json_t *records; /* {key: record or null} of all that were looked up */
+    double tune_ms;  /* spent measuring; exactly 0 if nothing was */
+} Selection;
 
-/* Compiles, side by side, what the chosen variants need. */
-bool build_chosen_programs(Device *device, const NodeChoice *choices, int count,
-                           const PlanOptions *options, Error *error);
+/* Compiles what it selects, and leaves the storage's buffers shared out for it. `needed_bytes` of
+ * the device's budget are the program's own. Call selection_done even after a failure. */
+bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection *ret, Error *error);
+void selection_done(Selection *selection);

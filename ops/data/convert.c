@@ -4,7 +4,6 @@
 
 #include "ops/data/fit/fit.h"
 #include "ops/data/synthesize.h"
-#include "ops/passes/rewrite.h"
 
 /* A channel of nearly zero weights gets no finer a scale than this share of the coarsest, or its
  * bias would not fit in int32. */
@@ -33,7 +32,7 @@ static bool has_input_data(const Graph *graph)
 
 static bool has_constant_bias(const Graph *graph, const Node *node)
 {
-    const Tensor *bias = node_has_weights(node) ? node_input(graph, node, INPUT_BIAS) : NULL;
+    const Tensor *bias = node_accumulates(node) ? node_input(graph, node, INPUT_BIAS) : NULL;
     return bias && bias->kind != TENSOR_COMPUTED && bias->dtype == DTYPE_F32;
 }
 
@@ -42,7 +41,7 @@ static bool separate_biases(Graph *graph, Error *error)
 {
     for (int i = 0; i < graph->node_count; i++) {
         Node *node = &graph->nodes[i];
-        if (!has_constant_bias(graph, node) || sole_reader(graph, node->inputs[INPUT_BIAS]))
+        if (!has_constant_bias(graph, node) || graph_sole_reader(graph, node->inputs[INPUT_BIAS]))
             continue;
         const Tensor *shared = node_input(graph, node, INPUT_BIAS);
         CLEANUP(free) char *name = must_format("%s/%s", node->name, shared->name);
@@ -52,9 +51,11 @@ static bool separate_biases(Graph *graph, Error *error)
                 return false;
             memcpy(copy.data, shared->data, (size_t)tensor_bytes(&copy));
         }
+        graph->tensors[node->inputs[INPUT_BIAS]].reader_count--;
         if (!graph_add_tensor(graph, &copy, &node->inputs[INPUT_BIAS], error))
             return false;
     }
+    graph_reindex(graph);
     return true;
 }
 
@@ -74,8 +75,8 @@ static void change_types(Graph *graph, DType dtype, Original *originals)
             int bias = node->inputs[INPUT_BIAS];
             change_type(&graph->tensors[bias], DTYPE_I32, &originals[bias]);
         }
-        if (node->op == &op_dequantize && dtype == DTYPE_F16)
-            node->params.to = dtype;
+        if (node->op->row.converts && node->params.map.to == DTYPE_F32 && dtype == DTYPE_F16)
+            node->params.map.to = dtype;
     }
     for (int i = 0; i < graph->tensor_count; i++)
         if (graph->tensors[i].dtype == DTYPE_F32)
@@ -88,7 +89,7 @@ static bool check_operators(Graph *graph, DType dtype, Error *error)
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
         Tensor *output = &graph->tensors[node->output], inferred;
-        bool accepted = infer_again(graph, node, &inferred, error);
+        bool accepted = node_infer_again(graph, node, &inferred, error);
         if (accepted && inferred.dtype != output->dtype)
             accepted =
                 fail(error, ERROR_UNSUPPORTED, "it always gives %s", dtype_name(inferred.dtype));
@@ -131,7 +132,7 @@ static void quantize_channels(const Graph *graph, const Node *node, Tensor *weig
 {
     int32_t channels = node_output(graph, node)->shape.dims[AXIS_C];
     int64_t count = shape_elements(&weights->shape) / channels;
-    bool interleaved = node->op == &op_depthwise_conv2d;
+    bool interleaved = node->op->weights_by_column;
     int64_t stride = interleaved ? channels : 1;
     weights->channel_count = channels;
     weights->channel_scales = must_calloc(channels, sizeof(float));
@@ -154,7 +155,7 @@ static void quantize_weights(Graph *graph, const Node *node, const float *reals)
     if (symmetric)
         seen = (Interval){-interval_peak(seen), interval_peak(seen)};
     weights->quant = quant_covering(seen, weights->dtype, symmetric ? &(int32_t){0} : NULL);
-    if (symmetric && node->op != &op_fully_connected)
+    if (symmetric && weights->shape.rank == 4)
         quantize_channels(graph, node, weights, reals);
     else
         encode_reals(reals, weights, weights->quant, 0, count, 1);

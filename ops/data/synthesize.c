@@ -7,7 +7,6 @@
 #include "ops/data/fit/fit.h"
 #include "ops/data/generator.h"
 #include "ops/operators/support/span.h"
-#include "ops/passes/rewrite.h"
 
 #define FLOAT_BIAS_BOUND 0.125
 #define BIAS_CODES_PER_ROOT_OF_FAN_IN 512
@@ -23,26 +22,12 @@ typedef struct {
     FitSource *sources;
 } Synthesis;
 
-static bool is_weights_slot(const Node *node, int slot)
-{
-    if (node->op == &op_lstm)
-        return slot != INPUT_DATA && slot != INPUT_BIAS;
-    return slot == INPUT_WEIGHTS && (node_has_weights(node) || node->op == &op_gemm);
-}
-
-static bool is_bias_slot(const Node *node, int slot)
-{
-    return slot == INPUT_BIAS && (node_has_weights(node) || node->op == &op_lstm);
-}
-
 /* The number of weights in `slot` that go into one output. */
 static double fan_in(const Graph *graph, const Node *node, int slot)
 {
     const Tensor *weights = node_input(graph, node, slot);
-    if (node->op == &op_lstm)
-        return last_dimension(&weights->shape);
-    return (double)shape_elements(&weights->shape) /
-           last_dimension(&node_output(graph, node)->shape);
+    int channel_axis = node->op->weights_by_column ? weights->shape.rank - 1 : 0;
+    return (double)shape_elements(&weights->shape) / weights->shape.dims[channel_axis];
 }
 
 /* By how much a layer's weights multiply the mean square of its input. */
@@ -52,13 +37,10 @@ static double gain(const Graph *graph, const Node *node)
     /* More than it loses, as its bound holds the growth: narrow networks would otherwise fade. */
     if (activation == ACTIVATION_RELU6)
         return 3;
-    const Node *reader = sole_reader(graph, node->output);
-    const Operator *next = reader ? reader->op : NULL;
-    if (activation == ACTIVATION_RELU || next == &op_leaky_relu || next == &op_prelu ||
-        next == &op_hard_swish)
+    if (activation == ACTIVATION_RELU)
         return 2;
-    /* Residual sums would double the mean square in every block. */
-    return next == &op_add ? 0.5 : 1;
+    const Node *reader = graph_sole_reader(graph, node->output);
+    return reader && reader->op->gain_before ? reader->op->gain_before : 1;
 }
 
 static double weight_bound(const Graph *graph, const Node *node, int slot)
@@ -89,7 +71,7 @@ static void quantize_weights(Synthesis *synthesis, const Node *node)
     quant_group_settle(&synthesis->groups, index, quant);
     synthesis->sources[index].free_scale = true;
 
-    if (weights->dtype != DTYPE_QASYMM8_SIGNED || node->op == &op_fully_connected)
+    if (weights->dtype != DTYPE_QASYMM8_SIGNED || weights->shape.rank != 4)
         return;
     weights->channel_count = last_dimension(&node_output(synthesis->graph, node)->shape);
     weights->channel_scales = must_calloc(weights->channel_count, sizeof(float));
@@ -99,18 +81,13 @@ static void quantize_weights(Synthesis *synthesis, const Node *node)
     }
 }
 
-/* Uniform logits in [-1, 1] would make a softmax over many classes round to nothing. Returns 0
- * if no softmax reads the group. */
-static double logit_scale(const Synthesis *synthesis, const QuantGroup *group)
+/* The scale that the first reader with a wish wants for the group, or 0. */
+static double wished_scale(const Synthesis *synthesis, const QuantGroup *group)
 {
     const Graph *graph = synthesis->graph;
-    for (int i = 0; i < graph->node_count; i++) {
-        const Node *node = &graph->nodes[i];
-        if (node->op != &op_softmax || quant_group_of(&synthesis->groups, node->inputs[0]) != group)
-            continue;
-        double classes = last_dimension(&node_input(graph, node, 0)->shape);
-        return CLAMP(classes / 8192, 1.0 / 32, 1) / (node->params.beta > 0 ? node->params.beta : 1);
-    }
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node->op->input_scale && quant_group_of(&synthesis->groups, node->inputs[0]) == group)
+            return node->op->input_scale(graph, node);
     return 0;
 }
 
@@ -124,7 +101,7 @@ static void quantize_activation(Synthesis *synthesis, int index)
         return;
 
     Stream stream = stream_named(synthesis->seed, tensor->name);
-    double scale = logit_scale(synthesis, group);
+    double scale = wished_scale(synthesis, group);
     if (scale == 0)
         scale = (double)(96 + stream_below(stream, POSITION_SCALE, 64)) / 16384;
     Quant quant = {bounded_scale(scale), group->quant.zero_point};
@@ -148,21 +125,22 @@ static Bounds plain_bounds(DType dtype)
 static Bounds bounds_for_reader(const Graph *graph, const Node *node, int slot)
 {
     const Tensor *tensor = node_input(graph, node, slot);
+    InputUse use = operator_use(node->op, slot);
     bool floats = dtype_is_float(tensor->dtype);
-    if (is_bias_slot(node, slot)) {
+    if (use == USE_BIAS) {
         double bound = floats ? FLOAT_BIAS_BOUND
                               : BIAS_CODES_PER_ROOT_OF_FAN_IN *
                                     floor(sqrt(fan_in(graph, node, INPUT_WEIGHTS)));
         return (Bounds){-bound, bound};
     }
-    if (is_weights_slot(node, slot) && floats) {
+    if (use == USE_WEIGHTS && floats) {
         double bound = weight_bound(graph, node, slot);
         return (Bounds){-bound, bound};
     }
-    if (is_weights_slot(node, slot) && weight_radius(tensor) >= MIN_WEIGHT_RADIUS)
+    if (use == USE_WEIGHTS && weight_radius(tensor) >= MIN_WEIGHT_RADIUS)
         return (Bounds){tensor->quant.zero_point - weight_radius(tensor),
                         tensor->quant.zero_point + weight_radius(tensor)};
-    if (node->op == &op_div && slot == 1 && floats)
+    if (use_is_restricted(use) && floats)
         return (Bounds){0.5, 1.5};
     return plain_bounds(tensor->dtype);
 }

@@ -49,10 +49,10 @@ static Node windowed(const Operator *op, int input, Window window)
 {
     Node node = node_on(op, input);
     int32_t stride = MAX(window.stride, 1), pad = window.pad;
-    node.params.kernel = (Size2){window.kernel, window.kernel};
-    node.params.stride = (Size2){stride, stride};
-    node.params.pad = (Padding){window.same ? PAD_SAME : PAD_EXPLICIT, pad, pad, pad, pad};
-    node.params.ceil = window.ceil;
+    node.params.window.kernel = (Size2){window.kernel, window.kernel};
+    node.params.window.stride = (Size2){stride, stride};
+    node.params.window.pad = (Padding){window.same ? PAD_SAME : PAD_EXPLICIT, pad, pad, pad, pad};
+    node.params.window.ceil = window.ceil;
     node.params.activation = window.activation;
     return node;
 }
@@ -60,8 +60,8 @@ static Node windowed(const Operator *op, int input, Window window)
 int layer_conv(Definition *net, const char *name, int input, Window window)
 {
     Node node = windowed(&op_conv2d, input, window);
-    node.params.filters = window.filters;
-    node.params.groups = MAX(window.groups, 1);
+    node.params.conv.filters = window.filters;
+    node.params.conv.groups = MAX(window.groups, 1);
     return add_layer(net, name, &node);
 }
 
@@ -74,14 +74,14 @@ int layer_conv_relu(Definition *net, const char *name, int input, int32_t filter
 int layer_depthwise(Definition *net, const char *name, int input, Window window)
 {
     Node node = windowed(&op_depthwise_conv2d, input, window);
-    node.params.multiplier = 1;
+    node.params.conv.multiplier = 1;
     return add_layer(net, name, &node);
 }
 
 int layer_dense(Definition *net, const char *name, int input, int32_t units, Activation activation)
 {
     Node node = node_on(&op_fully_connected, input);
-    node.params.units = units;
+    node.params.matrix.units = units;
     node.params.activation = activation;
     return add_layer(net, name, &node);
 }
@@ -102,10 +102,10 @@ int layer_global_pool(Definition *net, const char *name, int input)
 int layer_lrn(Definition *net, const char *name, int input)
 {
     Node node = node_on(&op_lrn, input);
-    node.params.window = 5;
-    node.params.alpha = 1e-4F;
-    node.params.beta = 0.75F;
-    node.params.kappa = 1;
+    node.params.lrn.window = 5;
+    node.params.lrn.alpha = 1e-4F;
+    node.params.lrn.beta = 0.75F;
+    node.params.lrn.kappa = 1;
     return add_layer(net, name, &node);
 }
 
@@ -122,7 +122,7 @@ int layer_concat(Definition *net, const char *name, const int *inputs, int count
     Node node = node_on(&op_concat, inputs[0]);
     memcpy(node.inputs, inputs, (size_t)count * sizeof *inputs);
     node.input_count = count;
-    node.params.axis = AXIS_C;
+    node.params.concat.axis = AXIS_C;
     return add_layer(net, name, &node);
 }
 
@@ -131,7 +131,7 @@ int layer_flatten(Definition *net, const char *name, int input)
     Shape shape = definition_shape(net, input);
     Node node = node_on(&op_reshape, input);
     int32_t features = shape.dims[AXIS_H] * shape.dims[AXIS_W] * shape.dims[AXIS_C];
-    node.params.shape = (Shape){2, {shape.dims[AXIS_N], features}};
+    node.params.view.shape = (Shape){2, {shape.dims[AXIS_N], features}};
     return add_layer(net, name, &node);
 }
 

@@ -65,7 +65,6 @@ bool node_add_missing_weights(Graph *graph, Node *node, Error *error)
 
 void graph_finish_with_output(Graph *graph, int tensor)
 {
-    free(graph->tensors[tensor].name);
-    graph->tensors[tensor].name = must_strdup("output");
+    graph_rename(graph, tensor, "output");
     graph_add_output(graph, tensor);
 }

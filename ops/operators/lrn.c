@@ -2,16 +2,16 @@
 
 #include <math.h>
 
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/checks.h"
-#include "ops/operators/support/span.h"
 
 #define MAX_WINDOW 1023
 
 static const Field FIELDS[] = {
-    {PARAM(window, int), "How many channels are summed.", "5", .min = 1, .max = MAX_WINDOW},
-    {PARAM(alpha, float), "Scales the mean of the squares.", "0.0001", .min = 0, .max = 1e30},
-    {PARAM(beta, float), "The exponent.", "0.75", .min = 0, .max = 1e30},
-    {PARAM(kappa, float), "Added before the exponent; above 0.", "1", .min = 0, .max = 1e30},
+    {PARAM(lrn, window, int), "How many channels are summed.", "5", .min = 1, .max = MAX_WINDOW},
+    {PARAM(lrn, alpha, float), "Scales the mean of the squares.", "0.0001", .min = 0, .max = 1e30},
+    {PARAM(lrn, beta, float), "The exponent.", "0.75", .min = 0, .max = 1e30},
+    {PARAM(lrn, kappa, float), "Added before the exponent; above 0.", "1", .min = 0, .max = 1e30},
     {NULL},
 };
 
@@ -19,29 +19,30 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     (void)output;
     const Params *params = &node->params;
-    if (params->window < 1 || params->window > MAX_WINDOW)
-        return fail_param(error, "window", "window is %d, and must be from 1 to %d", params->window,
-                          MAX_WINDOW);
-    if (params->kappa <= 0)
-        return fail_param(error, "kappa", "kappa is %g, and must be above 0", params->kappa);
-    if (params->alpha < 0)
-        return fail_param(error, "alpha", "alpha is %g, and must be at least 0", params->alpha);
-    return expect_finite(params->alpha, "alpha", error) &&
-           expect_finite(params->beta, "beta", error) &&
-           expect_finite(params->kappa, "kappa", error) &&
+    if (params->lrn.window < 1 || params->lrn.window > MAX_WINDOW)
+        return fail_param(error, "window", "window is %d, and must be from 1 to %d",
+                          params->lrn.window, MAX_WINDOW);
+    if (params->lrn.kappa <= 0)
+        return fail_param(error, "kappa", "kappa is %g, and must be above 0", params->lrn.kappa);
+    if (params->lrn.alpha < 0)
+        return fail_param(error, "alpha", "alpha is %g, and must be at least 0", params->lrn.alpha);
+    return expect_finite(params->lrn.alpha, "alpha", error) &&
+           expect_finite(params->lrn.beta, "beta", error) &&
+           expect_finite(params->lrn.kappa, "kappa", error) &&
            expect_float_or_quantized(node_input(graph, node, 0), error);
 }
 
 static double gain(const Params *params, double sum_of_squares)
 {
-    return pow(params->kappa + params->alpha * sum_of_squares / params->window, -params->beta);
+    return pow(params->lrn.kappa + params->lrn.alpha * sum_of_squares / params->lrn.window,
+               -params->lrn.beta);
 }
 
 Multiplier *lrn_table(const Graph *graph, const Node *node, int32_t *ret_count)
 {
     double scale = node_input(graph, node, 0)->quant.scale;
     double ratio = scale / node_output(graph, node)->quant.scale;
-    int32_t count = lrn_table_index(node->params.window * UINT8_MAX * UINT8_MAX) + 1;
+    int32_t count = lrn_table_index(node->params.lrn.window * UINT8_MAX * UINT8_MAX) + 1;
     Multiplier *table = must_calloc(count, sizeof *table);
     for (int32_t index = 0; index < count; index++) {
         int dropped = MAX((index >> 9) - 1, 0);
@@ -62,7 +63,7 @@ static void normalize(const void *context, Span span)
     const Normalization *lrn = context;
     const Params *params = &lrn->evaluation->node->params;
     const Tensor *output = evaluated_output(lrn->evaluation);
-    int32_t before = (params->window - 1) / 2, after = params->window / 2;
+    int32_t before = (params->lrn.window - 1) / 2, after = params->lrn.window / 2;
 
     /* The span with its neighbours, and zeros where there are no channels. */
     float values[SPAN + MAX_WINDOW] = {0}, results[SPAN];
@@ -74,7 +75,7 @@ static void normalize(const void *context, Span span)
     CodeRange codes = {dtype_min_code(output->dtype), dtype_max_code(output->dtype)};
     for (int32_t i = 0; i < span.count; i++) {
         double sum = 0;
-        for (int32_t k = i; k < i + params->window; k++)
+        for (int32_t k = i; k < i + params->lrn.window; k++)
             sum += (double)values[k] * values[k];
         float x = values[before + i];
         if (lrn->table) {
@@ -100,6 +101,31 @@ static bool reference(const Evaluation *evaluation, Error *error)
     return true;
 }
 
+/* OpenCL allows pow 16 units in the last place. A carried error changes an element's own value,
+ * and through the sum of squares its neighbours' by at most 2 * beta times as much. */
+static bool bound(const Bounding *bounding, Error *error)
+{
+    (void)error;
+    const Evaluation *expected = bounding->expected;
+    const LrnParams *lrn = &expected->node->params.lrn;
+    const Tensor *output = evaluated_output(expected);
+    double relative = FLOAT_ROUNDING * (128 + lrn->beta * (4 + lrn->window));
+    double largest_gain = gain(&expected->node->params, 0);
+    int32_t channels = last_dimension(&output->shape);
+    for (int32_t i = 0; i < shape_elements(&output->shape); i++) {
+        double carried = bounding->carried[0] ? bounding->carried[0][i] : 0;
+        int32_t first = -MIN(lrn->window / 2, i % channels);
+        int32_t last = MIN(lrn->window / 2, channels - 1 - i % channels);
+        for (int32_t k = first; bounding->carried[0] && k <= last; k++)
+            carried += 2 * lrn->beta * bounding->carried[0][i + k];
+        bounding->bounds[i] =
+            (float)(relative * fabs(element_get(output->dtype, expected->output, i)) +
+                    largest_gain * carried);
+    }
+    bound_storing(bounding);
+    return true;
+}
+
 const Operator op_lrn = {
     .name = "lrn",
     .summary = "Local response normalization across channels: "
@@ -108,6 +134,11 @@ const Operator op_lrn = {
     .fields = FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_WINDOW,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_OWN,
+    .macs = no_macs,
     .infer = infer,
     .reference = reference,
+    .bound = bound,
 };

@@ -1,19 +1,20 @@
 /* avg_pool2d and max_pool2d. The 8-bit forms work on stored codes. */
 #include <math.h>
 
-#include "ops/operators/support/span.h"
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/window.h"
 
 /* clang-format off */
 #define POOL_FIELDS \
     KERNEL_FIELD, STRIDE_FIELD, PAD_FIELD, \
-    {PARAM(ceil, bool), "Rounds the output's size up instead of down.", "false"}, \
+    {PARAM(window, ceil, bool), "Rounds the output's size up instead of down.", "false"}, \
     ACTIVATION_FIELD
 /* clang-format on */
 
 static const Field AVERAGE_FIELDS[] = {
     POOL_FIELDS,
-    {PARAM(count_pad, bool), "Whether padding counts towards the average, as zeros.", "false"},
+    {PARAM(pool, count_pad, bool), "Whether padding counts towards the average, as zeros.",
+     "false"},
     {NULL},
 };
 
@@ -21,7 +22,7 @@ static const Field MAXIMUM_FIELDS[] = {POOL_FIELDS, DILATION_FIELD, {NULL}};
 
 static bool expect_no_empty_window(const Params *params, const Shape *input, int axis, Error *error)
 {
-    WindowAxis window = window_axis(params, axis);
+    WindowAxis window = window_axis(&params->window, axis);
     int32_t pad = MAX(window.before, window.after);
     if (pad >= window_extent(&window))
         return fail_param(error, "pad",
@@ -38,19 +39,24 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     Params *params = &node->params;
     const Tensor *input = node_input(graph, node, 0);
-    if (!expect_image(input, error) || !require_param(params->kernel.h, "kernel", error) ||
-        !window_infer(params, &input->shape, output, error))
+    if (!expect_image(input, error) || !require_param(params->window.kernel.h, "kernel", error) ||
+        !window_infer(&params->window, &input->shape, output, error))
         return false;
-    if (node->op == &op_avg_pool2d && (params->dilation.h != 1 || params->dilation.w != 1))
-        return fail(error, ERROR_UNSUPPORTED, "an average takes no dilation");
 
     int64_t limit = dtype_is_quantized(input->dtype) ? MAX_SUMMED_CODES : MAX_ELEMENTS;
-    if ((int64_t)params->kernel.h * params->kernel.w > limit)
+    if ((int64_t)params->window.kernel.h * params->window.kernel.w > limit)
         return fail_at(error, ERROR_TOO_LARGE, "/params/kernel",
-                       "a kernel of %dx%d is over the limit of %d pixels for %s", params->kernel.h,
-                       params->kernel.w, (int32_t)limit, dtype_name(input->dtype));
+                       "a kernel of %dx%d is over the limit of %d pixels for %s",
+                       params->window.kernel.h, params->window.kernel.w, (int32_t)limit,
+                       dtype_name(input->dtype));
     return expect_no_empty_window(params, &input->shape, AXIS_H, error) &&
            expect_no_empty_window(params, &input->shape, AXIS_W, error);
+}
+
+static bool infer_average(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    node->params.window.dilation = (Size2){1, 1};
+    return infer(graph, node, output, error);
 }
 
 /* The sum or the largest of each channel's stored values in a window. */
@@ -59,7 +65,8 @@ static void gather(const Evaluation *evaluation, int32_t n, Taps down, Taps acro
 {
     const Params *params = &evaluation->node->params;
     const Tensor *input = evaluated_input(evaluation, 0);
-    Source stored = {input->dtype, evaluation->inputs[0]};
+    Source stored = input_source(evaluation, 0);
+    stored.zero_point = 0;
     bool average = evaluation->node->op == &op_avg_pool2d;
     for (int32_t i = 0; i < span.count; i++)
         ret[i] = average ? 0 : -INFINITY;
@@ -67,8 +74,9 @@ static void gather(const Evaluation *evaluation, int32_t n, Taps down, Taps acro
     float values[SPAN];
     for (int32_t ky = down.first; ky < down.end; ky++)
         for (int32_t kx = across.first; kx < across.end; kx++) {
-            int32_t pixel = pixel_offset(&input->shape, n, down.origin + ky * params->dilation.h,
-                                         across.origin + kx * params->dilation.w);
+            int32_t pixel =
+                pixel_offset(&input->shape, n, down.origin + ky * params->window.dilation.h,
+                             across.origin + kx * params->window.dilation.w);
             span_load(&stored, pixel + span.begin, 1, span.count, values);
             for (int32_t i = 0; i < span.count; i++)
                 ret[i] = average ? ret[i] + values[i] : MAX(values[i], ret[i]);
@@ -82,16 +90,17 @@ static void pool(const void *context, Span span)
     const Tensor *output = evaluated_output(evaluation);
     const int32_t *dims = evaluated_input(evaluation, 0)->shape.dims;
     Pixel pixel = pixel_at(&output->shape, span.row);
-    Taps down = window_taps(params, AXIS_H, dims[AXIS_H], pixel.y);
-    Taps across = window_taps(params, AXIS_W, dims[AXIS_W], pixel.x);
+    Taps down = window_taps(&params->window, AXIS_H, dims[AXIS_H], pixel.y);
+    Taps across = window_taps(&params->window, AXIS_W, dims[AXIS_W], pixel.x);
     double totals[SPAN];
     gather(evaluation, pixel.n, down, across, span, totals);
 
     /* What `ceil` adds beyond the padding never counts. */
     int32_t inside = (down.end - down.first) * (across.end - across.first), counted = inside;
-    if (params->count_pad)
-        counted = MIN(params->kernel.h, dims[AXIS_H] + params->pad.bottom - down.origin) *
-                  MIN(params->kernel.w, dims[AXIS_W] + params->pad.right - across.origin);
+    if (params->pool.count_pad)
+        counted =
+            MIN(params->window.kernel.h, dims[AXIS_H] + params->window.pad.bottom - down.origin) *
+            MIN(params->window.kernel.w, dims[AXIS_W] + params->window.pad.right - across.origin);
 
     bool quantized = dtype_is_quantized(output->dtype);
     double padding = quantized ? (double)(counted - inside) * output->quant.zero_point : 0;
@@ -117,6 +126,12 @@ static bool reference(const Evaluation *evaluation, Error *error)
     return true;
 }
 
+static bool bound_average(const Bounding *bounding, Error *error)
+{
+    Size2 kernel = bounding->expected->node->params.window.kernel;
+    return bound_sum(bounding, (int64_t)kernel.h * kernel.w, error);
+}
+
 const Operator op_avg_pool2d = {
     .name = "avg_pool2d",
     .summary = "The average of each window.",
@@ -124,9 +139,13 @@ const Operator op_avg_pool2d = {
     .fields = AVERAGE_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
-    .infer = infer,
-    .keeps_quantization = true,
+    .kind = KIND_WINDOW,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
+    .infer = infer_average,
     .reference = reference,
+    .bound = bound_average,
 };
 
 const Operator op_max_pool2d = {
@@ -137,7 +156,11 @@ const Operator op_max_pool2d = {
     .fields = MAXIMUM_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_WINDOW,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer,
-    .keeps_quantization = true,
     .reference = reference,
+    .bound = bound_by_corners,
 };

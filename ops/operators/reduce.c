@@ -1,35 +1,35 @@
 #include "ops/operators/reduce.h"
 
 #include "base/parallel.h"
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/checks.h"
-#include "ops/operators/support/span.h"
 
 static const Choice INDEX_TYPES[] = {
     {"i32", DTYPE_I32}, {"i64", DTYPE_I64}, {"int32", DTYPE_I32}, {"int64", DTYPE_I64}, {NULL},
 };
 
 static const Field MEAN_FIELDS[] = {
-    {PARAM(axes, axis_list),
+    {PARAM(reduce, axes, axis_list),
      "The axes to average over. By default, an image's height and width, or else the last axis.",
      AXIS_RANGE},
-    {PARAM(keep_dims, bool), "Whether those axes stay, with size 1.", "false"},
+    {PARAM(reduce, keep_dims, bool), "Whether those axes stay, with size 1.", "false"},
     {NULL},
 };
 
 static const Field ARG_MAX_FIELDS[] = {
-    {PARAM(axis, int), "The axis to search along; -1 is the channels.", "-1", AXIS_RANGE},
-    {PARAM(keep_dims, bool), "Whether that axis stays, with size 1.", "false"},
-    {PARAM(last_on_tie, bool), "Whether a tie gives the highest index, not the lowest.", "false"},
-    {PARAM(to, choice), "The type of the indices.", "\"i32\"", .choices = INDEX_TYPES},
+    {"axis", &field_int, offsetof(Params, reduce.axes.values[0]),
+     "The axis to search along; -1 is the channels.", "-1", AXIS_RANGE},
+    {PARAM(reduce, keep_dims, bool), "Whether that axis stays, with size 1.", "false"},
+    {PARAM(reduce, last_on_tie, bool), "Whether a tie gives the highest index, not the lowest.",
+     "false"},
+    {PARAM(reduce, to, choice), "The type of the indices.", "\"i32\"", .choices = INDEX_TYPES},
     {NULL},
 };
 
 static bool is_reduced(const Node *node, int axis)
 {
-    if (node->op == &op_arg_max)
-        return axis == node->params.axis;
-    for (int i = 0; i < node->params.axes.count; i++)
-        if (node->params.axes.values[i] == axis)
+    for (int i = 0; i < node->params.reduce.axes.count; i++)
+        if (node->params.reduce.axes.values[i] == axis)
             return true;
     return false;
 }
@@ -37,9 +37,14 @@ static bool is_reduced(const Node *node, int axis)
 Reduction reduction_of(const Graph *graph, const Node *node)
 {
     const Shape *input = &node_input(graph, node, 0)->shape;
-    Reduction reduction = {*input, *input};
-    for (int axis = 0; axis < input->rank; axis++)
-        (is_reduced(node, axis) ? &reduction.kept : &reduction.reduced)->dims[axis] = 1;
+    Reduction reduction = {.terms = 1};
+    for (int reduced = 0; reduced < 2; reduced++)
+        for (int axis = 0; axis < input->rank; axis++)
+            if (is_reduced(node, axis) == reduced) {
+                reduction.order.values[reduction.order.count++] = axis;
+                reduction.terms *= reduced ? input->dims[axis] : 1;
+            }
+    reduction.outputs = (int32_t)(shape_elements(input) / reduction.terms);
     return reduction;
 }
 
@@ -48,7 +53,7 @@ static Shape reduced_shape(const Node *node, const Shape *input)
 {
     Shape result = {0, {1}};
     for (int axis = 0; axis < input->rank; axis++)
-        if (node->params.keep_dims || !is_reduced(node, axis))
+        if (node->params.reduce.keep_dims || !is_reduced(node, axis))
             result.dims[result.rank++] = is_reduced(node, axis) ? 1 : input->dims[axis];
     result.rank = MAX(result.rank, 1);
     return result;
@@ -57,7 +62,7 @@ static Shape reduced_shape(const Node *node, const Shape *input)
 static bool infer_mean(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Tensor *input = node_input(graph, node, 0);
-    AxisList *axes = &node->params.axes;
+    AxisList *axes = &node->params.reduce.axes;
     if (axes->count == 0)
         *axes = input->shape.rank == 4 ? (AxisList){2, {AXIS_H, AXIS_W}} : (AxisList){1, {-1}};
     for (int i = 0; i < axes->count; i++)
@@ -76,12 +81,13 @@ static bool infer_mean(const Graph *graph, Node *node, Tensor *output, Error *er
 static bool infer_arg_max(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Tensor *input = node_input(graph, node, 0);
-    if (!settle_axis(&node->params.axis, input->shape.rank, "axis", error))
+    node->params.reduce.axes.count = 1;
+    if (!settle_axis(&node->params.reduce.axes.values[0], input->shape.rank, "axis", error))
         return false;
-    if (node->params.to != DTYPE_I32 && node->params.to != DTYPE_I64)
+    if (node->params.reduce.to != DTYPE_I32 && node->params.reduce.to != DTYPE_I64)
         return fail_param(error, "to", "indices are i32 or i64, not %s",
-                          dtype_name(node->params.to));
-    output->dtype = node->params.to;
+                          dtype_name(node->params.reduce.to));
+    output->dtype = node->params.reduce.to;
     output->shape = reduced_shape(node, &input->shape);
     return expect_float_or_quantized(input, error);
 }
@@ -96,23 +102,23 @@ Multiplier mean_multiplier(const Graph *graph, const Node *node)
                         ratio.exponent - shift};
 }
 
-/* The reduced elements of an output are `runs` runs, along the last of the reduced axes. */
-typedef struct {
+typedef struct Reducer Reducer;
+struct Reducer {
     const Evaluation *evaluation;
+    double (*reduce)(const Reducer *reducer, int32_t output);
     Source input;
-    Reduction reduction;
-    Strides strides;
-    int32_t count, run_length, run_stride;
+    View view;     /* of the input, in the reduction's order */
+    int32_t count; /* of each output's elements */
     Multiplier multiplier;
-} Reducer;
+};
 
 /* Loads some of an output's elements, from number `begin` on, and says how many. */
 static int32_t load(const Reducer *reducer, int32_t output, int32_t begin, float *ret)
 {
-    int32_t count = MIN(reducer->run_length - begin % reducer->run_length, SPAN);
-    int32_t offset = strided_offset(&reducer->reduction.kept, &reducer->strides, output) +
-                     strided_offset(&reducer->reduction.reduced, &reducer->strides, begin);
-    span_load(&reducer->input, offset, reducer->run_stride, count, ret);
+    Run run = reducer->view.count ? reducer->view.runs[reducer->view.count - 1] : (Run){1, 1};
+    int32_t position = output * reducer->count + begin;
+    int32_t count = MIN(MIN(run.size - position % run.size, reducer->count - begin), SPAN);
+    span_load(&reducer->input, view_offset(&reducer->view, position), run.stride, count, ret);
     return count;
 }
 
@@ -131,7 +137,7 @@ static double mean_of(const Reducer *reducer, int32_t output)
 
 static double index_of_largest(const Reducer *reducer, int32_t output)
 {
-    bool last_on_tie = reducer->evaluation->node->params.last_on_tie;
+    bool last_on_tie = reducer->evaluation->node->params.reduce.last_on_tie;
     float values[SPAN], largest = 0;
     int32_t index = 0;
     for (int32_t done = 0; done < reducer->count;)
@@ -148,31 +154,38 @@ static void reduce(void *context, int64_t begin, int64_t end)
     const Reducer *reducer = context;
     const Evaluation *evaluation = reducer->evaluation;
     for (int32_t i = (int32_t)begin; i < end; i++)
-        element_set(evaluated_output(evaluation)->dtype, evaluation->output, i,
-                    evaluation->node->op == &op_mean ? mean_of(reducer, i)
-                                                     : index_of_largest(reducer, i));
+        element_set(stored_dtype(evaluation), evaluation->output, i, reducer->reduce(reducer, i));
 }
 
-static bool reference(const Evaluation *evaluation, Error *error)
+static bool run(const Evaluation *evaluation, double (*function)(const Reducer *, int32_t))
 {
-    (void)error;
-    const Tensor *input = evaluated_input(evaluation, 0);
-    Reducer reducer = {
-        .evaluation = evaluation,
-        .input = input_source(evaluation, 0),
-        .reduction = reduction_of(evaluation->graph, evaluation->node),
-        .strides = broadcast_strides(&input->shape, input->shape.rank),
-    };
-    int axis = input->shape.rank - 1;
-    while (axis > 0 && reducer.reduction.reduced.dims[axis] == 1)
-        axis--;
-    reducer.count = (int32_t)shape_elements(&reducer.reduction.reduced);
-    reducer.run_length = reducer.reduction.reduced.dims[axis];
-    reducer.run_stride = reducer.strides.steps[axis];
+    const Shape *input = &evaluated_input(evaluation, 0)->shape;
+    Reduction reduction = reduction_of(evaluation->graph, evaluation->node);
+    Reducer reducer = {evaluation, function, input_source(evaluation, 0),
+                       view_dense(shape_elements(input)), reduction.terms};
+    view_permute(&reducer.view, input, &reduction.order);
     if (dtype_is_quantized(evaluated_output(evaluation)->dtype))
         reducer.multiplier = mean_multiplier(evaluation->graph, evaluation->node);
-    parallel_for(evaluation->threads, shape_elements(&reducer.reduction.kept), reduce, &reducer);
+    parallel_for(evaluation->threads, reduction.outputs, reduce, &reducer);
     return true;
+}
+
+static bool average(const Evaluation *evaluation, Error *error)
+{
+    (void)error;
+    return run(evaluation, mean_of);
+}
+
+static bool search(const Evaluation *evaluation, Error *error)
+{
+    (void)error;
+    return run(evaluation, index_of_largest);
+}
+
+static bool bound_mean(const Bounding *bounding, Error *error)
+{
+    const Evaluation *expected = bounding->expected;
+    return bound_sum(bounding, reduction_of(expected->graph, expected->node).terms, error);
 }
 
 const Operator op_mean = {
@@ -182,8 +195,13 @@ const Operator op_mean = {
     .fields = MEAN_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_REDUCTION,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_OWN,
+    .macs = no_macs,
     .infer = infer_mean,
-    .reference = reference,
+    .reference = average,
+    .bound = bound_mean,
 };
 
 const Operator op_arg_max = {
@@ -193,6 +211,11 @@ const Operator op_arg_max = {
     .fields = ARG_MAX_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_REDUCTION,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_OWN,
+    .macs = no_macs,
     .infer = infer_arg_max,
-    .reference = reference,
+    .reference = search,
+    .bound = bound_by_corners,
 };

@@ -3,10 +3,10 @@
 
 #include "ops/quant.h"
 
-/* Two views of the input, each with the other's axes set to 1: one position for each output, and
- * one for each of the elements that make an output. */
+/* With its axes in this order, the input is a matrix with a row of `terms` for each output. */
 typedef struct {
-    Shape kept, reduced;
+    AxisList order;
+    int32_t outputs, terms;
 } Reduction;
 
 Reduction reduction_of(const Graph *graph, const Node *node);

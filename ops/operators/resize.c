@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/operators/support/span.h"
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/window.h"
 
 static const Choice SAMPLING_CHOICES[] = {
@@ -29,33 +29,36 @@ static const Choice ROUNDING_CHOICES[] = {
 
 /* clang-format off */
 #define RESIZE_FIELDS \
-    {PARAM(size, size2), "The output's size: a number or [h,w]."}, \
-    {PARAM(sampling, choice), "Where output pixels lie in the input.", "\"half_pixel\"", \
+    {PARAM(resize, size, size2), "The output's size: a number or [h,w]."}, \
+    {PARAM(resize, sampling, choice), "Where output pixels lie in the input.", "\"half_pixel\"", \
      .choices = SAMPLING_CHOICES}, \
-    {PARAM(zoom_h, float), "Output rows for each input row, if not the ratio of the sizes.", \
+    {PARAM(resize, zoom_h, float), "Output rows for each input row, if not the ratio of the sizes.", \
      .min = MIN_ZOOM, .max = MAX_EXTENT}, \
-    {PARAM(zoom_w, float), "The same for columns.", .min = MIN_ZOOM, .max = MAX_EXTENT}
+    {PARAM(resize, zoom_w, float), "The same for columns.", .min = MIN_ZOOM, .max = MAX_EXTENT}
 /* clang-format on */
 
 static const Field BILINEAR_FIELDS[] = {
     RESIZE_FIELDS,
-    {PARAM(border, choice), "What lies outside the image; \"undefined\" acts as \"replicate\".",
-     "\"replicate\"", .choices = BORDER_CHOICES},
-    {PARAM(border_value, float), "The constant border, as stored: a code for 8-bit types.", "0"},
+    {PARAM(resize, border, choice),
+     "What lies outside the image; \"undefined\" acts as \"replicate\".", "\"replicate\"",
+     .choices = BORDER_CHOICES},
+    {PARAM(resize, border_value, float), "The constant border, as stored: a code for 8-bit types.",
+     "0"},
     {NULL},
 };
 
 static const Field NEAREST_FIELDS[] = {
     RESIZE_FIELDS,
-    {PARAM(rounding, choice), "How a position becomes an index; \"auto\" follows TensorFlow Lite.",
-     "\"auto\"", .choices = ROUNDING_CHOICES},
+    {PARAM(resize, rounding, choice),
+     "How a position becomes an index; \"auto\" follows TensorFlow Lite.", "\"auto\"",
+     .choices = ROUNDING_CHOICES},
     {NULL},
 };
 
 static bool infer_axis(Params *params, int axis, Tensor *output, Error *error)
 {
-    int32_t *size = axis == AXIS_H ? &params->size.h : &params->size.w;
-    float zoom = axis == AXIS_H ? params->zoom_h : params->zoom_w;
+    int32_t *size = axis == AXIS_H ? &params->resize.size.h : &params->resize.size.w;
+    float zoom = axis == AXIS_H ? params->resize.zoom_h : params->resize.zoom_w;
     if (zoom != 0 && !(zoom >= MIN_ZOOM && zoom <= MAX_EXTENT))
         return fail_param(error, axis == AXIS_H ? "zoom_h" : "zoom_w",
                           "the zoom is %g, and must be from %g to %d", zoom, MIN_ZOOM, MAX_EXTENT);
@@ -78,7 +81,7 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
         !infer_axis(params, AXIS_H, output, error) || !infer_axis(params, AXIS_W, output, error))
         return false;
 
-    float border = params->border_value;
+    float border = params->resize.border_value;
     float low = (float)dtype_min_code(output->dtype), high = (float)dtype_max_code(output->dtype);
     if (dtype_is_quantized(output->dtype) && border != CLAMP(roundf(border), low, high))
         return fail_param(error, "border_value",
@@ -96,10 +99,10 @@ typedef struct {
 
 static Ratio ratio_of(const Params *params, int axis, int32_t input_size)
 {
-    int32_t size = axis == AXIS_H ? params->size.h : params->size.w;
-    double zoom = axis == AXIS_H ? params->zoom_h : params->zoom_w;
-    if (params->sampling != SAMPLING_ALIGN_CORNERS || size == 1)
-        return (Ratio){input_size, size, params->sampling == SAMPLING_HALF_PIXEL, zoom};
+    int32_t size = axis == AXIS_H ? params->resize.size.h : params->resize.size.w;
+    double zoom = axis == AXIS_H ? params->resize.zoom_h : params->resize.zoom_w;
+    if (params->resize.sampling != SAMPLING_ALIGN_CORNERS || size == 1)
+        return (Ratio){input_size, size, params->resize.sampling == SAMPLING_HALF_PIXEL, zoom};
     if (zoom != 0)
         zoom = input_size > 1 && zoom * input_size > 1 ? (zoom * input_size - 1) / (input_size - 1)
                                                        : 0;
@@ -154,8 +157,8 @@ ResizeTaps resize_taps(const Params *params, DType dtype, int axis, int32_t inpu
                        int32_t output_index)
 {
     double position = bilinear_position(ratio_of(params, axis, input_size), dtype, output_index);
-    ResizeTaps taps = {tap_at(floor(position), input_size, params->border),
-                       tap_at(ceil(position), input_size, params->border)};
+    ResizeTaps taps = {tap_at(floor(position), input_size, params->resize.border),
+                       tap_at(ceil(position), input_size, params->resize.border)};
     if (taps.low != taps.high) {
         taps.weight = (float)(position - floor(position));
         taps.fixed_weight = (int32_t)ldexpf(taps.weight, resize_weight_bits(dtype));
@@ -168,11 +171,12 @@ int32_t resize_nearest_index(const Params *params, int axis, int32_t input_size,
 {
     Ratio ratio = ratio_of(params, axis, input_size);
     double position = exact_position(ratio, output_index);
-    switch (params->rounding) {
+    switch (params->resize.rounding) {
     case ROUNDING_AUTO:
         position = ratio.zoom != 0 ? position + (ratio.half_pixel ? 0.5 : 0)
                                    : float_position(ratio, output_index);
-        position = params->sampling == SAMPLING_ALIGN_CORNERS ? round(position) : floor(position);
+        position =
+            params->resize.sampling == SAMPLING_ALIGN_CORNERS ? round(position) : floor(position);
         break;
     case ROUNDING_FLOOR:
         position = floor(position);
@@ -193,12 +197,13 @@ int32_t resize_nearest_index(const Params *params, int axis, int32_t input_size,
 static void load_corner(const Evaluation *evaluation, Pixel corner, Span span, float *ret)
 {
     const Tensor *input = evaluated_input(evaluation, 0);
+    float border = evaluation->node->params.resize.border_value;
     if (corner.y == BORDER_TAP || corner.x == BORDER_TAP) {
         for (int32_t i = 0; i < span.count; i++)
-            ret[i] = evaluation->node->params.border_value;
+            ret[i] = evaluation->magnitudes.power ? fabsf(border) : border;
         return;
     }
-    span_load(&(Source){input->dtype, evaluation->inputs[0]},
+    span_load(&(Source){input->dtype, evaluation->inputs[0], 0, evaluation->magnitudes},
               pixel_offset(&input->shape, corner.n, corner.y, corner.x) + span.begin, 1, span.count,
               ret);
 }
@@ -253,6 +258,12 @@ static bool reference(const Evaluation *evaluation, Error *error)
     return true;
 }
 
+/* Each of the four terms is also rounded in its two weights. */
+static bool bound_blend(const Bounding *bounding, Error *error)
+{
+    return bound_sum(bounding, 16, error);
+}
+
 const Operator op_resize_bilinear = {
     .name = "resize_bilinear",
     .summary = "Resizes an image by blending the four nearest pixels.",
@@ -260,9 +271,13 @@ const Operator op_resize_bilinear = {
     .fields = BILINEAR_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_WINDOW,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer,
-    .keeps_quantization = true,
     .reference = reference,
+    .bound = bound_blend,
 };
 
 const Operator op_resize_nearest = {
@@ -272,7 +287,11 @@ const Operator op_resize_nearest = {
     .fields = NEAREST_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer,
-    .keeps_quantization = true,
     .reference = reference,
+    .bound = bound_by_corners,
 };

@@ -5,3 +5,6 @@ $(BUILD)/ops/operators/linear/depthwise_conv2d.o: FILE_CFLAGS = -O3
 # The innermost product reads only its own fixed-size blocks, and is many times slower when the
 # sanitizers watch it.
 $(BUILD)/ops/operators/support/block_product.o: FILE_CFLAGS = -O3 -fno-sanitize=all
+
+# Integer tensors wrap around.
+$(BUILD)/ops/operators/elementwise/rows.o: FILE_CFLAGS = -fwrapv

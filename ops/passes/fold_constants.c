@@ -1,7 +1,6 @@
 /* Computes once what depends on no input. */
 #include "base/parallel.h"
 #include "ops/passes/passes.h"
-#include "ops/passes/rewrite.h"
 #include "ops/reference.h"
 
 /* A folded value lives as long as the graph, so broadcasting may not make it much larger. */
@@ -30,11 +29,8 @@ static bool is_foldable(const Graph *graph, const Node *node)
 
 static bool is_read_only_as_weights(const Graph *graph, int tensor)
 {
-    int count = 0;
-    for (int i = 0; i < graph->node_count; i++)
-        count +=
-            node_has_weights(&graph->nodes[i]) && graph->nodes[i].inputs[INPUT_WEIGHTS] == tensor;
-    return count == graph_reader_count(graph, tensor);
+    const Node *reader = graph_sole_reader(graph, tensor);
+    return reader && node_accumulates(reader) && reader->inputs[INPUT_WEIGHTS] == tensor;
 }
 
 static bool fold(Graph *graph, const Node *node, Error *error)
@@ -53,6 +49,7 @@ static bool fold(Graph *graph, const Node *node, Error *error)
 
     output->kind = TENSOR_CONSTANT;
     output->data = TAKE(data);
+    output->producer = -1;
     if (is_read_only_as_weights(graph, node->output))
         output->role = ROLE_WEIGHTS;
     return true;
@@ -60,12 +57,8 @@ static bool fold(Graph *graph, const Node *node, Error *error)
 
 bool fold_constants(Graph *graph, Error *error)
 {
-    for (int i = 0; i < graph->node_count; i++) {
-        if (!is_foldable(graph, &graph->nodes[i]))
-            continue;
-        if (!fold(graph, &graph->nodes[i], error))
+    for (int i = 0; i < graph->node_count; i++)
+        if (is_foldable(graph, &graph->nodes[i]) && !fold(graph, &graph->nodes[i], error))
             return false;
-        remove_node(graph, i--);
-    }
     return true;
 }

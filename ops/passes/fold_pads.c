@@ -1,15 +1,14 @@
 /* Moves a border of zeros into the padding of the convolutions that read it. */
 #include "ops/passes/passes.h"
-#include "ops/passes/rewrite.h"
 
 static bool adds_zeros_around_image(const Graph *graph, const Node *pad)
 {
     const Params *params = &pad->params;
-    if (params->fill != FILL_CONSTANT || params->fill_value != 0 ||
+    if (params->pad.fill != FILL_CONSTANT || params->pad.fill_value != 0 ||
         !same_encoding(node_input(graph, pad, 0), node_output(graph, pad)))
         return false;
     for (int axis = AXIS_N; axis <= AXIS_C; axis++) {
-        int32_t before = params->before.values[axis], after = params->after.values[axis];
+        int32_t before = params->pad.before.values[axis], after = params->pad.after.values[axis];
         bool spatial = axis == AXIS_H || axis == AXIS_W;
         if (spatial ? before < 0 || after < 0 : before != 0 || after != 0)
             return false;
@@ -24,10 +23,10 @@ static bool widen(int32_t *amount, int32_t more)
 
 static void fold_into(const Graph *graph, const Node *pad, Node *convolution)
 {
-    const int32_t *before = pad->params.before.values, *after = pad->params.after.values;
+    const int32_t *before = pad->params.pad.before.values, *after = pad->params.pad.after.values;
     Node folded = *convolution;
     folded.inputs[INPUT_DATA] = pad->inputs[0];
-    Padding *padding = &folded.params.pad;
+    Padding *padding = &folded.params.window.pad;
     padding->mode = PAD_EXPLICIT;
 
     /* The operator has the last word on how much padding it takes. */
@@ -35,7 +34,7 @@ static void fold_into(const Graph *graph, const Node *pad, Node *convolution)
     Error refusal;
     if (widen(&padding->top, before[AXIS_H]) && widen(&padding->bottom, after[AXIS_H]) &&
         widen(&padding->left, before[AXIS_W]) && widen(&padding->right, after[AXIS_W]) &&
-        infer_again(graph, &folded, &output, &refusal))
+        node_infer_again(graph, &folded, &output, &refusal))
         *convolution = folded;
 }
 

@@ -1,5 +1,11 @@
 #include "ops/passes/passes.h"
 
+Node *producer_of_kind(const Graph *graph, int tensor, const Operator *op)
+{
+    int index = graph_producer(graph, tensor);
+    return index >= 0 && graph->nodes[index].op == op ? &graph->nodes[index] : NULL;
+}
+
 bool graph_optimize(Graph *graph, Error *error)
 {
     if (graph->node_count > 1) {
@@ -14,8 +20,6 @@ bool graph_optimize(Graph *graph, Error *error)
             remove_dead(graph);
         }
         fold_pads(graph);
-        fuse_activations(graph);
-        fuse_residuals(graph);
         remove_dead(graph);
     }
     return permute_depthwise_weights(graph, error);

@@ -4,13 +4,12 @@
 #include <string.h>
 
 #include "ops/passes/passes.h"
-#include "ops/passes/rewrite.h"
 
 #define LAYER_NAME "permute_layer"
 
 static bool needs_permute(const Graph *graph, const Node *node)
 {
-    return node->op == &op_depthwise_conv2d && !node->params.weights_chw &&
+    return node->op == &op_depthwise_conv2d && !node->params.conv.weights_chw &&
            node_input(graph, node, INPUT_WEIGHTS)->kind == TENSOR_INPUT;
 }
 
@@ -29,15 +28,11 @@ static bool insert_permute(Graph *graph, int position, int weights, int *ret_out
         snprintf(name, sizeof name, LAYER_NAME "_%d", number);
 
     Node node = {name, &op_permute, operator_defaults(&op_permute), {weights}, 1};
-    node.params.perm = (AxisList){4, {AXIS_N, AXIS_C, AXIS_H, AXIS_W}};
+    node.params.view.perm = (AxisList){4, {AXIS_N, AXIS_C, AXIS_H, AXIS_W}};
     if (!graph_add_node(graph, &node, ret_output, error))
         return false;
 
-    int last = graph->node_count - 1;
-    Node added = graph->nodes[last];
-    memmove(&graph->nodes[position + 1], &graph->nodes[position],
-            (size_t)(last - position) * sizeof added);
-    graph->nodes[position] = added;
+    graph_move_last_node(graph, position);
 
     const Tensor *source = &graph->tensors[weights];
     Tensor *permuted = &graph->tensors[*ret_output];
@@ -66,9 +61,10 @@ bool permute_depthwise_weights(Graph *graph, Error *error)
             Node *node = &graph->nodes[later];
             if (needs_permute(graph, node) && node->inputs[INPUT_WEIGHTS] == weights) {
                 node->inputs[INPUT_WEIGHTS] = permuted;
-                node->params.weights_chw = true;
+                node->params.conv.weights_chw = true;
             }
         }
     }
+    graph_reindex(graph);
     return true;
 }

@@ -1,19 +1,26 @@
 /* Removes the nodes and tensors on which no output depends. Unused inputs stay. */
-#include "ops/passes/passes.h"
-#include "ops/passes/rewrite.h"
+#include <string.h>
 
+#include "ops/passes/passes.h"
+
+/* A node whose output was folded into a constant, or taken over by an earlier node, is dead too. */
 static void remove_dead_nodes(Graph *graph, bool *live)
 {
+    int first_kept = graph->node_count;
     for (int i = graph->node_count - 1; i >= 0; i--) {
-        const Node *node = &graph->nodes[i];
-        if (!live[node->output]) {
-            remove_node(graph, i);
+        Node node = graph->nodes[i];
+        if (!live[node.output] || graph_producer(graph, node.output) != i) {
+            free(node.name);
             continue;
         }
-        for (int slot = 0; slot < node->input_count; slot++)
-            if (node->inputs[slot] != NO_TENSOR)
-                live[node->inputs[slot]] = true;
+        for (int slot = 0; slot < node.input_count; slot++)
+            if (node.inputs[slot] != NO_TENSOR)
+                live[node.inputs[slot]] = true;
+        graph->nodes[--first_kept] = node;
     }
+    graph->node_count -= first_kept;
+    if (first_kept > 0)
+        memmove(graph->nodes, graph->nodes + first_kept, graph->node_count * sizeof(Node));
 }
 
 static void renumber(int *tensors, int count, const int *new_index)
@@ -55,4 +62,5 @@ void remove_dead(Graph *graph)
         live[graph->outputs[i]] = true;
     remove_dead_nodes(graph, live);
     remove_dead_tensors(graph, live);
+    graph_reindex(graph);
 }

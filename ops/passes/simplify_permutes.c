@@ -1,16 +1,15 @@
 /* Merges consecutive permutes, and turns those that move no data into reshapes. Inverses merge
  * into the identity, which simplify_reshapes then drops. */
 #include "ops/passes/passes.h"
-#include "ops/passes/rewrite.h"
 
 static bool merge_with_producer(const Graph *graph, Node *node)
 {
     const Node *earlier = producer_of_kind(graph, node->inputs[0], &op_permute);
     if (!earlier)
         return false;
-    AxisList *perm = &node->params.perm;
+    AxisList *perm = &node->params.view.perm;
     for (int i = 0; i < perm->count; i++)
-        perm->values[i] = earlier->params.perm.values[perm->values[i]];
+        perm->values[i] = earlier->params.view.perm.values[perm->values[i]];
     node->inputs[0] = earlier->inputs[0];
     return true;
 }
@@ -38,10 +37,10 @@ bool simplify_permutes(Graph *graph)
         if (node->op != &op_permute)
             continue;
         changed |= merge_with_producer(graph, node);
-        if (!moves_data(&node_input(graph, node, 0)->shape, &node->params.perm)) {
+        if (!moves_data(&node_input(graph, node, 0)->shape, &node->params.view.perm)) {
             node->op = &op_reshape;
             node->params = operator_defaults(&op_reshape);
-            node->params.shape = node_output(graph, node)->shape;
+            node->params.view.shape = node_output(graph, node)->shape;
             changed = true;
         }
     }

@@ -13,7 +13,7 @@ UNIT_FOLDER = REPOSITORY / "tests" / "unit"
 UNIT_PROGRAMS = [
     str(source.relative_to(UNIT_FOLDER).with_suffix(""))
     for source in sorted(UNIT_FOLDER.rglob("test_*.c"))
-    if source.name != "test_variants.c"  # needs an OpenCL device
+    if source.name not in ("test_variants.c", "test_random_programs.c")  # need OpenCL
 ]
 
 ONCE = {"device": "cpu", "verify": False, "measure": {"runs": 1, "warmup": 0}}

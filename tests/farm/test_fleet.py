@@ -85,9 +85,14 @@ def test_who_decides_the_right_checksum(hub, add):
     assert hub.get("/v1/jobs", board="d")["jobs"]
 
 
-def test_float_outputs_may_differ(hub, add, template):
+def test_an_earlier_releases_float_outputs_may_differ(hub, template):
+    (output,) = template["result"]["outputs"]
+    unsaid = {key: value for key, value in output.items() if key != "exact"}
+    template = template | {"result": template["result"] | {"outputs": [unsaid]}}
     for board in "abc":
-        add(board, checksum=board, request=template["request"] | {"dtype": "f32"})
+        request = template["request"] | {"dtype": "f32"}
+        report = simulated_job(template, board, checksum=board, request=request)
+        assert hub.post("/v1/hub/results", {"jobs": [report]}).expect(200)["added"] == 1
     assert not marks(hub)
 
 
@@ -164,3 +169,19 @@ def test_the_summary_equals_a_judgement_from_scratch(hub, template):
             )
         boards = hub.get("/v1/hub/fleet")["boards"]
         assert {b["board"]: Counter(b["counts"]) for b in boards} == expected
+
+
+def test_codes_that_come_from_floats_may_differ_between_boards(hub, daemon):
+    layers = [
+        {"op": "dequantize"},
+        {"op": "conv2d", "params": {"filters": 4, "kernel": 3}},
+        {"op": "quantize"},
+    ]
+    graph = {"inputs": [{"name": "x", "shape": [1, 8, 8, 4]}], "layers": layers}
+    job = daemon.run({"graph": graph, "dtype": "qasymm8", "device": "cpu", "measure": {"runs": 1}})
+    (output,) = job["result"]["outputs"]
+    assert (output["dtype"], output["exact"]) == ("qasymm8", False)
+    for board, checksum in zip("abc", "xxy", strict=True):
+        report = simulated_job(job, board, checksum=checksum)
+        assert hub.post("/v1/hub/results", {"jobs": [report]}).expect(200)["added"] == 1
+    assert not any("checksum_differs" in found for found in marks(hub).values())

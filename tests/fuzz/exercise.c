@@ -20,9 +20,12 @@ bool is_small(const Graph *graph)
         total += tensor_bytes(&graph->tensors[i]);
     /* Pooling and normalization count no multiply-accumulates, but visit a window. */
     for (int i = 0; i < graph->node_count && total <= MAX_WORK; i++) {
-        const Params *params = &graph->nodes[i].params;
-        int64_t window =
-            MIN((int64_t)params->kernel.h * params->kernel.w + params->window, MAX_WORK);
+        const Node *node = &graph->nodes[i];
+        Size2 kernel = node->params.window.kernel;
+        int64_t window = node->op == &op_lrn ? node->params.lrn.window
+                         : node->op->kind == KIND_WINDOW
+                             ? MIN((int64_t)kernel.h * kernel.w, MAX_WORK)
+                             : 0;
         total += window * shape_elements(&node_output(graph, &graph->nodes[i])->shape) / 16;
     }
     return total <= MAX_WORK && graph_work(graph).macs <= MAX_WORK;

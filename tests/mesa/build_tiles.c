@@ -8,8 +8,7 @@
 
 #include "base/log.h"
 #include "formats/job/job.h"
-#include "kernels/family.h"
-#include "kernels/plan/placement.h"
+#include "kernels/recipe/family.h"
 #include "kernels/runtime/context.h"
 
 #define DEPTHWISE                                                                                  \
@@ -42,7 +41,7 @@ static bool build_variant(Device *device, const Site *site, const Variant *varia
     fprintf(stderr, "%s %s\n", dtype_name(site->input->dtype), variant_name(variant).text);
     Recipe recipe = variant_recipe(variant, site);
     cl_kernel kernel;
-    bool built = kernel_create(device, &recipe.launches[0].program, &kernel, error);
+    bool built = kernel_create(device, &recipe.launches[0].source, &kernel, error);
     if (built)
         device->cl.ReleaseKernel(kernel);
     recipe_done(&recipe);
@@ -58,9 +57,9 @@ static bool build_layer(Device *device, const char *text, const Family *family, 
     CLEANUP(graph_free) Graph *graph = NULL;
     if (!job_parse(body, &job, error) || !job_build(job, NULL, BUILD_SHAPES, NULL, &graph, error))
         return false;
-    Placement placement = placement_of(graph, true);
-    Site site = site_of(&device->traits, graph, &placement, graph->node_count - 1);
-    site.lead = graph->node_count - 1;
+    Program program = program_lower(graph);
+    Site site = site_of(&device->traits, &program, program.step_count - 1);
+    site.lead = program.step_count - 1;
     Variants variants = variants_for(&site);
     bool built = true;
     const char *most = getenv("VARIANTS_PER_FAMILY");
@@ -69,7 +68,7 @@ static bool build_layer(Device *device, const char *text, const Family *family, 
         if (variants.items[i].family == family && left-- > 0)
             built = build_variant(device, &site, &variants.items[i], error);
     free(variants.items);
-    placement_done(&placement);
+    program_done(&program);
     return built;
 }
 

@@ -12,7 +12,7 @@
 
 #include "tests/mock/mock.h"
 
-static bool path_in_folder(const char *name, char ret[PATH_MAX])
+bool path_in_folder(const char *name, char ret[PATH_MAX])
 {
     const char *folder = getenv("NNBENCH_MOCK_FOLDER");
     return folder && snprintf(ret, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;

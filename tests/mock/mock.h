@@ -5,6 +5,7 @@
 
 #include <CL/cl_icd.h>
 #include <jansson.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -54,3 +55,5 @@ void overrun_buffer(cl_command_queue queue, cl_mem buffer);
 
 /* The smallest of the limits that the test has set on a work-group, or SIZE_MAX. */
 size_t work_group_limit(void);
+
+bool path_in_folder(const char *name, char ret[PATH_MAX]);

@@ -3,35 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/mock/built_ins.h"
 #include "tests/mock/mock.h"
 
 #define MAX_SOURCES 64
 #define MAX_KERNELS 4096
 #define FAILED_BUILD_LOG "mock: error: this build was told to fail"
-
-#define DOT(name, result, vector, extra, body)                                                     \
-    "__attribute__((overloadable)) " result " " name "(" vector " a, " vector " b" extra ")"       \
-    "{ " result " dot = a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; return " body "; }\n"
-#define DOTS(name, accumulator, body)                                                              \
-    DOT(name, "int", "char4", accumulator(int), body)                                              \
-    DOT(name, "uint", "uchar4", accumulator(uint), body)
-#define NO_ACCUMULATOR(type) ""
-#define ACCUMULATOR(type) ", " #type " sum"
-
-/* A device that claims one of Arm's extensions gets its built-in as a plain function. */
-static const struct {
-    const char *extension, *source;
-} BUILT_INS[] = {
-    {"cl_arm_integer_dot_product_int8",
-     "#define cl_arm_integer_dot_product_int8 1\n" DOTS("arm_dot", NO_ACCUMULATOR, "dot")},
-    {"cl_arm_integer_dot_product_accumulate_int8",
-     "#define cl_arm_integer_dot_product_accumulate_int8 1\n" DOTS("arm_dot_acc", ACCUMULATOR,
-                                                                   "sum + dot")},
-    {"cl_arm_integer_dot_product_accumulate_saturate_int8",
-     "#define cl_arm_integer_dot_product_accumulate_saturate_int8 1\n" DOTS(
-         "arm_dot_acc_sat", ACCUMULATOR, "add_sat(sum, dot)")},
-};
-#define BUILT_IN_COUNT (sizeof BUILT_INS / sizeof BUILT_INS[0])
 
 static cl_program failed_program;
 
@@ -42,11 +19,22 @@ typedef struct {
 
 static KernelOutput outputs[MAX_KERNELS];
 
+static void keep_text(const char *name, const char *text)
+{
+    char path[PATH_MAX];
+    FILE *file = setting("keep_program") && path_in_folder(name, path) ? fopen(path, "we") : NULL;
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
+}
+
 static cl_program create_from_source(cl_context context, cl_uint count, const char **sources,
                                      const size_t *lengths, cl_int *ret_error)
 {
     if (count > MAX_SOURCES)
         return refuse(CL_OUT_OF_HOST_MEMORY, ret_error);
+    keep_text("source", sources[0]);
     const char *all[BUILT_IN_COUNT + MAX_SOURCES];
     size_t all_lengths[BUILT_IN_COUNT + MAX_SOURCES] = {0};
     cl_uint total = 0;
@@ -75,6 +63,7 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *devic
                     const char *options, void (*notify)(cl_program, void *), void *context)
 {
     counters()->builds++;
+    keep_text("options", options);
     failed_program = fault_for("clBuildProgram", options).error ? program : NULL;
     char *with_argument_info; /* so that a kernel's output can be told from its inputs */
     if (failed_program ||

@@ -20,6 +20,7 @@ faults            Rules, each with a "call" and optionally:
                   clEnqueueNDRangeKernel, clFinish, clWaitForEvents and clGetEventInfo, where the
                   error becomes the event's status.
 watch_buffers     True: buffers' bytes are counted, and so are the released ones that were overrun.
+keep_program      True: the last program's "source" and "options" are written to the folder.
 defer             True: launches execute only at a wait.
 launch_us         What each launch adds to the wait for it.
 event_times       zero, reversed, too_long or missing.

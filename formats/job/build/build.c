@@ -12,14 +12,14 @@ bool apply_batch(const Job *job, const Operator *reader, Shape *shape, Error *er
     if (shape->rank < 2)
         return fail_at(error, ERROR_INVALID, "/batch", "the input %s has no batch axis",
                        shape_text(shape).text);
-    shape->dims[reader == &op_lstm ? 1 : 0] = job->batch;
+    shape->dims[reader->batch_axis] = job->batch;
     return shape_check(shape, error) || fail_instead_at(error, "/batch");
 }
 
 void follow_batch(const Job *job, const Graph *graph, Node *node)
 {
-    Shape *written = &node->params.shape, batched = *written;
-    if (!job->batch || node->op != &op_reshape || !written->rank)
+    Shape *written = &node->params.view.shape, batched = *written;
+    if (!job->batch || !node->op->only_reshapes || !written->rank)
         return;
     Error ignored;
     batched.dims[0] = job->batch;

@@ -54,11 +54,8 @@ static bool declare(GraphReader *reader, const char *key, TensorKind kind, Error
 /* Not the operator's own description, which needs parameters that the weights may supply. */
 static TensorRole role_in_slot(const Operator *op, int slot)
 {
-    bool has_bias = op == &op_conv2d || op == &op_depthwise_conv2d || op == &op_transpose_conv2d ||
-                    op == &op_fully_connected || op == &op_lstm;
-    if ((slot == INPUT_WEIGHTS && (has_bias || op == &op_gemm)) || (op == &op_lstm && slot == 3))
-        return ROLE_WEIGHTS;
-    return has_bias && slot == INPUT_BIAS ? ROLE_BIAS : ROLE_ACTIVATION;
+    InputUse use = operator_use(op, slot);
+    return use == USE_WEIGHTS ? ROLE_WEIGHTS : use == USE_BIAS ? ROLE_BIAS : ROLE_ACTIVATION;
 }
 
 static bool settle(GraphReader *reader, const Node *node, int slot, Error *error)

@@ -31,7 +31,7 @@ static bool add_permute(Graph *graph, int from, AxisList perm, int *ret, Error *
 {
     CLEANUP(free) char *name = must_format("%s/channels_first", graph->tensors[from].name);
     Node node = {name, &op_permute, operator_defaults(&op_permute), {from}, 1};
-    node.params.perm = perm;
+    node.params.view.perm = perm;
     return graph_add_node(graph, &node, ret, error);
 }
 
@@ -41,16 +41,12 @@ static bool make_input_logical(Graph *graph, int input, Error *error)
     graph->tensors[input].shape = shape_from_layout(&graph->tensors[input].shape, LAYOUT_NCHW);
     if (!add_permute(graph, input, (AxisList){4, {0, 3, 1, 2}}, &permuted, error))
         return false;
-    Node permute = graph->nodes[graph->node_count - 1];
-    for (int i = graph->node_count - 1; i > 0; i--) {
-        Node *node = &graph->nodes[i];
-        *node = graph->nodes[i - 1];
+    for (Node *node = graph->nodes; node < graph->nodes + graph->node_count - 1; node++)
         for (int slot = 0; slot < node->input_count; slot++)
             node->inputs[slot] = node->inputs[slot] == input ? permuted : node->inputs[slot];
-    }
-    graph->nodes[0] = permute;
     for (int i = 0; i < graph->output_count; i++)
         graph->outputs[i] = graph->outputs[i] == input ? permuted : graph->outputs[i];
+    graph_move_last_node(graph, 0);
     return true;
 }
 
@@ -63,6 +59,7 @@ static bool make_output_logical(Graph *graph, int *output, Error *error)
     graph->tensors[*output].name = graph->tensors[logical].name;
     graph->tensors[logical].name = own_name;
     *output = logical;
+    graph_reindex(graph);
     return true;
 }
 

@@ -13,8 +13,8 @@ static bool check_conv_method(const Job *job, const Node *node, Error *error)
                        "winograd runs conv2d, but not depthwise_conv2d");
     if (node->op != &op_conv2d)
         return true;
-    Size2 kernel = node->params.kernel, stride = node->params.stride;
-    Size2 dilation = node->params.dilation;
+    Size2 kernel = node->params.window.kernel, stride = node->params.window.stride;
+    Size2 dilation = node->params.window.dilation;
     if (dtype_is_float(job->dtype) && kernel.h == kernel.w && (kernel.h == 3 || kernel.h == 5) &&
         MAX(stride.h, stride.w) == 1 && MAX(dilation.h, dilation.w) == 1)
         return true;
@@ -34,7 +34,7 @@ static bool reshape_operand(const Job *job, const Node *node, Operand *operand, 
     bool is_activation = operand->role == ROLE_ACTIVATION;
     operand->shape = is_activation ? shape_from_layout(&spec.shape, job->layout) : spec.shape;
     bool has_batch_axis = is_activation && spec.shape.rank == job->input.rank &&
-                          (node->op == &op_concat || spec.shape.dims[0] > 1);
+                          (node->op->part || spec.shape.dims[0] > 1);
     return !has_batch_axis || apply_batch(job, node->op, &operand->shape, error);
 }
 
@@ -46,7 +46,7 @@ static bool add_operands(const Build *build, Graph *graph, Node *node, Error *er
             return false;
         char numbered[24];
         snprintf(numbered, sizeof numbered, "input%d", slot + 1);
-        if (!operand.name && node->op == &op_concat && node->input_count == slot &&
+        if (!operand.name && node->op->part && node->input_count == slot &&
             member_given(build->job->tensors, numbered))
             operand = (Operand){numbered, TENSOR_INPUT, ROLE_ACTIVATION, build->dtype,
                                 node_input(graph, node, 0)->shape};

@@ -4,7 +4,7 @@
 static bool is_depthwise_filter(const Graph *graph, int index)
 {
     int reader = graph_last_reader(graph, index);
-    return reader >= 0 && graph->nodes[reader].op == &op_depthwise_conv2d;
+    return reader >= 0 && graph->nodes[reader].op->weights_by_column;
 }
 
 static bool set_channel_scales(Graph *graph, int index, const json_t *scales, Error *error)
@@ -29,7 +29,7 @@ static bool set_channel_scales(Graph *graph, int index, const json_t *scales, Er
 static int quantization_source(const Graph *graph, int index)
 {
     for (int producer = graph_producer(graph, index);
-         producer >= 0 && graph->nodes[producer].op->keeps_quantization;
+         producer >= 0 && graph->nodes[producer].op->scale_rule == SCALE_KEPT;
          producer = graph_producer(graph, index))
         index = graph->nodes[producer].inputs[0];
     return index;
@@ -44,9 +44,9 @@ static bool check_agrees(const Graph *graph, int index, Quant fixed, Quant given
     return fail_at(error, ERROR_INVALID, given.scale == fixed.scale ? "/zero_point" : "/scale",
                    "%s %s scale %.9g and zero point %d, but the job says %.9g and %d",
                    op ? op->name : "the tensor",
-                   !op                      ? "already has"
-                   : op->keeps_quantization ? "keeps its input's"
-                                            : "gives",
+                   !op                            ? "already has"
+                   : op->scale_rule == SCALE_KEPT ? "keeps its input's"
+                                                  : "gives",
                    fixed.scale, fixed.zero_point, given.scale, given.zero_point);
 }
 

@@ -1,33 +1,33 @@
 /* The part of a tensor that one work-group holds, and how a layer reads and writes it. */
-#include "epilogue.cl"
+#include "finish.cl"
 #include "chain_arguments.h"
 
 /* Four channels, as they are stored. */
 #if QUANTIZED
 typedef int Quad;
-#define quad_values(quad) unpack(quad)
+#define quad_values(four) unpack(four)
 #define quad_of(values) as_int(CONVERT(STORED, values))
 #elif F16
 typedef uint2 Quad;
 
-INLINE Values quad_values(Quad quad)
+INLINE Values quad_values(Quad four)
 {
-    return vload_half4(0, (const half *)&quad);
+    return LOAD(half, 4, (const half *)&four);
 }
 
 INLINE Quad quad_of(Values values)
 {
-    Quad quad;
-    vstore_half4(values, 0, (half *)&quad);
-    return quad;
+    Quad four;
+    STORE(half, 4, values, (half *)&four);
+    return four;
 }
 #else
 typedef float4 Quad;
-#define quad_values(quad) (quad)
+#define quad_values(four) (four)
 #define quad_of(values) (values)
 #endif
 
-/* A quad is at origin + (y * width + x) * pitch + quad, in the coordinates of the whole tensor. */
+/* A quad is at origin + (y * width + x) * pitch + its index, in the coordinates of the whole tensor. */
 typedef struct {
     int top, left, height, width, first_quad, quads;
     int origin, pitch;
@@ -39,8 +39,8 @@ typedef struct {
 /* Exact while value * divisor is under 2^31. */
 #define divide(value, by_reciprocal) ((int)mul_hi(2 * (uint)(value), by_reciprocal))
 
-#define patch_index(patch, y, x, quad)                                                             \
-    ((patch).origin + ((y) * (patch).width + (x)) * (patch).pitch + (quad))
+#define patch_index(patch, y, x, four)                                                             \
+    ((patch).origin + ((y) * (patch).width + (x)) * (patch).pitch + (four))
 
 /* The odd pitch spreads pixels over the banks of local memory. */
 INLINE void plan_patch(__local Patch *patch, __global const Link *link, int tile_y, int tile_x,
@@ -65,20 +65,32 @@ INLINE void plan_patch(__local Patch *patch, __global const Link *link, int tile
 
 /* Everything that one layer of one work-group needs. */
 typedef struct {
-    __global const Quad *input, *addend;
-    __global Quad *output;
     __global const int4 *constants;
     __local Quad *memory;
     __local Values *exchange;
     __local const Link *link;
     Patch from, to;
-    int image;
+    int image, in_channels;
     int is_last;
 } Pass;
 
+/* A pixel of a layer's input. In the first layer's, which is in global memory, that is y and x. */
+#define input_place(pass, is_first, y, x)                                                          \
+    ((is_first) ? (int2)(y, x) : (int2)(0, patch_index((pass)->from, y, x, 0)))
+
 /* `is_first` is a literal, so each layer is compiled once for each address space. */
-#define quad_at(pass, is_first, index) \
-    ((is_first) ? *((pass)->input + index) : *((pass)->memory + index))
+INLINE Quad quad_at(const Pass *pass, bool is_first, int2 place, int index, OPERAND_PARAMETERS)
+{
+    if (!is_first)
+        return pass->memory[place.s1 + index];
+#if RAW_input
+    return *(__global const Quad *)input_at(pass->image, place.s0, place.s1, 4 * index);
+#else
+    return quad_of(
+        load_input(pass->image, place.s0, place.s1, 4 * index, pass->in_channels - 4 * index));
+#endif
+}
+
 #define constants_at(pass, type, offset) ((__global const type *)((pass)->constants + (offset)))
 
 INLINE int2 pixel_position(Patch patch, int pixel)
@@ -87,22 +99,26 @@ INLINE int2 pixel_position(Patch patch, int pixel)
     return (int2)(patch.left + pixel - row * patch.width, patch.top + row);
 }
 
-INLINE Scaling scaling_of(const Pass *pass, int quad)
-{
-    return scaling_at(constants_at(pass, int, pass->link->factors), 4 * quad, pass->link->epilogue);
-}
-
-INLINE void emit(const Pass *pass, Values sums, Scaling scaling, int2 at, int quad)
+INLINE Channels channels_of(const Pass *pass, int four)
 {
     __local const Link *link = pass->link;
-    Values result = finish(sums, 0, scaling, link->epilogue);
-    int pixel = (pass->image * link->y.size + at.y) * link->x.size + at.x;
-    if (MAY_ADD && link->has_addend)
-        result = add_values(result, quad_values(pass->addend[pixel * link->quads + quad]),
-                            link->epilogue.addition);
-    if (pass->is_last)
-        pass->output[pixel * (link->epilogue.total_channels >> 2) +
-                     (link->epilogue.first_channel >> 2) + quad] = quad_of(result);
-    else
-        pass->memory[patch_index(pass->to, at.y, at.x, quad)] = quad_of(result);
+    return channels_in(constants_at(pass, int, link->table), 4 * four, link->finishing.table_length);
+}
+
+/* `sums` have their bias. With RAGGED, a layer's last quad may have channels that are not there. */
+INLINE void emit(const Pass *pass, Values sums, Channels own, int2 at, int four, OPERAND_PARAMETERS)
+{
+    __local const Link *link = pass->link;
+    int count = link->channels - 4 * four;
+    Values result = finish(sums, 0, own, link->finishing);
+    result = apply_tail_of(result, pass->image, at.y, at.x, 4 * four, count, link->tail,
+                           OPERAND_ARGUMENTS);
+    if (pass->is_last) {
+        store_output(result, pass->image, at.y, at.x, 4 * four, count);
+        return;
+    }
+#if RAGGED
+    result = (Ints)(0, 1, 2, 3) < count ? result : (Values)0;
+#endif
+    pass->memory[patch_index(pass->to, at.y, at.x, four)] = quad_of(result);
 }

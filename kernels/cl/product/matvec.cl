@@ -1,39 +1,32 @@
 /* A few rows times weights [columns][depth], which are read once and as they are stored.
  * With SPLIT, the work-items along the first dimension share each sum. V is 1; loads are WIDTH. */
-#include "epilogue.cl"
+#include "finish.cl"
 
 typedef WIDE(VALUE, WIDTH) Run;
 
 INLINE Value sum_of(Run run)
 {
-    union {
-        Run all;
-        Value lane[WIDTH];
-    } lanes = {run};
     Value sum = 0;
-    UNROLL for (int i = 0; i < WIDTH; i++)
-        sum += lanes.lane[i];
+    SUM_LANES(sum, WIDTH, run)
     return sum;
 }
 
-__kernel void matvec(INPUT(input), INPUT(weights), __global const Value *restrict bias, Window w,
-                     EPILOGUE_PARAMETERS)
+__kernel void matvec(Window w, FINISH_PARAMETERS)
 {
     int lane = SPLIT > 1 ? get_local_id(0) : 0;
     int column = get_global_id(SPLIT > 1), first_row = get_global_id(2) * ROWS;
-    weights += min(column, w.out_c - 1) * w.in_c;
     Run runs[ROWS];
     UNROLL for (int i = 0; i < ROWS; i++)
         runs[i] = 0;
 #pragma unroll 4
     for (int k = lane * WIDTH; k < w.in_c; k += SPLIT * WIDTH) {
-        Run weight = LOAD_WIDE(WIDTH, weights + k);
+        Run weight = load_weights(0, 0, min(column, w.out_c - 1), k, WIDTH);
 #if QUANTIZED
         weight -= w.weight_zero;
 #endif
         UNROLL for (int i = 0; i < ROWS; i++)
         {
-            Run x = LOAD_WIDE(WIDTH, input + min(first_row + i, w.out_h - 1) * w.in_c + k);
+            Run x = load_input(0, 0, min(first_row + i, w.out_h - 1), k, WIDTH);
 #if QUANTIZED
             x -= w.in_zero;
 #endif
@@ -52,15 +45,11 @@ __kernel void matvec(INPUT(input), INPUT(weights), __global const Value *restric
     Value sum = 0;
     for (int other = 0; other < SPLIT; other++)
         sum += exchange[lane][seat][other];
-    Position at = {0, first_row + lane, 0, column};
-    if (at.y < w.out_h && column < w.out_c)
-        finish_at(sum + bias[column], at, w, EPILOGUE_ARGUMENTS);
+    if (first_row + lane < w.out_h && column < w.out_c)
+        finish_at(sum, 0, 0, first_row + lane, column, 1, FINISH_ARGUMENTS);
 #else
     UNROLL for (int i = 0; i < ROWS; i++)
-    {
-        Position at = {0, first_row + i, 0, column};
-        if (at.y < w.out_h && column < w.out_c)
-            finish_at(sum_of(runs[i]) + bias[column], at, w, EPILOGUE_ARGUMENTS);
-    }
+        if (first_row + i < w.out_h && column < w.out_c)
+            finish_at(sum_of(runs[i]), 0, 0, first_row + i, column, 1, FINISH_ARGUMENTS);
 #endif
 }

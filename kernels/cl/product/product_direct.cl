@@ -3,19 +3,19 @@
 #include "tile.cl"
 
 /* Neighbouring work-items should touch neighbouring memory. */
-#define COLUMN_DIMENSION NCHW
-#define ROW_DIMENSION (1 - NCHW)
+#define COLUMN_DIMENSION PLANAR
+#define ROW_DIMENSION (1 - PLANAR)
 
 /* Chunks that are summed in half before they join the float sums. */
 #define HALF_RUN (16 / DEPTH)
 
-INLINE void add_chunk(Tile *tile, INPUT(input), __global const PackedWord *restrict weights,
-                      const Row *rows, const int *columns, int dy, int dx, int chunk, Window w,
-                      Extent extent)
+INLINE void add_chunk(Tile *tile, __global const PackedWord *restrict weights, const Row *rows,
+                      const int *columns, int dy, int dx, int chunk, Window w, Extent extent,
+                      OPERAND_PARAMETERS)
 {
     Chunk a[ROWS];
     UNROLL for (int i = 0; i < ROWS; i++)
-        a[i].all = load_chunk(input, rows[i], dy, dx, chunk, w, extent);
+        a[i].all = load_chunk(rows[i], dy, dx, chunk, w, extent, OPERAND_ARGUMENTS);
     UNROLL for (int k = 0; k < DEPTH; k++)
     {
         Words b[VECTORS];
@@ -41,7 +41,7 @@ __kernel void product_direct(PRODUCT_PARAMETERS
     spot.column_step = V;
     spot.row = get_global_id(ROW_DIMENSION) * ROWS;
     spot.row_step = 1;
-#if NCHW
+#if PLANAR
     spot.row -= get_local_id(ROW_DIMENSION) * (ROWS - 1);
     spot.row_step = get_local_size(ROW_DIMENSION);
 #endif
@@ -67,8 +67,8 @@ __kernel void product_direct(PRODUCT_PARAMETERS
 #pragma unroll 1
 #endif
             for (int chunk = lane; chunk < extent.chunks_per_tap; chunk += lanes) {
-                add_chunk(&tile, input, weights, rows, columns, ky * w.dilation_h,
-                          kx * w.dilation_w, chunk, w, extent);
+                add_chunk(&tile, weights, rows, columns, ky * w.dilation_h, kx * w.dilation_w, chunk,
+                          w, extent, OPERAND_ARGUMENTS);
                 if (chunk % HALF_RUN == HALF_RUN - 1)
                     tile_gather_recent(&tile);
             }
@@ -79,9 +79,8 @@ __kernel void product_direct(PRODUCT_PARAMETERS
     tile_close(&tile, w);
 #if SPLIT
     tile_store_shared(&tile, spot, exchange, get_local_id(1) * get_local_size(0) + get_local_id(0),
-                      get_local_size(0) * get_local_size(1), lane, lanes, bias, w, extent,
-                      EPILOGUE_ARGUMENTS);
+                      get_local_size(0) * get_local_size(1), lane, lanes, extent, FINISH_ARGUMENTS);
 #else
-    tile_store(&tile, spot, bias, w, extent, EPILOGUE_ARGUMENTS);
+    tile_store(&tile, spot, extent, FINISH_ARGUMENTS);
 #endif
 }

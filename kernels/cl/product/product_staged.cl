@@ -44,8 +44,8 @@ typedef struct {
 #define has_a(item, load) (BLOCK_ROWS * STAGE_CHUNKS % ITEMS == 0 || a_row(item, load) < BLOCK_ROWS)
 #define has_b(item, load) (BLOCK_VECTORS * STAGE % ITEMS == 0 || b_word(item, load) < STAGE)
 
-INLINE void fetch_stage(Fetch *fetch, uint item, INPUT(input),
-                        __global const PackedWord *restrict weights, Window w, Extent extent)
+INLINE void fetch_stage(Fetch *fetch, uint item, __global const PackedWord *restrict weights,
+                        Window w, Extent extent, OPERAND_PARAMETERS)
 {
 #if POINTWISE
     bool more = fetch->chunk < extent.chunks_per_tap;
@@ -61,8 +61,9 @@ INLINE void fetch_stage(Fetch *fetch, uint item, INPUT(input),
 #endif
     UNROLL for (int i = 0; i < A_LOADS; i++)
         fetch->a[i] = more && has_a(item, i)
-                          ? load_chunk(input, fetch->rows[i], fetch->ky * w.dilation_h,
-                                       fetch->kx * w.dilation_w, fetch->chunk, w, extent)
+                          ? load_chunk(fetch->rows[i], fetch->ky * w.dilation_h,
+                                       fetch->kx * w.dilation_w, fetch->chunk, w, extent,
+                                       OPERAND_ARGUMENTS)
                           : (ChunkWords)0;
     UNROLL for (int i = 0; i < B_LOADS; i++)
     {
@@ -161,8 +162,8 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
     __local Words memory[2 * STAGE_SIZE > EXCHANGE_SIZE ? 2 * STAGE_SIZE : EXCHANGE_SIZE];
     Extent extent = extent_of(w, group_channels, group_columns);
     uint item = get_local_id(0), seat = item % SEATS, lane = item / SEATS;
-    int x = NCHW ? seat / DOWN : seat % ACROSS, y = NCHW ? seat % DOWN : seat / ACROSS;
-#if TRANSPOSED && !NCHW
+    int x = PLANAR ? seat / DOWN : seat % ACROSS, y = PLANAR ? seat % DOWN : seat / ACROSS;
+#if TRANSPOSED && !PLANAR
     /* 32 neighbours cover 8 x 4 seats, so that they share most of their loads. */
     x = seat / 2 % 8 + seat / (8 * DOWN) * 8;
     y = seat % 2 + seat / 16 % (DOWN / 2) * 2;
@@ -180,7 +181,7 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
     fetch.ky = fetch.kx = fetch.word = 0;
     fetch.chunk = item % STAGE_CHUNKS;
     fetch.weight_index = weight_index(first_column + item % BLOCK_VECTORS * V, spot.group, extent);
-    fetch_stage(&fetch, item, input, weights, w, extent);
+    fetch_stage(&fetch, item, weights, w, extent, OPERAND_ARGUMENTS);
 
     Tile tile;
     tile_clear(&tile);
@@ -191,7 +192,7 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
         __local Words *stage = memory + half_in_use;
         publish_stage(&fetch, item, stage);
         barrier(CLK_LOCAL_MEM_FENCE);
-        fetch_stage(&fetch, item, input, weights, w, extent);
+        fetch_stage(&fetch, item, weights, w, extent, OPERAND_ARGUMENTS);
         multiply_stage(&tile, stage + a_place, stage + b_place);
         half_in_use = STAGE_SIZE - half_in_use;
     }
@@ -201,9 +202,8 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
     tile_close(&tile, w);
 #if LANES > 1
     barrier(CLK_LOCAL_MEM_FENCE);
-    tile_store_shared(&tile, spot, memory, seat, SEATS, lane, LANES, bias, w, extent,
-                      EPILOGUE_ARGUMENTS);
+    tile_store_shared(&tile, spot, memory, seat, SEATS, lane, LANES, extent, FINISH_ARGUMENTS);
 #else
-    tile_store(&tile, spot, bias, w, extent, EPILOGUE_ARGUMENTS);
+    tile_store(&tile, spot, extent, FINISH_ARGUMENTS);
 #endif
 }

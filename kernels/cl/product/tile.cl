@@ -2,16 +2,15 @@
  *
  * The 8-bit sum of (x - in_zero)(w - weight_zero) is taken apart: in_zero's share is in the bias
  * already, and WEIGHT_ZERO says whether weight_zero's needs each row's total of x. */
-#include "epilogue.cl"
-#include "operands.cl"
+#include "finish.cl"
+#include "rows.cl"
 #if QUANTIZED
 #include "dot.cl"
 #endif
 
 #define PRODUCT_PARAMETERS                                                                         \
-    INPUT(input), __global const PackedWord *restrict weights,                                     \
-        __global const Value *restrict bias, Window w, int group_channels, int group_columns,      \
-        EPILOGUE_PARAMETERS
+    __global const PackedWord *restrict weights, Window w, int group_channels, int group_columns,  \
+        FINISH_PARAMETERS
 
 #define EACH_SUM(i, j) UNROLL for (int i = 0; i < ROWS; i++) UNROLL for (int j = 0; j < VECTORS; j++)
 
@@ -77,44 +76,16 @@ INLINE void tile_close(Tile *tile, Window w)
 #endif
 }
 
-/* Wide vectors are a CPU's, which indexes lanes at no cost and compiles slowly. */
-#if V <= 4
-#define EACH_LANE(i, count) UNROLL for (int i = 0; i < V; i++) if (i < (count))
-#else
-#define EACH_LANE(i, count) _Pragma("nounroll") for (int i = 0; i < min(count, V); i++)
-#endif
-
-/* SCATTER: the V columns are not one aligned run. */
-INLINE void store_sums(Values sums, int row, int column, int group, __global const Value *bias,
-                       Window w, Extent extent, EPILOGUE_PARAMETERS)
+/* BARE sums are stored as they are. */
+INLINE void store_sums(Values sums, int row, int column, int group, Extent extent, FINISH_PARAMETERS)
 {
     if (row >= extent.rows || column >= extent.columns)
         return;
-    int entry = group * extent.padded_columns + column, channel = group * extent.columns + column;
-    sums += *(__global const Values *)(bias + entry);
-#if NCHW
-    int step = w.out_h * w.out_w, n = (uint)row / (uint)step, pixel = row - n * step;
-    int from = (n * w.out_c + channel) * step + pixel;
-    int to = (n * epilogue.total_channels + epilogue.first_channel + channel) * step + pixel;
+    int channel = group * extent.columns + column, count = extent.columns - column;
+#if BARE
+    store_output(sums, 0, 0, row, channel, count);
 #else
-    int step = 1, from = row * w.out_c + channel;
-    int to = row * epilogue.total_channels + epilogue.first_channel + channel;
-#endif
-    Scaling scaling = scaling_at(factors, entry, epilogue);
-    Lanes lanes = {0};
-#if SCATTER
-#if ADDEND
-    EACH_LANE(i, extent.columns - column)
-    lanes.lane[i] = load_one(addend, from + i * step);
-#endif
-    lanes.all = finish(sums, lanes.all, scaling, epilogue);
-    EACH_LANE(i, extent.columns - column)
-    store_one(output, to + i * step, lanes.lane[i]);
-#else
-#if ADDEND
-    lanes.all = load(addend, from);
-#endif
-    store(output, to, finish(sums, lanes.all, scaling, epilogue));
+    finish_at(sums, 0, 0, row, channel, count, FINISH_ARGUMENTS);
 #endif
 }
 
@@ -123,22 +94,19 @@ typedef struct {
     int row, row_step, column, column_step, group;
 } Spot;
 
-INLINE void tile_store(const Tile *tile, Spot spot, __global const Value *bias, Window w,
-                       Extent extent, EPILOGUE_PARAMETERS)
+INLINE void tile_store(const Tile *tile, Spot spot, Extent extent, FINISH_PARAMETERS)
 {
     EACH_SUM(i, j)
     {
         store_sums(tile->sums[i][j], spot.row + i * spot.row_step,
-                   spot.column + j * spot.column_step, spot.group, bias, w, extent,
-                   EPILOGUE_ARGUMENTS);
+                   spot.column + j * spot.column_step, spot.group, extent, FINISH_ARGUMENTS);
     }
 }
 
 /* Adds up the tiles of `lanes` work-items that shared a sum; each then stores a part. `seat` tells
  * apart the `seats` tiles of a work-group. */
 INLINE void tile_store_shared(const Tile *tile, Spot spot, __local Values *exchange, int seat,
-                              int seats, int lane, int lanes, __global const Value *bias, Window w,
-                              Extent extent, EPILOGUE_PARAMETERS)
+                              int seats, int lane, int lanes, Extent extent, FINISH_PARAMETERS)
 {
     EACH_SUM(i, j)
     {
@@ -150,7 +118,6 @@ INLINE void tile_store_shared(const Tile *tile, Spot spot, __local Values *excha
         _Pragma("unroll 4") for (int other = 0; other < lanes; other++)
             sums += exchange[(part * lanes + other) * seats + seat];
         store_sums(sums, spot.row + part / VECTORS * spot.row_step,
-                   spot.column + part % VECTORS * spot.column_step, spot.group, bias, w, extent,
-                   EPILOGUE_ARGUMENTS);
+                   spot.column + part % VECTORS * spot.column_step, spot.group, extent, FINISH_ARGUMENTS);
     }
 }

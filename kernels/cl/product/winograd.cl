@@ -1,8 +1,6 @@
 /* Winograd's two transforms around a grouped product. A SPAN x SPAN patch of input gives a
  * TILE x TILE patch of output; the points are 0, 1, -1, then 2 and -2 if SPAN is 6, and infinity.
  * Transformed data is float, as [tile][point][channel]. */
-#include "epilogue.cl"
-
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 
 INLINE int first_point(Window w, Position at, int channels)
@@ -33,7 +31,7 @@ INLINE void transform(Values *d, int step)
 }
 
 /* Its window has the input's channels as `out_c` too. */
-__kernel void winograd_input(INPUT(input), Window w, __global float *restrict points)
+__kernel void winograd_input(Window w, __global float *restrict points, OPERAND_PARAMETERS)
 {
     Position at = tile_position(w, TILE, TILE);
     if (!at.exists)
@@ -42,7 +40,7 @@ __kernel void winograd_input(INPUT(input), Window w, __global float *restrict po
     EACH(i, SPAN * SPAN)
     {
         int y = at.y - w.pad_top + i / SPAN, x = at.x - w.pad_left + i % SPAN;
-        patch[i] = is_inside(w, y, x) ? load(input, input_index(w, at.n, y, x, at.c)) : (Values)0;
+        patch[i] = is_inside(w, y, x) ? load_input(at.n, y, x, at.c, V) : (Values)0;
     }
     EACH(i, SPAN) transform(patch + i, SPAN);
     EACH(i, SPAN) transform(patch + i * SPAN, 1);
@@ -52,6 +50,8 @@ __kernel void winograd_input(INPUT(input), Window w, __global float *restrict po
 #endif
 
 #if KERNEL_winograd_output
+#include "finish.cl"
+
 INLINE void transform(Values *m, int step)
 {
     Values even = m[step] + m[2 * step], odd = m[step] - m[2 * step], last = m[(SPAN - 1) * step];
@@ -68,8 +68,7 @@ INLINE void transform(Values *m, int step)
 #endif
 }
 
-__kernel void winograd_output(__global const float *restrict points,
-                              __global const float *restrict bias, Window w, EPILOGUE_PARAMETERS)
+__kernel void winograd_output(__global const float *restrict points, Window w, FINISH_PARAMETERS)
 {
     Position at = tile_position(w, TILE, TILE);
     if (!at.exists)
@@ -79,12 +78,13 @@ __kernel void winograd_output(__global const float *restrict points,
     EACH(i, SPAN * SPAN) patch[i] = *(__global const Values *)(points + i * w.out_c);
     EACH(i, SPAN) transform(patch + i, SPAN);
     EACH(i, TILE) transform(patch + i * SPAN, 1);
-    Values offset = *(__global const Values *)(bias + at.c);
+    Channels own = channels_at(at.c, V, FINISH_ARGUMENTS);
     EACH(i, TILE * TILE)
     {
-        Position pixel = {at.n, at.y + i / TILE, at.x + i % TILE, at.c};
-        if (pixel.y < w.out_h && pixel.x < w.out_w)
-            finish_at(patch[i / TILE * SPAN + i % TILE] + offset, pixel, w, EPILOGUE_ARGUMENTS);
+        int y = at.y + i / TILE, x = at.x + i % TILE;
+        if (y < w.out_h && x < w.out_w)
+            store_output(finish(patch[i / TILE * SPAN + i % TILE] + own.bias, 0, own, finishing), at.n,
+                         y, x, at.c, V);
     }
 }
 #endif

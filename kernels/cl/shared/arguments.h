@@ -21,30 +21,22 @@ typedef struct {
     int fraction, exponent;
 } Factor;
 
+/* How a sum of products becomes its root's result. The addend is gemm's C. */
 typedef struct {
     Bounds bounds;
-    float second_gain;
-    int first_zero, second_zero;
-    Factor first, second, sum;
-} Addition;
-
-typedef struct {
-    Bounds bounds;
-    float gain;
-    int table_length;                  /* exponents follow this many fractions */
-    int first_channel, total_channels; /* the output's part of its buffer */
-    Addition addition;
-} Epilogue;
-
-enum { ADDEND_NONE, ADDEND_RESIDUAL, ADDEND_GEMM };
+    float gain, addend_gain;
+    int table_length; /* of each row of the table of channels */
+    int addend_zero;
+    Factor addend_factor;
+} Finish;
 
 /* Repacked weights keep this many output channels side by side: 64 bytes, one cache line. */
 #define WEIGHT_BLOCK 16
 
-#define COPY_RANK 6
+/* The sizes of a tensor's axes, from the last to the first. */
+#define MOST_AXES 6
 typedef struct {
-    int count, from_offset, to_offset;
-    int sizes[COPY_RANK], from_strides[COPY_RANK], to_strides[COPY_RANK]; /* innermost first */
-} Copy;
+    int sizes[MOST_AXES];
+} Axes;
 
 #endif

@@ -1,35 +1,42 @@
 #include "kernels/families/chain/chain.h"
 
-#include "kernels/families/support/epilogue.h"
+#include <string.h>
+
+#include "kernels/families/support/finish.h"
 
 static void describe_link(const Site *site, Link *link)
 {
-    Window w = window_of(site);
-    link->has_addend = node_input(site->graph, site->node, INPUT_RESIDUAL) != NULL;
+    Window w = link_window(site);
     link->stride_h = w.stride_h;
     link->stride_w = w.stride_w;
     link->pad_top = w.pad_top;
     link->pad_left = w.pad_left;
     link->in_zero = w.in_zero;
     link->weight_zero = w.weight_zero;
-    link->epilogue = epilogue_of(site, TABLE_BLOCKED);
+    link->finishing = link->side == MEAN_SIDE
+                          ? (Finish){site_bounds(site), 1 / (float)(w.in_h * w.in_w)}
+                          : finish_of(site);
 }
 
 static void define_program(Launch *launch, const Site *site, const Knobs *knobs, Recipe *recipe)
 {
-    bool any_factor = false, weight_zero = false, adds = false;
+    bool any_factor = false, weight_zero = false, ragged = false;
+    /* Elsewhere one program for more chains is cheaper, but a Mali's compiler is slow. */
+    int usual = is_mali(site->device) ? 0 : 1 << 1 | 1 << 3, sides[2] = {usual, usual};
     for (int i = 0; i <= site->lead; i++) {
         Site link = site_link(site, i);
-        adds |= node_input(site->graph, link.node, INPUT_RESIDUAL) != NULL;
+        Window w = link_window(&link);
         any_factor |= has_unusual_factor(&link);
-        weight_zero |= window_of(&link).weight_zero != 0;
+        weight_zero |= w.weight_zero != 0;
+        ragged |= w.out_c % 4 != 0;
+        sides[i > 0] = (w.kernel_h == MEAN_SIDE ? 0 : sides[i > 0]) | 1 << w.kernel_h;
     }
     launch_define(launch, "V", 4);
     launch_define(launch, "ROWS", knobs->rows);
     launch_define(launch, "BATCH", chain_batch(site));
-    launch_define(launch, "ADDEND", ADDEND_NONE);
-    /* Elsewhere one program for both is cheaper, but an 8-bit add is most of a Mali's code. */
-    launch_define(launch, "MAY_ADD", adds || !is_mali(site->device));
+    launch_define(launch, "RAGGED", ragged);
+    launch_define(launch, "FIRST_SIDES", sides[0]);
+    launch_define(launch, "LATER_SIDES", sides[1]);
     if (!dtype_is_quantized(site->input->dtype))
         return;
     launch_define(launch, "ANY_FACTOR", any_factor);
@@ -44,11 +51,47 @@ static double work_of(const ChainLayout *layout)
     for (int i = 0; i < layout->chain.link_count; i++) {
         const Link *link = &layout->links[i];
         int depth = link_depth(layout, i);
-        quads +=
-            (double)link_pixels(link) * link->slice_quads * (link->is_depthwise ? 9 : 4 * depth);
+        quads += (double)link_pixels(link) * link->slice_quads *
+                 (link->side > 1 ? link->side * link->side
+                  : link->side   ? 4 * depth
+                                 : depth);
     }
     return 4 * quads * layout->slices * layout->tile_columns * layout->chain.tile_rows *
            layout->images;
+}
+
+static Frame results_of(const Site *link)
+{
+    Window window = link_window(link);
+    Frame frame = output_frame(&window, 4);
+    frame.ragged = window.out_c % 4 != 0;
+    return frame;
+}
+
+/* Defines apply_tail_of, and tells each link which of its cases is its own. */
+static void add_tails(Prelude *prelude, const Site *site, Link *links)
+{
+    char *tails[MAX_LINKS];
+    int count = 0;
+    for (int i = 0; i <= site->lead; i++) {
+        Site link = site_link(site, i);
+        Frame frame = results_of(&link);
+        CLEANUP(free) char *tail = prelude_tail(prelude, &link, &frame);
+        int known = 0;
+        while (tail && known < count && strcmp(tails[known], tail) != 0)
+            known++;
+        links[i].tail = tail ? known + 1 : 0;
+        if (tail && known == count)
+            tails[count++] = TAKE(tail);
+    }
+    buffer_add_text(&prelude->text,
+                    "INLINE Values apply_tail_of(Values value, int i0, int i1, int i2, int i3, int "
+                    "count, int tail, OPERAND_PARAMETERS)\n{\n#pragma OPENCL FP_CONTRACT OFF\n");
+    for (int i = 0; i < count; i++) {
+        buffer_format(&prelude->text, "if (tail == %d) {\n%s}\n", i + 1, tails[i]);
+        free(tails[i]);
+    }
+    buffer_add_text(&prelude->text, "return value;\n}\n");
 }
 
 static void build_until(const Site *site, const Knobs *knobs, int last, Recipe *recipe)
@@ -56,13 +99,21 @@ static void build_until(const Site *site, const Knobs *knobs, int last, Recipe *
     ChainLayout layout;
     chain_lay_out(site, knobs, &layout);
     layout.chain.link_count = last + 1;
-    Argument addend = {ARGUMENT_NULL}, constants = chain_constants(site, layout.links);
+    Argument constants = chain_constants(site, layout.links);
     for (int i = 0; i <= site->lead; i++) {
         Site link = site_link(site, i);
         describe_link(&link, &layout.links[i]);
-        if (layout.links[i].has_addend)
-            addend = argument_input(&link, INPUT_RESIDUAL);
     }
+
+    Site first = site_link(site, 0), stored = site_link(site, last);
+    Window window = link_window(&first);
+    Frame input = input_frame(&window, 4), output = results_of(&stored);
+    input.ragged = window.in_c % 4 != 0;
+    Place target = place_of(site, stored.step->output);
+    Prelude prelude = {0};
+    prelude_input(&prelude, &first, &input);
+    add_tails(&prelude, site, layout.links);
+    prelude_store(&prelude, &target, &output);
 
     Launch *launch = recipe_launch(recipe, "chain.cl", "chain", site->input->dtype);
     define_program(launch, site, knobs, recipe);
@@ -71,27 +122,11 @@ static void build_until(const Site *site, const Knobs *knobs, int last, Recipe *
     launch_group(launch, knobs->across, 1, 1);
     launch->local_bytes = CHAIN_TABLE_BYTES;
     launch->work = work_of(&layout);
-    Site first = site_link(site, 0), stored = site_link(site, last);
-    launch_arguments(launch, argument_input(&first, INPUT_DATA), argument_output(&stored), addend,
-                     constants, argument_table(layout.links, (site->lead + 1) * sizeof(Link)),
+    launch_arguments(launch, constants,
+                     argument_table(layout.links, (site->lead + 1) * sizeof(Link)),
                      argument_struct(layout.chain), argument_local(layout.local_bytes));
+    launch_prelude(launch, &prelude);
 }
 
-static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
-{
-    build_until(site, knobs, site->lead, recipe);
-}
-
-Recipe chain_recipe_until(const Variant *variant, const Site *site, int link)
-{
-    Recipe recipe = {0};
-    build_until(site, &variant->knobs, link, &recipe);
-    return recipe;
-}
-
-const Family family_chain = {"chain",
-                             FOR_OPERATORS(&op_conv2d, &op_depthwise_conv2d),
-                             CONV_DIRECT,
-                             .chains = true,
-                             .propose = chain_propose,
-                             .build = build};
+const Family family_chain = {"chain", FOR_OPERATORS(&op_conv2d, &op_depthwise_conv2d), CONV_DIRECT,
+                             .build_until = build_until, .propose = chain_propose};

@@ -1,19 +1,16 @@
-/* Chains: neighbouring 1x1 and depthwise 3x3 convolutions that run in one launch. A chain's site is
- * that of its last node, with a `lead`. */
+/* Chains: neighbouring 1x1 and depthwise convolutions that run in one launch. The first may be a
+ * float image's mean, as in a squeeze-and-excitation block. A chain's site is that of its last
+ * step, with a `lead`. */
 #pragma once
 
 #include "kernels/cl/shared/arguments.h"
-#include "kernels/family.h"
+#include "kernels/recipe/family.h"
 
 #include "kernels/cl/chain/chain_arguments.h"
 
-/* Whether the site's nodes can run as one chain. If they cannot, neither can any longer run of
- * nodes that contains them. */
+/* Whether the site's steps can run as one chain. If they cannot, neither can any longer run of
+ * steps that contains them. */
 bool chain_is_possible(const Site *site);
-
-/* The same launch, stopped after the node `link` and storing that one's output: how the tensors
- * inside a chain are seen. Its last link gives the whole recipe. */
-Recipe chain_recipe_until(const Variant *variant, const Site *site, int link);
 
 /* The rest is shared by this folder's files. */
 
@@ -29,10 +26,13 @@ typedef struct {
 /* False if the knobs make no sense for the site, or need too much local memory. */
 bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret);
 
+/* A mean has a kernel of MEAN_SIDE. */
+Window link_window(const Site *link);
+
 /* The most pixels of a link that one work-group computes. */
 int64_t link_pixels(const Link *link);
 
-/* The quads of each pixel of a link's input. */
+/* The quads in each of a 1x1 link's sums, or in a mean's. */
 int link_depth(const ChainLayout *layout, int link);
 
 /* Quads of the sum whose weights are fetched together. */

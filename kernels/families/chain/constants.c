@@ -2,16 +2,17 @@
 #include "kernels/families/chain/chain.h"
 #include "kernels/families/product/product.h"
 
-#define DEPTHWISE_TAPS 9
-#define PARTS 3
+#define PARTS 2
 
 static void fill_wide_taps(const Site *site, int setting, void *data)
 {
     (void)setting;
-    const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
+    const Tensor *weights = weights_of(site);
     bool quantized = dtype_is_quantized(weights->dtype);
+    int32_t channels = last_dimension(&weights->shape);
     for (int64_t i = 0; i < shape_elements(&weights->shape); i++)
-        element_set(quantized ? DTYPE_I32 : DTYPE_F32, data, i,
+        element_set(quantized ? DTYPE_I32 : DTYPE_F32, data,
+                    i / channels * ROUND_UP(channels, 4) + i % channels,
                     element_get(weights->dtype, weights->data, i) -
                         (quantized ? weights->quant.zero_point : 0));
 }
@@ -19,15 +20,11 @@ static void fill_wide_taps(const Site *site, int setting, void *data)
 static void parts_of(const Site *site, Argument *ret)
 {
     Window window = window_of(site);
-    if (site->node->op == &op_conv2d) {
-        Product product = product_of(site, window, LAYOUT_NHWC);
-        ret[0] = product.weights;
-        ret[1] = product.bias;
-    } else {
-        ret[0] = argument_constant(fill_wide_taps, 0, 4 * (uint64_t)window.out_c * DEPTHWISE_TAPS);
-        ret[1] = argument_depthwise_bias(site, TABLE_BLOCKED);
-    }
-    ret[2] = argument_factors(site, TABLE_BLOCKED);
+    uint64_t taps = (uint64_t)window.kernel_h * window.kernel_w;
+    window.in_c = ROUND_UP(window.in_c, 4);
+    ret[0] = taps == 1 ? product_of(site, window).weights
+                       : argument_constant(fill_wide_taps, 0, 4 * taps * window.in_c);
+    ret[1] = argument_channels(site, true);
 }
 
 /* Returns the size. Either of `links` and `data` may be NULL. */
@@ -36,19 +33,20 @@ static uint64_t arrange(const Site *site, Link *links, char *data)
     uint64_t used = 0;
     for (int i = 0; i <= site->lead; i++) {
         Site own = site_link(site, i);
+        if (!node_accumulates(own.node))
+            continue;
         Argument parts[PARTS];
         parts_of(&own, parts);
         int places[PARTS];
         for (int j = 0; j < PARTS; j++) {
             places[j] = (int)(used / 16);
-            if (data && parts[j].fill)
+            if (data)
                 parts[j].fill(&own, parts[j].index, data + used);
             used += ROUND_UP(parts[j].bytes, 128);
         }
         if (links) {
             links[i].weights = places[0];
-            links[i].bias = places[1];
-            links[i].factors = places[2];
+            links[i].table = places[1];
         }
     }
     return used;

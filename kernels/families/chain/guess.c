@@ -18,11 +18,18 @@ static Cycles link_cycles(const Site *site, const Knobs *knobs, const Link *link
 {
     bool quantized = dtype_is_quantized(site->input->dtype);
     double pixels = (double)link_pixels(link), finishing = quantized ? 70 : 30;
+    double taps = link->side * link->side;
     double quad_bytes = 4.0 * (double)dtype_size(site->input->dtype);
-    double tasks = pixels * link->slice_quads, each = finishing + (quantized ? 170 : 130);
-    double waits = 1, bytes = 144.0 * link->slice_quads + (is_first ? 2 * tasks * quad_bytes : 0);
-    if (!link->is_depthwise) {
-        int lanes = 1 << link->lane_bits, share = MIN(link->share, depth);
+    double tasks = pixels * link->slice_quads, each = finishing + taps * (quantized ? 19 : 14.5);
+    double waits = 1,
+           bytes = 16 * taps * link->slice_quads + (is_first ? 2 * tasks * quad_bytes : 0);
+    int lanes = 1 << link->lane_bits, share = MIN(link->share, depth);
+    if (link->side == MEAN_SIDE) {
+        tasks *= lanes;
+        each = finishing + 16.0 * share;
+        waits = tiles_over(share, 2 * chain_batch(site));
+        bytes = depth * quad_bytes * link->slice_quads;
+    } else if (link->side == 1) {
         tasks = ceil(pixels / knobs->rows) * link->slice_quads * lanes;
         each = 50 + knobs->rows * (20 + finishing / lanes) +
                share * (quantized ? 5 + 10 * knobs->rows : 12 + 19 * knobs->rows);

@@ -1,39 +1,73 @@
-/* Which nodes can be chained, and where a chain's tiles and patches lie. */
+/* Which steps can be chained, and where a chain's tiles and patches lie. */
 #include "kernels/families/chain/chain.h"
 #include "kernels/families/product/product.h"
 
 #define MAX_LANE_BITS 5
+#define MAX_CHAIN_NODES                                                                            \
+    24                       /* each may bring an operand, and kernels take only so many arguments \
+                              */
+#define MAX_MEAN_QUADS 65536 /* each work-group reads them all */
 #define MAX_PATCH_SIDE 4096
 #define MAX_PATCH_QUADS 32768 /* keeps the kernel's divisions exact */
 
 /* Every input pixel must be read, so that the tiles cover each tensor inside the chain. */
-static bool covers_input(int in, int out, int stride, int pad)
+static bool covers_input(int in, int out, int side, int stride, int pad)
 {
-    return stride <= 3 && pad <= 2 && (out - 1) * stride - pad + 3 >= in &&
+    return stride <= side && pad < side && (out - 1) * stride - pad + side >= in &&
            (out - 1) * stride - pad < in;
+}
+
+static bool is_image_mean(const Site *site)
+{
+    const Node *node = site->node;
+    const Shape *in = &site->input->shape;
+    Shape means = {4, {in->dims[AXIS_N], 1, 1, in->dims[AXIS_C]}};
+    if (in->rank != 4 || !shape_equal(&site->output->shape, &means) || site->planar ||
+        !dtype_is_float(site->input->dtype) || in->dims[AXIS_W] > MAX_PATCH_SIDE ||
+        shape_elements(in) / in->dims[AXIS_N] > 4 * MAX_MEAN_QUADS ||
+        site->graph->tensors[site->step->output].dtype != site->output->dtype)
+        return false;
+    if (node->op != &op_avg_pool2d)
+        return node->op == &op_mean;
+    Window w = window_of(site);
+    return w.kernel_h == w.in_h && w.kernel_w == w.in_w && w.pad_top == 0 && w.pad_left == 0 &&
+           w.dilation_h == 1 && w.dilation_w == 1;
+}
+
+Window link_window(const Site *link)
+{
+    if (node_accumulates(link->node))
+        return window_of(link);
+    Window window = images_of(link);
+    window.kernel_h = window.kernel_w = MEAN_SIDE;
+    return window;
 }
 
 static bool is_link(const Site *site)
 {
     const Node *node = site->node;
-    if ((node->op != &op_conv2d && node->op != &op_depthwise_conv2d) ||
-        site->layout != LAYOUT_NHWC || !has_constant_weights(site))
+    const Tensor *stored = &site->graph->tensors[site->step->output];
+    if ((node->op != &op_conv2d && node->op != &op_depthwise_conv2d) || site->planar ||
+        !has_constant_weights(site) || stored->dtype != site->output->dtype)
         return false;
+    const Tensor *bias = node_input(site->graph, node, INPUT_BIAS);
     Window w = window_of(site);
-    if ((w.in_c | w.out_c | site->first_channel | site->total_channels) % 4 != 0)
+    if (bias && bias->kind != TENSOR_CONSTANT)
         return false;
     if (node->op == &op_conv2d)
-        return w.groups == 1 && product_size(&(Product){site->input->dtype, .window = w}).pointwise;
-    return node->params.multiplier == 1 && !node->params.weights_chw && w.kernel_h == 3 &&
-           w.kernel_w == 3 && w.dilation_h == 1 && w.dilation_w == 1 &&
-           covers_input(w.in_h, w.out_h, w.stride_h, w.pad_top) &&
-           covers_input(w.in_w, w.out_w, w.stride_w, w.pad_left);
+        return w.groups == 1 && product_size(&(Product){site->input->dtype, w}).pointwise;
+    return w.in_c == w.out_c && w.kernel_h == w.kernel_w && (w.kernel_h == 3 || w.kernel_h == 5) &&
+           w.dilation_h == 1 && w.dilation_w == 1 &&
+           covers_input(w.in_h, w.out_h, w.kernel_h, w.stride_h, w.pad_top) &&
+           covers_input(w.in_w, w.out_w, w.kernel_w, w.stride_w, w.pad_left);
 }
 
-static bool feeds_only_the_next(const Graph *graph, const Node *node)
+static bool feeds_only_the_next(const Site *link)
 {
-    return node[1].inputs[INPUT_DATA] == node->output &&
-           graph_reader_count(graph, node->output) == 1 && !graph_is_output(graph, node->output);
+    const Node *next = &link->graph->nodes[link->step[1].root];
+    int tensor = link->step->output;
+    return next->inputs[INPUT_DATA] == tensor && graph_sole_reader(link->graph, tensor) &&
+           shape_equal(&link->graph->tensors[tensor].shape, &link->output->shape);
 }
 
 bool chain_is_possible(const Site *site)
@@ -41,14 +75,15 @@ bool chain_is_possible(const Site *site)
     const Traits *device = site->device;
     if (site->lead >= MAX_LINKS || device->architecture == ARCHITECTURE_CPU)
         return false;
-    int addends = 0;
+    int nodes = 0;
     for (int i = 0; i <= site->lead; i++) {
         Site link = site_link(site, i);
-        if (!is_link(&link) || (i < site->lead && !feeds_only_the_next(site->graph, link.node)))
+        if (!(is_link(&link) || (i == 0 && is_image_mean(&link))) ||
+            (i < site->lead && !feeds_only_the_next(&link)))
             return false;
-        addends += node_input(site->graph, link.node, INPUT_RESIDUAL) != NULL;
+        nodes += link.step->node_count;
     }
-    return addends <= 1;
+    return nodes <= MAX_CHAIN_NODES;
 }
 
 int64_t link_pixels(const Link *link)
@@ -58,6 +93,8 @@ int64_t link_pixels(const Link *link)
 
 int link_depth(const ChainLayout *layout, int link)
 {
+    if (layout->links[link].side == MEAN_SIDE)
+        return layout->chain.in_h * layout->chain.in_w;
     return link ? layout->links[link - 1].quads : layout->chain.in_quads;
 }
 
@@ -66,10 +103,10 @@ int chain_batch(const Site *site)
     return (is_mali(site->device) ? 1 : 4) * (dtype_is_quantized(site->input->dtype) ? 2 : 1);
 }
 
-static Reach reach_before(Reach after, int size, int stride, int pad)
+static Reach reach_before(Reach after, int size, int side, int stride, int pad)
 {
     return (Reach){size, after.step * stride, after.lead * stride + pad,
-                   (after.span - 1) * stride + 3};
+                   (after.span - 1) * stride + side};
 }
 
 /* From the last layer back. Slices of the channels reach as far as the last 1x1 convolution, whose
@@ -79,28 +116,30 @@ static bool trace_tiles(const Site *site, const Knobs *knobs, ChainLayout *layou
     const int32_t *out = site->output->shape.dims;
     Reach y = {out[AXIS_H], knobs->height, 0, knobs->height};
     Reach x = {out[AXIS_W], knobs->width, 0, knobs->width};
-    int slice_quads = DIV_UP(out[AXIS_C] / 4, knobs->split);
-    layout->slices = DIV_UP(out[AXIS_C] / 4, slice_quads);
+    int slice_quads = DIV_UP(DIV_UP(out[AXIS_C], 4), knobs->split);
+    layout->slices = DIV_UP(DIV_UP(out[AXIS_C], 4), slice_quads);
     layout->images = out[AXIS_N];
     layout->tile_columns = DIV_UP(x.size, x.step);
     layout->chain = (Chain){.tile_rows = DIV_UP(y.size, y.step), .link_count = site->lead + 1};
     for (int i = site->lead; i >= 0; i--) {
         Site own = site_link(site, i);
-        Window w = window_of(&own);
+        Window w = link_window(&own);
         Link *link = &layout->links[i];
-        *link = (Link){y, x, w.out_c / 4, slice_quads, .is_depthwise = w.kernel_h == 3};
+        *link =
+            (Link){y, x, DIV_UP(w.out_c, 4), slice_quads, .channels = w.out_c, .side = w.kernel_h};
         if (MAX(y.span, x.span) > MAX_PATCH_SIDE ||
             link_pixels(link) * slice_quads > MAX_PATCH_QUADS)
             return false;
-        if (link->is_depthwise) {
-            y = reach_before(y, w.in_h, w.stride_h, w.pad_top);
-            x = reach_before(x, w.in_w, w.stride_w, w.pad_left);
+        if (link->side > 1) {
+            y = reach_before(y, w.in_h, link->side, w.stride_h, w.pad_top);
+            x = reach_before(x, w.in_w, link->side, w.stride_w, w.pad_left);
         } else {
-            slice_quads = w.in_c / 4;
+            slice_quads = DIV_UP(w.in_c, 4);
         }
         layout->chain.in_h = w.in_h;
         layout->chain.in_w = w.in_w;
-        layout->chain.in_quads = w.in_c / 4;
+        layout->chain.in_channels = w.in_c;
+        layout->chain.in_quads = DIV_UP(w.in_c, 4);
     }
     return layout->slices == knobs->split;
 }
@@ -110,7 +149,7 @@ static int lane_bits_for(const Site *site, const Knobs *knobs, const Link *link,
 {
     int64_t tasks = DIV_UP(link_pixels(link), knobs->rows) * link->slice_quads;
     int bits = 0;
-    while (!link->is_depthwise && bits < MAX_LANE_BITS && tasks << (bits + 1) <= knobs->across &&
+    while (link->side <= 1 && bits < MAX_LANE_BITS && tasks << (bits + 1) <= knobs->across &&
            chain_batch(site) << bits < depth)
         bits++;
     return bits;

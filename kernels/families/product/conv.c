@@ -3,7 +3,7 @@
 
 static Product conv_product(const Site *site)
 {
-    return product_of(site, window_of(site), site->layout);
+    return product_of(site, window_of(site));
 }
 
 static void propose_direct(const Site *site, Variants *variants)
@@ -46,7 +46,11 @@ static bool unfold(const Product *product, Product *ret)
                            1,          1,
                            1,          .groups = w->groups,
                            w->in_zero, w->weight_zero};
-    ret->input = argument_scratch(0, (uint64_t)length * size.rows * dtype_size(product->dtype));
+    Shape shape = {4, {w->batch, w->out_h, w->out_w, (int32_t)length}};
+    ret->input = (Place){argument_scratch(0, shape_elements(&shape) * dtype_size(product->dtype)),
+                         product->dtype,
+                         view_in_layout(&shape, product->planar ? LAYOUT_NCHW : LAYOUT_NHWC)};
+    ret->alignment = view_alignment(&ret->input.view);
     return true;
 }
 
@@ -55,7 +59,7 @@ static void propose_gemm(const Site *site, Variants *variants)
     Product product = conv_product(site), unfolded;
     if (!has_constant_weights(site) || !unfold(&product, &unfolded))
         return;
-    double bytes = (double)unfolded.input.bytes;
+    double bytes = (double)unfolded.input.buffer.bytes;
     product_propose_direct(site->device, &unfolded, bytes ? pass_cost(site->device, 3 * bytes) : 1,
                            variants);
 }
@@ -66,15 +70,14 @@ static void build_gemm(const Site *site, const Knobs *knobs, Recipe *recipe)
     unfold(&product, &unfolded);
     ProductSize size = product_size(&product);
     if (!size.pointwise) {
-        bool nchw = site->layout == LAYOUT_NCHW;
         int64_t chunks = size.words / size.depth;
         Launch *launch = recipe_launch(recipe, "im2col.cl", "im2col", product.dtype);
-        launch_define(launch, "NCHW", nchw);
-        launch_define(launch, "DEPTH", size.depth);
-        launch_define(launch, "POINTWISE", 0);
-        launch_define(launch, "GATHER", size.gather);
-        launch_items(launch, nchw ? size.rows : chunks, nchw ? chunks : size.rows, size.groups);
-        launch_arguments(launch, product.input, argument_struct(product.window), unfolded.input);
+        launch_items(launch, site->planar ? size.rows : chunks, site->planar ? chunks : size.rows,
+                     size.groups);
+        launch_arguments(launch, argument_struct(product.window), unfolded.input.buffer);
+        Prelude prelude = {0};
+        product_input(launch, &prelude, site, &product);
+        launch_prelude(launch, &prelude);
     }
     product_build(site, &unfolded, knobs, recipe);
 }

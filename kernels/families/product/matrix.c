@@ -1,6 +1,5 @@
 /* fully_connected and gemm: as a tiled product, or for a few rows straight from the weights. */
 #include "kernels/families/product/product.h"
-#include "kernels/families/support/copy.h"
 
 #define FEW_ROWS 16
 
@@ -19,13 +18,13 @@ static Window window_for(const Site *site)
 
 static uint64_t weight_bytes(const Site *site)
 {
-    return tensor_bytes(node_input(site->graph, site->node, INPUT_WEIGHTS));
+    return tensor_bytes(weights_of(site));
 }
 
 static void propose(const Site *site, Variants *variants)
 {
-    Product product = product_of(site, window_for(site), LAYOUT_NHWC);
-    bool wasteful = site->node->op == &op_fully_connected && site->device->unified_memory &&
+    Product product = product_of(site, window_for(site));
+    bool wasteful = !site->node->op->weights_by_column && site->device->unified_memory &&
                     product.window.out_h < FEW_ROWS && weight_bytes(site) >= LARGE_WEIGHT_BYTES;
     if (!has_constant_weights(site) || wasteful)
         return;
@@ -35,15 +34,14 @@ static void propose(const Site *site, Variants *variants)
 
 static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
-    Product product = product_of(site, window_for(site), LAYOUT_NHWC);
-    product.input = recipe_flatten_input(recipe, site);
+    Product product = product_of(site, window_for(site));
     product_build(site, &product, knobs, recipe);
 }
 
 /* A classifier's last layer is often a 1x1 convolution of one pixel. */
 static bool is_matrix(const Site *site)
 {
-    if (site->node->op != &op_conv2d)
+    if (weights_of(site)->shape.rank == 2)
         return true;
     Window w = window_of(site);
     return w.in_h * w.in_w == 1 && w.out_h * w.out_w == 1 && w.kernel_h * w.kernel_w == 1 &&
@@ -52,7 +50,7 @@ static bool is_matrix(const Site *site)
 
 static void propose_matvec(const Site *site, Variants *variants)
 {
-    if (!is_matrix(site) || !has_constant_bias(site))
+    if (!is_matrix(site))
         return;
     Window w = window_for(site);
     bool packable = has_constant_weights(site);
@@ -79,7 +77,6 @@ static void propose_matvec(const Site *site, Variants *variants)
 static void build_matvec(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     Window window = window_for(site);
-    Argument input = recipe_flatten_input(recipe, site);
     Launch *launch = recipe_launch(recipe, "matvec.cl", "matvec", site->input->dtype);
     launch_define(launch, "ROWS", knobs->rows);
     launch_define(launch, "WIDTH", knobs->vector);
@@ -93,9 +90,13 @@ static void build_matvec(const Site *site, const Knobs *knobs, Recipe *recipe)
         launch->local_bytes = sizeof(float) * knobs->rows * knobs->down * (knobs->split + 1);
     }
     launch->work = (double)node_work(site->graph, site->node).macs;
-    launch_arguments(launch, input, argument_input(site, INPUT_WEIGHTS),
-                     argument_bias(site, TABLE_DENSE), argument_struct(window));
-    launch_epilogue(launch, site, TABLE_DENSE);
+    launch_arguments(launch, argument_struct(window));
+    Place weights = place_of(site, site->node->inputs[INPUT_WEIGHTS]);
+    Prelude prelude = {0};
+    prelude_input(&prelude, site, &(Frame){{0, 0, window.in_h, window.in_c}, knobs->vector});
+    prelude_load(&prelude, "weights", &weights,
+                 &(Frame){{0, 0, window.out_c, window.in_c}, knobs->vector});
+    launch_finish(launch, &prelude, site, &(Frame){{0, 0, window.out_h, window.out_c}, 1}, false);
 }
 
 const Family family_matrix = {"matrix", FOR_OPERATORS(&op_fully_connected, &op_gemm),

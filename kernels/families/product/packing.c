@@ -23,22 +23,25 @@ size_t packed_weight_index(const ProductSize *size, int32_t group, int32_t colum
 typedef struct {
     const Tensor *tensor;
     ProductSize size;
-    int32_t filters, taps;
+    int32_t filters, taps, channels;
     size_t filter_stride, depth_stride;
 } Filters;
 
-static Filters filters_of(const Site *site)
+static Filters filters_of(const Site *site, int32_t padded_channels)
 {
-    const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
-    bool by_columns = site->node->op == &op_gemm;
+    const Tensor *weights = weights_of(site);
+    bool by_columns = site->node->op->weights_by_column;
     int32_t count = weights->shape.dims[by_columns];
     int32_t depth = (int32_t)(shape_elements(&weights->shape) / count);
     Window window =
-        site->node->op == &op_conv2d ? window_of(site) : matrix_window(site, 1, depth, count);
+        weights->shape.rank == 4 ? window_of(site) : matrix_window(site, 1, depth, count);
+    int32_t channels = window.in_c / window.groups;
+    window.in_c = padded_channels * window.groups;
     return (Filters){weights,
-                     product_size(&(Product){weights->dtype, .window = window}),
+                     product_size(&(Product){weights->dtype, window}),
                      count,
                      window.kernel_h * window.kernel_w,
+                     channels,
                      by_columns ? 1 : depth,
                      by_columns ? count : 1};
 }
@@ -51,7 +54,7 @@ static void pack_filter(const Filters *filters, int32_t filter, void *data)
     int64_t tap_length = (int64_t)size->chunks_per_tap * size->depth * size->word_channels;
     int32_t group = filter / size->columns, column = filter % size->columns;
     for (int32_t tap = 0; tap < filters->taps; tap++) {
-        for (int32_t c = 0; c < size->channels; c++, from += filters->depth_stride) {
+        for (int32_t c = 0; c < filters->channels; c++, from += filters->depth_stride) {
             size_t to = packed_weight_index(size, group, column, tap * tap_length + c);
             if (element == 4)
                 ((float *)data)[to] = ((const float *)source)[from];
@@ -64,10 +67,9 @@ static void pack_filter(const Filters *filters, int32_t filter, void *data)
 }
 
 /* Padded weights hold the zero point, so they add nothing whatever they meet. */
-static void fill_packed(const Site *site, int setting, void *data)
+static void fill_packed(const Site *site, int padded_channels, void *data)
 {
-    (void)setting;
-    Filters filters = filters_of(site);
+    Filters filters = filters_of(site, padded_channels);
     const ProductSize *size = &filters.size;
     if (dtype_is_quantized(filters.tensor->dtype))
         memset(data, filters.tensor->quant.zero_point,
@@ -76,30 +78,11 @@ static void fill_packed(const Site *site, int setting, void *data)
         pack_filter(&filters, filter, data);
 }
 
-/* Takes the input zero point's share of each sum off the bias. It wraps, as the sums do. */
-static void fill_folded_bias(const Site *site, int table, void *data)
+Product product_of(const Site *site, Window window)
 {
-    fill_bias(site, table, data);
-    Filters filters = filters_of(site);
-    const Tensor *weights = filters.tensor;
-    size_t depth = (size_t)filters.taps * filters.size.channels;
-    for (int32_t filter = 0; filter < filters.filters; filter++) {
-        const uint8_t *bytes = (const uint8_t *)weights->data + filter * filters.filter_stride;
-        uint32_t total = 0;
-        for (size_t i = 0; i < depth; i++)
-            total += (uint32_t)(code_of_byte(weights->dtype, bytes[i * filters.depth_stride]) -
-                                weights->quant.zero_point);
-        ((uint32_t *)data)[channel_table_entry(site, table, filter)] -=
-            total * (uint32_t)site->input->quant.zero_point;
-    }
-}
-
-Product product_of(const Site *site, Window window, Layout layout)
-{
-    Product product = {site->input->dtype, layout, window, argument_input(site, INPUT_DATA)};
-    product.weights = argument_constant(fill_packed, 0, packed_weight_bytes(&product));
-    product.bias = argument_bias(site, TABLE_BLOCKED);
-    if (dtype_is_quantized(product.dtype))
-        product.bias.fill = fill_folded_bias;
+    View input = site_input_view(site);
+    Product product = {site->input->dtype, window, site->planar, view_alignment(&input)};
+    product.weights =
+        argument_constant(fill_packed, window.in_c / window.groups, packed_weight_bytes(&product));
     return product;
 }

@@ -18,10 +18,13 @@ ProductSize product_size(const Product *product)
     int32_t whole_words =
         size.channels % size.word_channels == 0 ? size.channels / size.word_channels : 1;
     size.depth = is_rgb || whole_words % 4 == 0 ? 4 : whole_words % 2 == 0 ? 2 : 1;
+    /* A shorter chunk that is aligned beats a longer one that has to be gathered. */
+    if (!is_rgb && product->alignment >= MAX(size.word_channels, 2))
+        size.depth = MIN(size.depth, product->alignment / size.word_channels);
     int chunk_channels = size.depth * size.word_channels;
     size.chunks_per_tap = DIV_UP(size.channels, chunk_channels);
     size.words = (int64_t)w->kernel_h * w->kernel_w * size.chunks_per_tap * size.depth;
-    size.gather = product->layout == LAYOUT_NCHW || size.channels % chunk_channels != 0;
+    size.gather = (product->alignment | size.channels) % chunk_channels != 0;
     return size;
 }
 
@@ -52,8 +55,8 @@ static void lay_out_staged(Launch *launch, const ProductSize *size, const Knobs 
     launch->local_bytes = staged_local_bytes(knobs);
 }
 
-static void lay_out_direct(Launch *launch, const Traits *device, const ProductSize *size, bool nchw,
-                           const Knobs *knobs)
+static void lay_out_direct(Launch *launch, const Traits *device, const ProductSize *size,
+                           bool planar, const Knobs *knobs)
 {
     int64_t across = DIV_UP(size->columns, knobs->columns), down = DIV_UP(size->rows, knobs->rows);
     int lanes = MAX(knobs->split, 1);
@@ -62,11 +65,12 @@ static void lay_out_direct(Launch *launch, const Traits *device, const ProductSi
     launch_define(launch, "UNROLLED",
                   device->architecture == ARCHITECTURE_OTHER_GPU && size->chunks_per_tap > 1 &&
                       knobs->rows * knobs->columns <= 32);
-    launch_items(launch, nchw ? down : across, nchw ? across : down, (int64_t)size->groups * lanes);
-    launch->preferred_width = nchw ? 32 : device->architecture == ARCHITECTURE_OTHER_GPU ? 8 : 4;
+    launch_items(launch, planar ? down : across, planar ? across : down,
+                 (int64_t)size->groups * lanes);
+    launch->preferred_width = planar ? 32 : device->architecture == ARCHITECTURE_OTHER_GPU ? 8 : 4;
     if (lanes == 1)
         return;
-    launch_group(launch, nchw ? knobs->down : knobs->across, nchw ? knobs->across : knobs->down,
+    launch_group(launch, planar ? knobs->down : knobs->across, planar ? knobs->across : knobs->down,
                  lanes);
     launch_arguments(launch, argument_local(4 * (uint64_t)knobs->across * knobs->down * lanes *
                                             knobs->rows * knobs->columns));
@@ -82,38 +86,63 @@ static void define_arithmetic(Launch *launch, const Traits *device, const Produc
     } else if (knobs->half) {
         launch_define(launch, "HALF_MATH", 1);
         recipe->arithmetic = "half";
+        recipe->summation = SUM_IN_HALF;
     }
+}
+
+void product_input(Launch *launch, Prelude *prelude, const Site *site, const Product *product)
+{
+    const Window *w = &product->window;
+    ProductSize size = product_size(product);
+    int width = size.depth * size.word_channels;
+    Frame frame = {
+        {0, 0, w->batch * w->in_h * w->in_w, w->in_c}, width, size.channels % width != 0};
+    launch_define(launch, "PLANAR", product->planar);
+    launch_define(launch, "DEPTH", size.depth);
+    launch_define(launch, "POINTWISE", size.pointwise);
+    if (product->input.buffer.kind == ARGUMENT_NULL)
+        prelude_input(prelude, site, &frame);
+    else
+        prelude_load(prelude, "input", &product->input, &frame);
+}
+
+static void launch_operands_of(Launch *launch, const Site *site, const Product *product, int vector)
+{
+    ProductSize size = product_size(product);
+    Prelude prelude = {0};
+    product_input(launch, &prelude, site, product);
+    Frame frame = {
+        {0, 0, (int32_t)size.rows, product->window.out_c}, vector, size.columns % vector != 0};
+    launch_arguments(launch, product->weights, argument_struct(product->window),
+                     argument_int(size.channels), argument_int(size.columns));
+    if (frame.ragged && size.groups > 1)
+        launch_define(launch, "UNALIGNED", 1);
+    if (product->output.buffer.kind == ARGUMENT_NULL) {
+        launch_finish(launch, &prelude, site, &frame, true);
+        return;
+    }
+    Finish unused = {0};
+    launch_define(launch, "BARE", 1);
+    launch_arguments(launch, {ARGUMENT_NULL}, argument_struct(unused));
+    prelude_store(&prelude, &product->output, &frame);
+    launch_prelude(launch, &prelude);
 }
 
 void product_build(const Site *site, const Product *product, const Knobs *knobs, Recipe *recipe)
 {
     ProductSize size = product_size(product);
-    bool nchw = product->layout == LAYOUT_NCHW, bare = product->bare_output.kind != ARGUMENT_NULL;
-    int32_t offsets = size.columns | (bare ? 0 : site->first_channel | site->total_channels);
     Launch *launch =
         knobs->stage ? recipe_launch(recipe, "product_staged.cl", "product_staged", product->dtype)
                      : recipe_launch(recipe, "product_direct.cl", "product_direct", product->dtype);
-    launch_define(launch, "NCHW", nchw);
     launch_define(launch, "V", knobs->vector);
     launch_define(launch, "ROWS", knobs->rows);
     launch_define(launch, "VECTORS", knobs->columns / knobs->vector);
-    launch_define(launch, "DEPTH", size.depth);
-    launch_define(launch, "POINTWISE", size.pointwise);
-    launch_define(launch, "GATHER", size.gather);
-    launch_define(launch, "SCATTER", nchw || offsets % knobs->vector != 0);
     define_arithmetic(launch, site->device, product, knobs, recipe);
     launch->work =
         (double)size.rows * product->window.out_c * (double)size.words * size.word_channels;
-
-    launch_arguments(launch, product->input, product->weights, product->bias,
-                     argument_struct(product->window), argument_int(size.channels),
-                     argument_int(size.columns));
-    if (bare)
-        launch_bare_epilogue(launch, product->bare_output, product->window.out_c);
-    else
-        launch_epilogue(launch, site, TABLE_BLOCKED);
+    launch_operands_of(launch, site, product, knobs->vector);
     if (knobs->stage)
         lay_out_staged(launch, &size, knobs);
     else
-        lay_out_direct(launch, site->device, &size, nchw, knobs);
+        lay_out_direct(launch, site->device, &size, product->planar, knobs);
 }

@@ -1,15 +1,18 @@
-/* The tiled matrix product behind convolutions, fully_connected and gemm; operands.cl describes its
+/* The tiled matrix product behind convolutions, fully_connected and gemm; rows.cl describes its
  * words, chunks and packed weights. */
 #pragma once
 
-#include "kernels/families/support/epilogue.h"
+#include "kernels/families/support/finish.h"
 
 typedef struct {
     DType dtype;
-    Layout layout;
     Window window;
-    Argument input, weights, bias;
-    Argument bare_output; /* null for the site's own output and epilogue */
+    bool planar;
+    int alignment; /* of its input's rows, in elements */
+    Argument weights;
+
+    /* Scratch memory that takes the place of the site's input, or of its output and its finish. */
+    Place input, output;
 } Product;
 
 /* Its sizes as a matrix product; columns and channels are one group's. */
@@ -22,8 +25,12 @@ typedef struct {
 
 ProductSize product_size(const Product *product);
 
-/* The site's own product, with its weights packed and its bias folded. */
-Product product_of(const Site *site, Window window, Layout layout);
+/* The site's own product, with its weights packed. The window may have more input channels than the
+ * weights, which then count as padding. */
+Product product_of(const Site *site, Window window);
+
+/* Gives the prelude the input that load_chunk reads, and defines what that needs. */
+void product_input(Launch *launch, Prelude *prelude, const Site *site, const Product *product);
 
 uint64_t packed_weight_bytes(const Product *product);
 

@@ -8,7 +8,7 @@
 
 static int span_of(const Site *site, int tile)
 {
-    return tile + site->node->params.kernel.h - 1;
+    return tile + site->node->params.window.kernel.h - 1;
 }
 
 static int64_t tile_count(const Window *w, int tile)
@@ -31,7 +31,7 @@ static void filter_transform(int span, int taps, double ret[MAX_SPAN][MAX_SPAN])
 static void transform_filter(const Site *site, int span, double transform[MAX_SPAN][MAX_SPAN],
                              int32_t filter, int32_t channel, float *ret)
 {
-    const Tensor *weights = node_input(site->graph, site->node, INPUT_WEIGHTS);
+    const Tensor *weights = weights_of(site);
     int taps = weights->shape.dims[1], channels = weights->shape.dims[3];
     double halfway[MAX_SPAN][MAX_SPAN] = {{0}};
     for (int tap = 0; tap < taps * taps; tap++) {
@@ -56,7 +56,7 @@ static void fill_weights(const Site *site, int tile, void *data)
     ProductSize size = product_size(&product);
     int span = span_of(site, tile);
     double transform[MAX_SPAN][MAX_SPAN] = {{0}};
-    filter_transform(span, site->node->params.kernel.h, transform);
+    filter_transform(span, site->node->params.window.kernel.h, transform);
     size_t point_stride = packed_weight_index(&size, 1, 0, 0);
     /* A block of filters at a time keeps the writes within few cache lines. */
     for (int32_t first = 0; first < size.columns; first += WEIGHT_BLOCK) {
@@ -73,9 +73,9 @@ static void fill_weights(const Site *site, int tile, void *data)
     }
 }
 
-static void fill_nothing(const Site *site, int setting, void *data)
+static Place scratch_floats(int slot, int64_t count)
 {
-    (void)site, (void)setting, (void)data;
+    return (Place){argument_scratch(slot, sizeof(float) * count), DTYPE_F32, view_dense(count)};
 }
 
 static Product middle_product(const Site *site, int tile)
@@ -83,14 +83,13 @@ static Product middle_product(const Site *site, int tile)
     Window w = window_of(site);
     int points = span_of(site, tile) * span_of(site, tile);
     int64_t tiles = tile_count(&w, tile);
-    Product product = {DTYPE_F32, LAYOUT_NHWC,
-                       matrix_window(site, (int32_t)tiles, points * w.in_c, points * w.out_c)};
+    Product product = {DTYPE_F32,
+                       matrix_window(site, (int32_t)tiles, points * w.in_c, points * w.out_c),
+                       .alignment = 16};
     product.window.groups = points;
-    product.input = argument_scratch(0, sizeof(float) * tiles * points * w.in_c);
-    product.bare_output = argument_scratch(1, sizeof(float) * tiles * points * w.out_c);
+    product.input = scratch_floats(0, tiles * points * w.in_c);
+    product.output = scratch_floats(1, tiles * points * w.out_c);
     product.weights = argument_constant(fill_weights, tile, packed_weight_bytes(&product));
-    product.bias = argument_constant(fill_nothing, tile,
-                                     sizeof(float) * points * ROUND_UP(w.out_c, WEIGHT_BLOCK));
     return product;
 }
 
@@ -109,8 +108,8 @@ static void propose(const Site *site, Variants *variants)
             MAX_ELEMENTS)
             continue;
         Product product = middle_product(site, tile);
-        double extra = pass_cost(site->device, 2 * (double)product.input.bytes) +
-                       pass_cost(site->device, 2 * (double)product.bare_output.bytes);
+        double extra = pass_cost(site->device, 2 * (double)product.input.buffer.bytes) +
+                       pass_cost(site->device, 2 * (double)product.output.buffer.bytes);
         int first = variants->count;
         product_propose_direct(site->device, &product, extra, variants);
         product_propose_staged(site->device, &product, extra, variants);
@@ -120,16 +119,20 @@ static void propose(const Site *site, Variants *variants)
 }
 
 /* A patch takes up to 36 registers for each channel, so only a CPU has room for vectors. */
-static Launch *transform_launch(const Site *site, const char *kernel, const Window *window,
-                                int tile, Recipe *recipe)
+static int transform_vector(const Site *site, int32_t channels)
 {
-    bool wide = site->device->architecture == ARCHITECTURE_CPU && site->layout == LAYOUT_NHWC &&
-                (window->out_c | site->first_channel | site->total_channels) % 8 == 0;
+    return site->device->architecture == ARCHITECTURE_CPU && !site->planar && channels % 8 == 0 ? 8
+                                                                                                : 1;
+}
+
+static Launch *transform_launch(const Site *site, const char *kernel, const Window *window,
+                                int tile, int vector, Recipe *recipe)
+{
     int span = span_of(site, tile);
     Launch *launch = recipe_launch(recipe, "winograd.cl", kernel, site->input->dtype);
     launch_define(launch, "TILE", tile);
     launch_define(launch, "SPAN", span);
-    launch_over_tiles(launch, window, site->layout, tile, tile, wide ? 8 : 1);
+    launch_over_tiles(launch, window, site->planar, tile, tile, vector);
     launch->work = (double)tile_count(window, tile) * window->out_c * span * span;
     return launch;
 }
@@ -139,16 +142,21 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     Product product = middle_product(site, knobs->tile);
     Window window = window_of(site), over_input = window;
     over_input.out_c = window.in_c;
-    Launch *launch = transform_launch(site, "winograd_input", &over_input, knobs->tile, recipe);
-    launch_arguments(launch, argument_input(site, INPUT_DATA), argument_struct(over_input),
-                     product.input);
+    Frame input = input_frame(&window, transform_vector(site, window.in_c));
+    Launch *launch =
+        transform_launch(site, "winograd_input", &over_input, knobs->tile, input.width, recipe);
+    launch_arguments(launch, argument_struct(over_input), product.input.buffer);
+    Prelude prelude = {0};
+    prelude_input(&prelude, site, &input);
+    launch_prelude(launch, &prelude);
 
     product_build(site, &product, knobs, recipe);
 
-    launch = transform_launch(site, "winograd_output", &window, knobs->tile, recipe);
-    launch_arguments(launch, product.bare_output, argument_bias(site, TABLE_DENSE),
-                     argument_struct(window));
-    launch_epilogue(launch, site, TABLE_DENSE);
+    Frame output = output_frame(&window, transform_vector(site, window.out_c));
+    launch = transform_launch(site, "winograd_output", &window, knobs->tile, output.width, recipe);
+    launch_arguments(launch, product.output.buffer, argument_struct(window));
+    launch_finish(launch, &(Prelude){0}, site, &output, false);
+    recipe->summation = SUM_BY_WINOGRAD;
 }
 
 const Family family_conv_winograd = {"conv_winograd", FOR_OPERATORS(&op_conv2d), CONV_WINOGRAD,

@@ -11,9 +11,9 @@
 static void done(Plan *base)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
-    for (int i = 0; i < base->graph->node_count; i++) {
-        step_done(&plan->steps[i]);
-        step_done(&plan->probes[i]);
+    for (int i = 0; i < base->program.step_count; i++) {
+        bound_done(&plan->steps[i]);
+        bound_done(&plan->probes[i]);
     }
     for (int i = 0; i < base->graph->tensor_count; i++)
         free(plan->staged[i]);
@@ -81,12 +81,12 @@ static bool transfer(OpenClPlan *plan, bool upload, Error *error)
 /* Events cost time, so a timed run asks for only its first and its last. */
 static bool enqueue_all(OpenClPlan *plan, int marks, Span *span, Error *error)
 {
-    int last = plan->base.graph->node_count - 1;
+    int last = plan->base.program.step_count - 1;
     while (last >= 0 && plan->steps[last].launch_count == 0)
         last--;
     for (int i = 0; i <= last; i++) {
         int own = (span->first ? 0 : MARK_FIRST) | (i == last ? MARK_LAST : 0);
-        if (!step_enqueue(&plan->steps[i], marks & own, span, error))
+        if (!bound_enqueue(&plan->steps[i], marks & own, span, error))
             return false;
     }
     return true;
@@ -140,12 +140,12 @@ static bool profile(Plan *base, StepTime *ret_steps, RunTime *ret_run, Error *er
 {
     OpenClPlan *plan = (OpenClPlan *)base;
     Device *device = plan->storage.device;
-    int count = base->graph->node_count;
+    int count = base->program.step_count;
     CLEANUP(free) Span *spans = must_calloc(count, sizeof *spans);
     bool ran = true, believable = true;
     double start_ms = monotonic_ms();
     for (int i = 0; i < count && ran; i++)
-        ran = step_enqueue(&plan->steps[i], MARK_BOTH, &spans[i], error);
+        ran = bound_enqueue(&plan->steps[i], MARK_BOTH, &spans[i], error);
     ran &= device_finish(device, error);
     ret_run->wall_ms = monotonic_ms() - start_ms;
 
@@ -174,9 +174,10 @@ static bool poison(Plan *base, uint8_t byte, Error *error)
 static bool run_step(Plan *base, int step, Error *error)
 {
     const OpenClPlan *plan = (OpenClPlan *)base;
-    const Step *bound = base->carriers[step] == step ? &plan->steps[step] : &plan->probes[step];
+    const BoundRecipe *bound =
+        base->steps[step].carrier == step ? &plan->steps[step] : &plan->probes[step];
     double ms;
-    return bound->launch_count == 0 || step_time(bound, 1, &ms, error);
+    return bound->launch_count == 0 || bound_time(bound, 1, &ms, error);
 }
 
 static bool read_tensor(Plan *base, int tensor, void *ret_data, Error *error)

@@ -1,6 +1,6 @@
 #include "ops/data/fit/first_image.h"
 
-#include "ops/passes/rewrite.h"
+#include "ops/operator.h"
 
 static void restore_shapes(const FirstImage *view)
 {
@@ -22,7 +22,8 @@ static bool is_per_image(const Graph *graph, const Node *node, int slot, int32_t
         return false;
     if (slot == 0)
         return true;
-    if (node_has_weights(node) || (node->op == &op_matmul && input->shape.rank == 2))
+    if (node_accumulates(node) ||
+        (node->op->kind == KIND_PRODUCT && node->op->max_inputs == 2 && input->shape.rank == 2))
         return false;
     return input->shape.rank == node_output(graph, node)->shape.rank;
 }
@@ -41,11 +42,12 @@ static bool is_consistent(const Graph *graph, const Node *node)
 {
     const Shape *shape = &node_output(graph, node)->shape;
     Node smaller = *node;
-    if (node->op == &op_reshape || node->op == &op_slice)
-        smaller.params.shape = *shape;
+    if (node->op->view)
+        smaller.params.view.shape = *shape;
     Tensor output;
     Error refusal;
-    return infer_again(graph, &smaller, &output, &refusal) && shape_equal(&output.shape, shape);
+    return node_infer_again(graph, &smaller, &output, &refusal) &&
+           shape_equal(&output.shape, shape);
 }
 
 void first_image_enter(FirstImage *view, Graph *graph)

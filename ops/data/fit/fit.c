@@ -6,7 +6,6 @@
 #include "ops/data/fit/first_image.h"
 #include "ops/data/fit/measure.h"
 #include "ops/operators/support/span.h"
-#include "ops/passes/rewrite.h"
 
 /* Weights with a free scale bring their layer's results to this magnitude. It is relu6's bound,
  * and as logits it gives a softmax that is neither flat nor one-hot. */
@@ -87,7 +86,7 @@ static void cover_source(const Fitting *fitting, int index)
 static void fit_bias(const Fitting *fitting, const Node *node)
 {
     Graph *graph = fitting->graph;
-    if (!node_has_weights(node) || !node_input(graph, node, INPUT_BIAS) ||
+    if (!node_accumulates(node) || !node_input(graph, node, INPUT_BIAS) ||
         !fitting->states[node->inputs[INPUT_BIAS]].fits_bias)
         return;
     Tensor *bias = &graph->tensors[node->inputs[INPUT_BIAS]];
@@ -137,7 +136,7 @@ static void fit_weights(const Fitting *fitting, const Node *node, Interval *seen
 
 static bool has_free_weights(const Fitting *fitting, const Node *node)
 {
-    return node_has_weights(node) && fitting->sources[node->inputs[INPUT_WEIGHTS]].free_scale;
+    return node_accumulates(node) && fitting->sources[node->inputs[INPUT_WEIGHTS]].free_scale;
 }
 
 static bool needs_measuring(const Fitting *fitting, const Node *node)
@@ -150,7 +149,7 @@ static bool needs_measuring(const Fitting *fitting, const Node *node)
     if (group->settled)
         return false;
     /* An operator that keeps or shares quantization makes no value that its inputs lack. */
-    bool may_share = node->op->keeps_quantization || node->op == &op_concat ||
+    bool may_share = node->op->scale_rule == SCALE_KEPT || node->op->part ||
                      node_as_activation(node) != ACTIVATION_NONE;
     for (int slot = 0; may_share && slot < node->input_count; slot++)
         may_share = quant_group_of(fitting->groups, node->inputs[slot]) == group;
@@ -237,7 +236,7 @@ static bool check_channel_scales(const Graph *graph, Error *error)
         const Node *node = &graph->nodes[i];
         const Tensor *weights = node_input(graph, node, INPUT_WEIGHTS);
         int32_t channels = last_dimension(&node_output(graph, node)->shape);
-        if (node_has_weights(node) && weights->channel_scales && weights->channel_count != channels)
+        if (node_accumulates(node) && weights->channel_scales && weights->channel_count != channels)
             return fail(error, ERROR_INVALID,
                         "\"%s\" has %d scales, but layer \"%s\" has %d output channels",
                         weights->name, weights->channel_count, node->name, channels);

@@ -1,6 +1,6 @@
 #include "ops/data/fit/groups.h"
 
-#include "ops/passes/rewrite.h"
+#include "ops/operator.h"
 
 static int leader_of(const QuantGroups *groups, int tensor)
 {
@@ -33,12 +33,13 @@ static void join(QuantGroups *groups, int a, int b)
     groups->leaders[joining] = kept;
 }
 
-/* Sharing is optional for these, but lets them copy or compare codes, or be fused exactly. */
+/* Sharing is optional for these, but lets them copy or compare codes, or only clamp them. */
 static bool prefers_sharing(const Graph *graph, const Node *node)
 {
     if (node_as_activation(node) != ACTIVATION_NONE)
-        return graph_producer(graph, node->inputs[0]) >= 0 && sole_reader(graph, node->inputs[0]);
-    return node->op == &op_concat || node->op == &op_maximum || node->op == &op_minimum;
+        return graph_producer(graph, node->inputs[0]) >= 0 &&
+               graph_sole_reader(graph, node->inputs[0]);
+    return node->op->scale_rule == SCALE_SHARED;
 }
 
 static void start_apart(QuantGroups *groups)
@@ -53,7 +54,7 @@ static void start_apart(QuantGroups *groups)
     }
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        if (node_has_weights(node) && node_output(graph, node)->dtype == DTYPE_QASYMM8_SIGNED)
+        if (node_accumulates(node) && node_output(graph, node)->dtype == DTYPE_QASYMM8_SIGNED)
             groups->groups[node->inputs[INPUT_WEIGHTS]].zero_point_given = true;
     }
 }
@@ -64,7 +65,7 @@ void quant_groups_find(QuantGroups *groups, Graph *graph)
                             must_calloc(graph->tensor_count, sizeof(QuantGroup))};
     start_apart(groups);
     for (int i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].op->keeps_quantization)
+        if (graph->nodes[i].op->scale_rule == SCALE_KEPT)
             join(groups, graph->nodes[i].inputs[0], graph->nodes[i].output);
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
@@ -95,15 +96,15 @@ void quant_group_settle(const QuantGroups *groups, int tensor, Quant quant)
 
 bool node_owns_weights(const Graph *graph, const Node *node)
 {
-    return node_has_weights(node) &&
+    return node_accumulates(node) &&
            node_input(graph, node, INPUT_WEIGHTS)->kind != TENSOR_COMPUTED &&
-           sole_reader(graph, node->inputs[INPUT_WEIGHTS]);
+           graph_sole_reader(graph, node->inputs[INPUT_WEIGHTS]);
 }
 
 Activation activation_of_result(const Graph *graph, const Node *node)
 {
     if (node->params.activation != ACTIVATION_NONE)
         return node->params.activation;
-    const Node *reader = sole_reader(graph, node->output);
+    const Node *reader = graph_sole_reader(graph, node->output);
     return reader ? node_as_activation(reader) : ACTIVATION_NONE;
 }

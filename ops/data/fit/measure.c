@@ -66,17 +66,18 @@ static void accumulate_window(Accumulator *accumulator, const Graph *graph, cons
     const int32_t *in = node_input(graph, node, INPUT_DATA)->shape.dims;
     const int32_t *out = node_output(graph, node)->shape.dims;
     int64_t filter = position % out[AXIS_C], pixel = position / out[AXIS_C];
-    int64_t left = pixel % out[AXIS_W] * params->stride.w - params->pad.left;
-    int64_t top = pixel / out[AXIS_W] % out[AXIS_H] * params->stride.h - params->pad.top;
+    int64_t left = pixel % out[AXIS_W] * params->window.stride.w - params->window.pad.left;
+    int64_t top =
+        pixel / out[AXIS_W] % out[AXIS_H] * params->window.stride.h - params->window.pad.top;
     int64_t image = pixel / out[AXIS_W] / out[AXIS_H];
 
-    bool depthwise = node->op == &op_depthwise_conv2d;
-    int64_t groups = depthwise ? in[AXIS_C] : params->groups, depth = in[AXIS_C] / groups;
+    bool depthwise = node->op->weights_by_column;
+    int64_t groups = params->conv.groups, depth = in[AXIS_C] / groups;
     int64_t first_channel = filter / (out[AXIS_C] / groups) * depth;
-    int64_t taps = (int64_t)params->kernel.h * params->kernel.w;
+    int64_t taps = (int64_t)params->window.kernel.h * params->window.kernel.w;
     for (int64_t tap = 0; tap < taps; tap++) {
-        int64_t y = top + tap / params->kernel.w * params->dilation.h;
-        int64_t x = left + tap % params->kernel.w * params->dilation.w;
+        int64_t y = top + tap / params->window.kernel.w * params->window.dilation.h;
+        int64_t x = left + tap % params->window.kernel.w * params->window.dilation.w;
         if (y < 0 || y >= in[AXIS_H] || x < 0 || x >= in[AXIS_W])
             continue;
         accumulate(accumulator,
@@ -101,7 +102,7 @@ static Interval sample_accumulators(const Evaluation *evaluation)
         Accumulator accumulator = {input_codes(evaluation, INPUT_DATA),
                                    input_codes(evaluation, INPUT_WEIGHTS),
                                    bias ? bias[channel] : 0};
-        if (node->op == &op_fully_connected) {
+        if (weights->shape.rank == 2) {
             int64_t depth = shape_elements(&weights->shape) / channels;
             accumulate(&accumulator, position / channels * depth, channel * depth, depth);
         } else {

@@ -10,11 +10,8 @@ bool lower_unary(Importer *importer, const Operator *op, const Params *params, c
     if (!importer_emit_one(importer, op, params, &stored, &result))
         return false;
     result.shape = view.shape;
-    if (!value_is_constant(&view)) {
-        result.run_count = view.run_count;
-        for (int run = 0; run < view.run_count; run++)
-            result.runs[run] = view.runs[run];
-    }
+    if (!value_is_constant(&view))
+        result.view = view.view;
     *ret = result;
     return true;
 }
@@ -24,7 +21,7 @@ bool lower_binary(Importer *importer, const Operator *op, const Params *params, 
 {
     if (value_is_constant(a) && value_is_constant(b) && !dtype_is_quantized(a->dtype) &&
         op != &op_prelu && (!params || params->activation == ACTIVATION_NONE))
-        return constant_arithmetic(importer, op, a, b, ret);
+        return importer_fold(importer, op, NULL, (const Value *[]){a, b}, 2, ret);
     if (!dtype_is_float(a->dtype) && !dtype_is_quantized(a->dtype))
         return fail(importer->error, ERROR_UNSUPPORTED, "%s operands must be constant",
                     dtype_name(a->dtype));
@@ -58,16 +55,16 @@ static bool reduce(Importer *importer, const Operator *op, Params params, const 
                    unsigned axes, Value *ret)
 {
     AxisList order = storage_order(importer, x, 1), back = order_inverse(&order);
-    params.axes.count = 0;
+    params.reduce.axes.count = 0;
     for (int i = 0; i < order.count; i++)
         if (axes >> order.values[i] & 1)
-            params.axes.values[params.axes.count++] = params.axis = i;
+            params.reduce.axes.values[params.reduce.axes.count++] = i;
 
     /* The node drops the axes itself only where that leaves the model's order and some axis. */
-    bool keep_dims = params.keep_dims;
-    bool drops =
-        !keep_dims && params.axes.count < order.count && (order.count < 2 || order.values[1] == 1);
-    params.keep_dims = !drops;
+    bool keep_dims = params.reduce.keep_dims;
+    bool drops = !keep_dims && params.reduce.axes.count < order.count &&
+                 (order.count < 2 || order.values[1] == 1);
+    params.reduce.keep_dims = !drops;
     Value stored = value_transposed(x, &order);
     if (!importer_emit_one(importer, op, &params, &stored, ret))
         return false;
@@ -84,7 +81,7 @@ bool lower_mean(Importer *importer, const Value *x, unsigned axes, bool keep_dim
         return true;
     }
     Params params = operator_defaults(&op_mean);
-    params.keep_dims = keep_dims;
+    params.reduce.keep_dims = keep_dims;
     return reduce(importer, &op_mean, params, x, axes, ret);
 }
 
@@ -107,8 +104,8 @@ static bool pool_axes(Importer *importer, Value *x, int first, int last)
     for (int axis = first; axis <= last; axis++)
         reduced.dims[axis] = 1;
     Params params = operator_defaults(&op_max_pool2d);
-    params.kernel = (Size2){image.dims[AXIS_H], image.dims[AXIS_W]};
-    params.stride = (Size2){1, 1};
+    params.window.kernel = (Size2){image.dims[AXIS_H], image.dims[AXIS_W]};
+    params.window.stride = (Size2){1, 1};
     return lower_reshape(importer, x, &image, x) &&
            importer_emit_one(importer, &op_max_pool2d, &params, x, x) &&
            lower_reshape(importer, x, &reduced, x);
@@ -135,7 +132,8 @@ bool lower_largest(Importer *importer, const Value *x, unsigned axes, bool keep_
 /* Where a row of x is a flattened, transposed image, reorders the weights and not the row. */
 static bool match_stored_order(Importer *importer, Value *x, Value *weights)
 {
-    int first = value_first_run(x, 1), count = x->run_count - first;
+    View row = value_axis(x, 1);
+    int count = row.count;
     if (value_is_dense(x) || !value_is_constant(weights) || count >= MAX_RANK)
         return true;
     Shape parts = {.rank = 1 + count};
@@ -143,8 +141,8 @@ static bool match_stored_order(Importer *importer, Value *x, Value *weights)
     for (int i = 0; i < count; i++) {
         int place = 1;
         for (int other = 0; other < count; other++)
-            place += x->runs[first + other].stride > x->runs[first + i].stride;
-        parts.dims[1 + i] = x->runs[first + i].size;
+            place += row.runs[other].stride > row.runs[i].stride;
+        parts.dims[1 + i] = row.runs[i].size;
         order.values[place] = 1 + i;
     }
     Value *matrices[] = {x, weights};
@@ -183,7 +181,7 @@ bool lower_fully_connected(Importer *importer, const Value *x, const Value *weig
         offsets.role = ROLE_BIAS;
     }
     Params params = operator_defaults(&op_fully_connected);
-    params.units = matrix.shape.dims[0];
+    params.matrix.units = matrix.shape.dims[0];
     params.bias = bias != NULL;
     params.activation = activation;
     return importer_emit(importer, &op_fully_connected, &params,

@@ -1,20 +1,9 @@
 /* Computes at import what does not depend on a model's inputs. */
-#include <math.h>
 #include <string.h>
 
 #include "ops/import/lowering/lower.h"
 #include "ops/operators/support/checks.h"
-
-/* Wraps around, as a cast between integer types does. */
-static void set_integer(DType dtype, void *data, int64_t index, int64_t number)
-{
-    if (dtype == DTYPE_I64)
-        ((int64_t *)data)[index] = number;
-    else if (dtype == DTYPE_I32)
-        ((uint32_t *)data)[index] = (uint32_t)number;
-    else
-        ((uint8_t *)data)[index] = (uint8_t)number;
-}
+#include "ops/reference.h"
 
 bool constant_of_integers(Importer *importer, DType dtype, const Shape *shape,
                           const int64_t *numbers, Value *ret)
@@ -39,7 +28,7 @@ bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret)
         if (dtype_is_float(dtype))
             element_set(dtype, data, i, value_real(x, i));
         else
-            set_integer(dtype, data, i, value_integer(x, i));
+            element_set_integer(dtype, data, i, value_integer(x, i));
     }
     result.quant.scale = dtype_is_quantized(dtype) ? 1 : 0;
     *ret = result;
@@ -76,73 +65,48 @@ bool constant_broadcast(Importer *importer, const Value *x, const Shape *shape, 
     Shape wide;
     if (!common_shape(importer, &x->shape, shape, &wide))
         return false;
-    Value source = value_with_rank(x, wide.rank);
-    /* With one run for each axis, a repeated axis is a run that does not advance. */
-    if (source.run_count != wide.rank - __builtin_popcount(unit_axes(&source.shape)) &&
-        !constant_cast(importer, &source, source.dtype, &source))
-        return false;
-    Value result = source;
-    result.shape = wide;
-    result.run_count = 0;
-    for (int axis = 0, run = 0; axis < wide.rank; axis++) {
-        int64_t stride = source.shape.dims[axis] != 1 ? source.runs[run++].stride : 0;
-        if (wide.dims[axis] != 1)
-            result.runs[result.run_count++] = (Run){wide.dims[axis], stride};
+    *ret = *x;
+    view_broadcast(&ret->view, &ret->shape, &wide);
+    ret->shape = wide;
+    return true;
+}
+
+static bool evaluate(Importer *importer, Graph *graph, Node *node, const Value *const *inputs,
+                     Value *ret)
+{
+    Evaluation evaluation = {graph, .threads = 1};
+    int rank = 0, output;
+    for (int slot = 0; slot < node->input_count; slot++) {
+        const Value *input = inputs[slot];
+        Tensor tensor = {(char *)input->name, TENSOR_CONSTANT, .dtype = input->dtype,
+                         .shape = value_with_rank(input, 1).shape, .quant = input->quant};
+        if (!graph_add_tensor(graph, &tensor, &node->inputs[slot], importer->error) ||
+            !tensor_allocate(&graph->tensors[slot], importer->error))
+            return false;
+        value_copy(input, graph->tensors[slot].data);
+        evaluation.inputs[slot] = graph->tensors[slot].data;
+        rank = MAX(rank, input->shape.rank);
     }
-    result.quant = x->quant;
-    *ret = result;
-    return true;
-}
-
-static double real_result(const Operator *op, double a, double b)
-{
-    if (op == &op_add || op == &op_sub)
-        return op == &op_add ? a + b : a - b;
-    if (op == &op_mul || op == &op_div)
-        return op == &op_mul ? a * b : a / b;
-    return op == &op_maximum ? fmax(a, b) : fmin(a, b);
-}
-
-static bool integer_result(const Operator *op, int64_t a, int64_t b, int64_t *ret)
-{
-    if (op == &op_add)
-        return !__builtin_add_overflow(a, b, ret);
-    if (op == &op_sub)
-        return !__builtin_sub_overflow(a, b, ret);
-    if (op == &op_mul)
-        return !__builtin_mul_overflow(a, b, ret);
-    if (op != &op_div)
-        *ret = op == &op_maximum ? MAX(a, b) : MIN(a, b);
-    else if (b == 0 || (a == INT64_MIN && b == -1))
+    if (!graph_add_node(graph, node, &output, importer->error))
         return false;
-    else
-        *ret = a / b;
-    return true;
+    const Tensor *result = &graph->tensors[output];
+    evaluation.node = graph->nodes;
+    if (!importer_constant(importer, result->dtype, rank ? &result->shape : &(Shape){0}, ret,
+                           &evaluation.output))
+        return false;
+    ret->quant = result->quant;
+    return reference_run_node(&evaluation, importer->error);
 }
 
-bool constant_arithmetic(Importer *importer, const Operator *op, const Value *a, const Value *b,
-                         Value *ret)
+bool importer_fold(Importer *importer, const Operator *op, const Params *params,
+                   const Value *const *inputs, int count, Value *ret)
 {
-    if (a->dtype != b->dtype)
-        return fail(importer->error, ERROR_INVALID, "its operands are %s and %s",
-                    dtype_name(a->dtype), dtype_name(b->dtype));
-    Value first, second, result;
-    void *data;
-    if (!constant_broadcast(importer, a, &b->shape, &first) ||
-        !constant_broadcast(importer, b, &a->shape, &second) ||
-        !importer_constant(importer, a->dtype, &first.shape, &result, &data))
-        return false;
-    for (int64_t i = 0, count = shape_elements(&result.shape), number; i < count; i++) {
-        if (dtype_is_float(result.dtype))
-            element_set(result.dtype, data, i,
-                        real_result(op, value_real(&first, i), value_real(&second, i)));
-        else if (integer_result(op, value_integer(&first, i), value_integer(&second, i), &number))
-            set_integer(result.dtype, data, i, number);
-        else
-            return fail(importer->error, ERROR_INVALID, "it overflows or divides by zero");
-    }
-    *ret = result;
-    return true;
+    CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
+    Node node = {(char *)importer->layer, op, params ? *params : operator_defaults(op),
+                 .input_count = count};
+    bool folded = evaluate(importer, graph, &node, inputs, ret);
+    importer->error->pointer[0] = '\0'; /* it names a field of an operator job */
+    return folded;
 }
 
 bool constant_dequantize(Importer *importer, const Value *x, const Value *scales,

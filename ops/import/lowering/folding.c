@@ -13,8 +13,7 @@ static Node *foldable_producer(Graph *graph, const Value *x)
     if (index < 0)
         return NULL;
     Node *node = &graph->nodes[index];
-    if (node->op != &op_conv2d && node->op != &op_depthwise_conv2d &&
-        node->op != &op_transpose_conv2d && node->op != &op_fully_connected)
+    if (!node_accumulates(node))
         return NULL;
     const Tensor *bias = node_input(graph, node, INPUT_BIAS);
     bool foldable = is_constant(node_input(graph, node, INPUT_WEIGHTS)) &&
@@ -33,7 +32,7 @@ static bool is_per_channel(const Value *x, const Value *constant, int32_t channe
             continue;
         if (shape.dims[axis] != channels || x->shape.dims[axis] != channels)
             return false;
-        Run run = x->runs[value_first_run(x, axis)];
+        Run run = value_axis(x, axis).runs[0];
         if (run.size != channels || run.stride != 1)
             return false;
     }
@@ -69,6 +68,9 @@ static bool add_zero_bias(Importer *importer, Node *node, DType dtype, int32_t c
         return false;
     node->input_count = INPUT_BIAS + 1;
     node->params.bias = true;
+    Tensor *added = &importer->graph->tensors[node->inputs[INPUT_BIAS]];
+    added->reader_count = 1;
+    added->last_reader = (int)(node - importer->graph->nodes);
     return true;
 }
 
@@ -87,7 +89,7 @@ bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a
 
     if (op == &op_mul) {
         Tensor *weights = &graph->tensors[node->inputs[INPUT_WEIGHTS]];
-        bool channels_last = node->op == &op_depthwise_conv2d;
+        bool channels_last = node->op->weights_by_column;
         apply(weights, channels_last ? 1 : shape_elements(&weights->shape) / channels, channels, op,
               constant);
     } else if (!node_input(graph, node, INPUT_BIAS) &&

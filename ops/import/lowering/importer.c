@@ -261,7 +261,7 @@ bool importer_copy(Importer *importer, const Value *value, Value *ret)
 {
     Shape shape = value->shape;
     Params params = operator_defaults(&op_reshape);
-    params.shape = value_with_rank(value, 1).shape;
+    params.view.shape = value_with_rank(value, 1).shape;
     if (!importer_emit_one(importer, &op_reshape, &params, value, ret))
         return false;
     ret->shape = shape;
@@ -280,8 +280,8 @@ static void rename_tensor(Graph *graph, int tensor, char *name)
         free(graph->nodes[producer].name);
         graph->nodes[producer].name = must_strdup(name);
     }
-    free(graph->tensors[tensor].name);
-    graph->tensors[tensor].name = name;
+    graph_rename(graph, tensor, name);
+    free(name);
 }
 
 /* Takes the name from any inner tensor that has it. */

@@ -86,9 +86,9 @@ bool constant_of_dims(Importer *importer, DType dtype, const int32_t *dims, int 
 bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret);
 bool constant_map(Importer *importer, const Value *x, double (*function)(double), Value *ret);
 bool constant_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret);
-/* `op` is add, sub, mul, div, maximum or minimum. Integer division truncates. */
-bool constant_arithmetic(Importer *importer, const Operator *op, const Value *a, const Value *b,
-                         Value *ret);
+/* Evaluates an operator on constants, with the reference. */
+bool importer_fold(Importer *importer, const Operator *op, const Params *params,
+                   const Value *const *inputs, int count, Value *ret);
 /* `scales` and `zero_points` (may be NULL) have one element, or one for each index of `axis`. */
 bool constant_dequantize(Importer *importer, const Value *x, const Value *scales,
                          const Value *zero_points, int axis, Value *ret);

@@ -42,20 +42,17 @@ static bool resized_constant(Importer *importer, const Value *x, int axis, int64
 
 static bool slice_constant(Importer *importer, Value x, const AxisRange *ranges, Value *ret)
 {
+    Params params = operator_defaults(&op_slice);
+    params.view.begin.count = params.view.step.count = params.view.shape.rank = x.shape.rank;
     for (int axis = 0; axis < x.shape.rank; axis++) {
-        AxisRange range = ranges[axis];
-        if (is_whole(range, x.shape.dims[axis]))
-            continue;
-        Value part;
-        void *data;
-        if (!resized_constant(importer, &x, axis, range.count, &part, &data))
-            return false;
-        for (int32_t i = 0; i < range.count && shape_elements(&part.shape) > 0; i++)
-            constant_copy_plane(&x, axis, range.begin + i * range.step, &part, data, i);
-        x = part;
+        params.view.begin.values[axis] = ranges[axis].begin;
+        params.view.step.values[axis] = ranges[axis].step;
+        params.view.shape.dims[axis] = ranges[axis].count;
     }
-    *ret = x;
-    return true;
+    void *nothing;
+    if (shape_elements(&params.view.shape) == 0)
+        return importer_constant(importer, x.dtype, &params.view.shape, ret, &nothing);
+    return importer_fold(importer, &op_slice, &params, (const Value *[]){&x}, 1, ret);
 }
 
 /* Runs an operator on a value's axes in `order`, and gives the result the model's order again. */
@@ -76,16 +73,16 @@ bool lower_slice(Importer *importer, const Value *x, const AxisRange *ranges, Va
         return slice_constant(importer, *x, ranges, ret);
     AxisList order = storage_order(importer, x, 1);
     Params params = operator_defaults(&op_slice);
-    params.begin.count = params.step.count = params.shape.rank = order.count;
+    params.view.begin.count = params.view.step.count = params.view.shape.rank = order.count;
     bool whole = true;
     for (int i = 0; i < order.count; i++) {
         AxisRange range = ranges[order.values[i]];
         if (range.count == 0)
             return fail(importer->error, ERROR_UNSUPPORTED, "its result is empty");
         whole = whole && is_whole(range, x->shape.dims[order.values[i]]);
-        params.begin.values[i] = range.begin;
-        params.step.values[i] = range.step;
-        params.shape.dims[i] = range.count;
+        params.view.begin.values[i] = range.begin;
+        params.view.step.values[i] = range.step;
+        params.view.shape.dims[i] = range.count;
     }
     if (whole) {
         *ret = *x;
@@ -209,7 +206,7 @@ static bool concat_tensors(Importer *importer, const Value *parts, int count, in
 {
     AxisList order = storage_order(importer, parts, count), back = order_inverse(&order);
     Params params = operator_defaults(&op_concat);
-    params.axis = back.values[axis];
+    params.concat.axis = back.values[axis];
     Value stored[MAX_NODE_INPUTS];
     const Value *inputs[MAX_NODE_INPUTS];
     int used = 0;
@@ -269,12 +266,12 @@ bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const 
         return false;
     AxisList order = storage_order(importer, ret, 1);
     Params ordered = *params;
-    ordered.before.count = ordered.after.count = order.count;
+    ordered.pad.before.count = ordered.pad.after.count = order.count;
     bool grows = false;
     for (int i = 0; i < order.count; i++) {
-        ordered.before.values[i] = (int32_t)MAX(before[order.values[i]], 0);
-        ordered.after.values[i] = (int32_t)MAX(after[order.values[i]], 0);
-        grows = grows || ordered.before.values[i] > 0 || ordered.after.values[i] > 0;
+        ordered.pad.before.values[i] = (int32_t)MAX(before[order.values[i]], 0);
+        ordered.pad.after.values[i] = (int32_t)MAX(after[order.values[i]], 0);
+        grows = grows || ordered.pad.before.values[i] > 0 || ordered.pad.after.values[i] > 0;
     }
     return !grows || emit_in_order(importer, &op_pad, &ordered, ret, &order, ret);
 }
@@ -291,6 +288,6 @@ bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value 
         after[axis] = (counts[axis] - 1) * x->shape.dims[axis];
     }
     Params params = operator_defaults(&op_pad);
-    params.fill = FILL_WRAP;
+    params.pad.fill = FILL_WRAP;
     return lower_pad(importer, x, before, after, &params, ret);
 }

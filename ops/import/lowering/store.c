@@ -8,14 +8,15 @@ static bool add_move(Importer *importer, const Value *value, const Operator *op,
                      const Params *params, int *tensor)
 {
     Graph *graph = importer->graph;
-    for (int i = 0; i < graph->node_count; i++) {
+    for (int i = graph_producer(graph, *tensor) + 1; i <= graph_last_reader(graph, *tensor); i++) {
         const Node *node = &graph->nodes[i];
         if (node->op != op || node->inputs[0] != *tensor ||
             node_output(graph, node)->quant.scale != graph->tensors[*tensor].quant.scale ||
             node_output(graph, node)->quant.zero_point != graph->tensors[*tensor].quant.zero_point)
             continue;
-        if (op == &op_reshape ? shape_equal(&node->params.shape, &params->shape)
-                              : memcmp(&node->params.perm, &params->perm, sizeof(AxisList)) == 0) {
+        if (op == &op_reshape
+                ? shape_equal(&node->params.view.shape, &params->view.shape)
+                : memcmp(&node->params.view.perm, &params->view.perm, sizeof(AxisList)) == 0) {
             *tensor = node->output;
             return true;
         }
@@ -31,7 +32,7 @@ static bool add_reshape(Importer *importer, const Value *value, const Shape *sha
     if (shape_equal(&importer->graph->tensors[*tensor].shape, shape))
         return true;
     Params params = operator_defaults(&op_reshape);
-    params.shape = *shape;
+    params.view.shape = *shape;
     return add_move(importer, value, &op_reshape, &params, tensor);
 }
 
@@ -40,16 +41,13 @@ static bool add_reshape(Importer *importer, const Value *value, const Shape *sha
 static bool find_walk(const Value *value, const Shape *stored, AxisList *ret)
 {
     AxisList walk = {0};
-    Shape flat = {1, {(int32_t)shape_elements(stored)}};
-    Value joined;
-    if (!value_try_reshape(value, &flat, &joined))
-        return false;
-    for (int i = 0; i < joined.run_count; i++) {
-        Run run = joined.runs[i];
+    for (int i = 0; i < value->view.count; i++) {
+        Run run = value->view.runs[i];
         int64_t covered = 1;
         for (int axis = 0; axis < stored->rank; axis++) {
             int64_t stride = shape_span(stored, axis + 1, stored->rank);
-            if (stored->dims[axis] > 1 && stride >= run.stride && stride < run.stride * run.size) {
+            if (stored->dims[axis] > 1 && stride >= run.stride &&
+                stride < (int64_t)run.stride * run.size) {
                 walk.values[walk.count++] = axis;
                 covered *= stored->dims[axis];
             }
@@ -76,16 +74,23 @@ static AxisList with_unit_axes(const AxisList *walk, const Shape *stored, const 
     return order;
 }
 
-/* The shape in which each of the value's runs is an axis, in the order of storage. */
+/* The shape in which each run of each of the value's axes is an axis, in the order of storage. */
 static Shape shape_of_runs(const Value *value, AxisList *ret_walk)
 {
-    Shape shape = {.rank = value->run_count};
-    *ret_walk = (AxisList){.count = value->run_count};
-    for (int run = 0; run < value->run_count; run++) {
+    Run runs[MAX_RANK];
+    int count = 0;
+    for (int axis = 0; axis < value->shape.rank; axis++) {
+        View own = value_axis(value, axis);
+        for (int i = 0; i < own.count; i++)
+            runs[count++] = own.runs[i];
+    }
+    Shape shape = {.rank = count};
+    *ret_walk = (AxisList){.count = count};
+    for (int run = 0; run < count; run++) {
         int axis = 0;
-        for (int other = 0; other < value->run_count; other++)
-            axis += value->runs[other].stride > value->runs[run].stride;
-        shape.dims[axis] = value->runs[run].size;
+        for (int other = 0; other < count; other++)
+            axis += runs[other].stride > runs[run].stride;
+        shape.dims[axis] = runs[run].size;
         ret_walk->values[run] = axis;
     }
     return shape;
@@ -101,7 +106,7 @@ static bool add_permute(Importer *importer, const Value *value, int *tensor)
             return false;
     }
     Params params = operator_defaults(&op_permute);
-    params.perm = with_unit_axes(&walk, &stored, &value->shape);
+    params.view.perm = with_unit_axes(&walk, &stored, &value->shape);
     return add_move(importer, value, &op_permute, &params, tensor);
 }
 

@@ -5,20 +5,11 @@
 #pragma once
 
 #include "ops/graph.h"
-
-/* Part of an axis: `size` elements that are stored `stride` elements apart. */
-typedef struct {
-    int32_t size;
-    int64_t stride;
-} Run;
+#include "ops/view.h"
 
 typedef struct {
     const char *name;
-
-    /* Outermost first. Each axis is the product of some consecutive runs, and none has size 1. */
-    Run runs[MAX_RANK];
-    int run_count;
-
+    View view;   /* no run straddles two axes; a tensor is seen whole */
     Shape shape; /* rank 0 is a scalar; only a constant can have an empty axis */
     DType dtype;
     TensorRole role;
@@ -52,18 +43,11 @@ bool value_try_reshape(const Value *value, const Shape *shape, Value *ret);
 /* With axes of size 1 in front, up to `rank`. */
 Value value_with_rank(const Value *value, int rank);
 
-/* The index in `runs` of the first run of `axis`, or of the next axis that has one. */
-int value_first_run(const Value *value, int axis);
+/* The runs of one of its axes. */
+View value_axis(const Value *value, int axis);
 
 /* A constant's elements, by row-major index. */
 const void *value_element(const Value *value, int64_t index);
 double value_real(const Value *value, int64_t index);
 int64_t value_integer(const Value *value, int64_t index); /* saturates */
 void value_copy(const Value *value, void *dense);
-
-AxisList order_identity(int rank);
-AxisList order_moving_last(int rank, int axis);
-AxisList order_inverse(const AxisList *order);
-
-/* The product of the dimensions from `first` up to, but without, `end`. */
-int64_t shape_span(const Shape *shape, int first, int end);

@@ -1,6 +1,5 @@
 /* Layers that only change how stored elements are seen. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "ops/import/lowering/lower.h"
 
@@ -64,8 +63,9 @@ static bool is_stored_channels_last(const Importer *importer, const Value *value
         return value_is_dense(&moved) && shape_equal(&moved.shape, stored) &&
                !shape_equal(&value->shape, stored);
     }
-    for (int run = value_first_run(value, 1); run < value_first_run(value, 2); run++)
-        if (value->runs[run].stride == 1)
+    View channels = value_axis(value, 1);
+    for (int run = 0; run < channels.count; run++)
+        if (channels.runs[run].stride == 1)
             return true;
     return false;
 }
@@ -92,8 +92,7 @@ static bool make_dense(Importer *importer, Value *value)
             return false;
         dense = value_of_tensor(importer->graph, value->tensor);
     }
-    memcpy(value->runs, dense.runs, sizeof dense.runs);
-    value->run_count = dense.run_count;
+    value->view = dense.view;
     return true;
 }
 

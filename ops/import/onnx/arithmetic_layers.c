@@ -39,11 +39,10 @@ static bool convert_unary(OnnxLayer *layer)
 {
     const Operator *op = layer->rule->op;
     Params params = operator_defaults(op);
-    if (op == &op_leaky_relu)
-        params.alpha = onnx_real(layer, "alpha", 0.01F);
-    if (op == &op_hard_sigmoid) {
-        params.alpha = onnx_real(layer, "alpha", 0.2F);
-        params.beta = onnx_real(layer, "beta", 0.5F);
+    /* ONNX has the same names and defaults. */
+    for (const Field *field = op->fields; field->name; field++) {
+        float *number = (float *)((char *)&params + field->offset);
+        *number = onnx_real(layer, field->name, *number);
     }
     return lower_unary(layer->importer, op, &params, &layer->inputs[0], layer->outputs);
 }
@@ -64,14 +63,14 @@ static bool convert_clip(OnnxLayer *layer)
     Params params = operator_defaults(&op_clip);
     Value *y = layer->outputs;
     *y = layer->inputs[0];
-    if (!read_bound(layer, "min", 1, -INFINITY, &params.low) ||
-        !read_bound(layer, "max", 2, INFINITY, &params.high))
+    if (!read_bound(layer, "min", 1, -INFINITY, &params.map.a) ||
+        !read_bound(layer, "max", 2, INFINITY, &params.map.b))
         return (!onnx_input(layer, 1) || combine(importer, &op_maximum, y, &layer->inputs[1], y)) &&
                (!onnx_input(layer, 2) || combine(importer, &op_minimum, y, &layer->inputs[2], y));
-    params.low = MIN(params.low, params.high);
+    params.map.a = MIN(params.map.a, params.map.b);
     /* These two can be fused into the layer before. */
-    if (params.low == 0 && (params.high == 6 || params.high == INFINITY))
-        return lower_unary(importer, params.high == 6 ? &op_relu6 : &op_relu, NULL, y, y);
+    if (params.map.a == 0 && (params.map.b == 6 || params.map.b == INFINITY))
+        return lower_unary(importer, params.map.b == 6 ? &op_relu6 : &op_relu, NULL, y, y);
     return lower_unary(importer, &op_clip, &params, y, y);
 }
 
@@ -176,11 +175,11 @@ static bool convert_lrn(OnnxLayer *layer)
 {
     Importer *importer = layer->importer;
     Params params = operator_defaults(&op_lrn);
-    params.alpha = onnx_real(layer, "alpha", 1e-4F);
-    params.beta = onnx_real(layer, "beta", 0.75F);
-    params.kappa = onnx_real(layer, "bias", 1);
+    params.lrn.alpha = onnx_real(layer, "alpha", 1e-4F);
+    params.lrn.beta = onnx_real(layer, "beta", 0.75F);
+    params.lrn.kappa = onnx_real(layer, "bias", 1);
     int axis;
-    if (!importer_window(importer, "size", onnx_integer(layer, "size", 0), 1, &params.window) ||
+    if (!importer_window(importer, "size", onnx_integer(layer, "size", 0), 1, &params.lrn.window) ||
         !importer_axis(importer, 1, layer->inputs[0].shape.rank, &axis))
         return false;
     return lower_along_axis(importer, &op_lrn, &params, &layer->inputs[0], axis, layer->outputs);
@@ -223,9 +222,9 @@ static bool convert_reduction(OnnxLayer *layer)
 static bool convert_arg_max(OnnxLayer *layer)
 {
     Params params = operator_defaults(&op_arg_max);
-    params.keep_dims = onnx_integer(layer, "keepdims", 1);
-    params.last_on_tie = onnx_integer(layer, "select_last_index", 0);
-    params.to = DTYPE_I64;
+    params.reduce.keep_dims = onnx_integer(layer, "keepdims", 1);
+    params.reduce.last_on_tie = onnx_integer(layer, "select_last_index", 0);
+    params.reduce.to = DTYPE_I64;
     return lower_arg_max(layer->importer, &layer->inputs[0], onnx_integer(layer, "axis", 0),
                          &params, layer->outputs);
 }

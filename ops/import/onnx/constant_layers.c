@@ -108,7 +108,7 @@ static bool emit_dequantize(OnnxLayer *layer, Quant quant, DType to)
         return fail(importer->error, ERROR_UNSUPPORTED,
                     "its scale or zero point is not the one that its input already has");
     Params params = operator_defaults(&op_dequantize);
-    params.to = to;
+    params.map.to = to;
     return lower_unary(importer, &op_dequantize, &params, x, layer->outputs);
 }
 
@@ -163,12 +163,12 @@ static bool convert_quantize(OnnxLayer *layer)
     Importer *importer = layer->importer;
     const Value *zero_point = onnx_input(layer, 2);
     Params params = operator_defaults(&op_quantize);
-    params.ties_to_even = true;
-    params.to = zero_point ? zero_point->dtype : DTYPE_QASYMM8;
+    params.map.ties_to_even = true;
+    params.map.to = zero_point ? zero_point->dtype : DTYPE_QASYMM8;
     int64_t code = onnx_integer(layer, "output_dtype", 0);
     onnx_integer(layer, "saturate", 1); /* only of the 8-bit float types */
-    return (code == 0 || onnx_type(code, false, &params.to, importer->error)) &&
-           check_scales(layer) && read_quant(layer, params.to, &importer->layer_quant) &&
+    return (code == 0 || onnx_type(code, false, &params.map.to, importer->error)) &&
+           check_scales(layer) && read_quant(layer, params.map.to, &importer->layer_quant) &&
            lower_unary(importer, &op_quantize, &params, &layer->inputs[0], layer->outputs);
 }
 

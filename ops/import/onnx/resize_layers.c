@@ -98,22 +98,23 @@ static bool read_sampling(OnnxLayer *layer, bool nearest, Size2 from, Params *pa
 {
     const char *name = "coordinate_transformation_mode";
     const char *mode = onnx_text(layer, name, "half_pixel");
-    Size2 to = params->size;
-    bool whole_zoom = params->zoom_h == 0 && params->zoom_w == 0;
+    Size2 to = params->resize.size;
+    bool whole_zoom = params->resize.zoom_h == 0 && params->resize.zoom_w == 0;
     bool to_one_pixel = (to.h == 1 && from.h > 1) || (to.w == 1 && from.w > 1);
-    params->sampling = SAMPLING_HALF_PIXEL;
+    params->resize.sampling = SAMPLING_HALF_PIXEL;
     if (is_text(mode, "half_pixel") || (is_text(mode, "pytorch_half_pixel") && !to_one_pixel) ||
         (is_text(mode, "half_pixel_symmetric") && whole_zoom))
         return true;
-    if (is_text(mode, "tf_half_pixel_for_nn") && nearest && params->rounding == ROUNDING_FLOOR) {
-        params->rounding = ROUNDING_HALF_UP;
+    if (is_text(mode, "tf_half_pixel_for_nn") && nearest &&
+        params->resize.rounding == ROUNDING_FLOOR) {
+        params->resize.rounding = ROUNDING_HALF_UP;
         return true;
     }
     /* Runtimes disagree on corners where a scale gives a fractional size. */
     if (is_text(mode, "align_corners") && whole_zoom)
-        params->sampling = SAMPLING_ALIGN_CORNERS;
+        params->resize.sampling = SAMPLING_ALIGN_CORNERS;
     else if (is_text(mode, "asymmetric"))
-        params->sampling = SAMPLING_ASYMMETRIC;
+        params->resize.sampling = SAMPLING_ASYMMETRIC;
     else
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s is %s, from %dx%d to %dx%d",
                     name, mode, from.h, from.w, to.h, to.w);
@@ -123,14 +124,14 @@ static bool read_sampling(OnnxLayer *layer, bool nearest, Size2 from, Params *pa
 static bool read_method(OnnxLayer *layer, bool nearest, Size2 from, Params *params)
 {
     if (is_old_form(layer)) {
-        bool shrinks = params->size.h < from.h || params->size.w < from.w;
-        bool grows = params->size.h > from.h || params->size.w > from.w || params->zoom_h > 1 ||
-                     params->zoom_w > 1;
+        bool shrinks = params->resize.size.h < from.h || params->resize.size.w < from.w;
+        bool grows = params->resize.size.h > from.h || params->resize.size.w > from.w ||
+                     params->resize.zoom_h > 1 || params->resize.zoom_w > 1;
         if (nearest && shrinks && grows)
             return fail(layer->importer->error, ERROR_UNSUPPORTED,
                         "before opset 11, it cannot both shrink and enlarge");
-        params->sampling = SAMPLING_ASYMMETRIC;
-        params->rounding = shrinks ? ROUNDING_CEIL : ROUNDING_FLOOR;
+        params->resize.sampling = SAMPLING_ASYMMETRIC;
+        params->resize.rounding = shrinks ? ROUNDING_CEIL : ROUNDING_FLOOR;
         return true;
     }
     /* These three change only the cubic and the cropping modes, which are refused. */
@@ -140,7 +141,7 @@ static bool read_method(OnnxLayer *layer, bool nearest, Size2 from, Params *para
     const char *policy = onnx_text(layer, "keep_aspect_ratio_policy", "stretch");
     if (!is_text(policy, "stretch"))
         return onnx_refuse_text(layer, "keep_aspect_ratio_policy", policy);
-    return onnx_require(layer, "antialias", 0) && read_rounding(layer, &params->rounding) &&
+    return onnx_require(layer, "antialias", 0) && read_rounding(layer, &params->resize.rounding) &&
            read_sampling(layer, nearest, from, params);
 }
 
@@ -175,9 +176,9 @@ static bool convert_resize(OnnxLayer *layer)
     int width = channels_last ? 2 : rank - 1;
     const Operator *op = nearest ? &op_resize_nearest : &op_resize_bilinear;
     Params params = operator_defaults(op);
-    params.size = (Size2){rank == 4 ? result.dims[width - 1] : 1, result.dims[width]};
-    params.zoom_h = target.zooms[width - 1];
-    params.zoom_w = target.zooms[width];
+    params.resize.size = (Size2){rank == 4 ? result.dims[width - 1] : 1, result.dims[width]};
+    params.resize.zoom_h = target.zooms[width - 1];
+    params.resize.zoom_w = target.zooms[width];
     Size2 from = {image.shape.dims[AXIS_H], image.shape.dims[AXIS_W]};
     return read_method(layer, nearest, from, &params) &&
            importer_emit_one(importer, op, &params, &image, layer->outputs) &&

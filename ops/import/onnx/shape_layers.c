@@ -158,16 +158,16 @@ static bool read_fill(OnnxLayer *layer, Params *params)
         mode++;
     if (!mode->name)
         return onnx_refuse_text(layer, "mode", text);
-    params->fill = (Fill)mode->value;
+    params->pad.fill = (Fill)mode->value;
 
     const Value *fill = onnx_input(layer, 2);
     if (fill && !lower_require_constant(layer->importer, fill, "constant_value"))
         return false;
     double exact = fill && shape_elements(&fill->shape) > 0 ? value_real(fill, 0)
                                                             : onnx_real(layer, "value", 0);
-    params->fill_value = (float)exact;
+    params->pad.fill_value = (float)exact;
     DType dtype = layer->inputs[0].dtype;
-    if (dtype_is_quantized(dtype) || (!dtype_is_float(dtype) && params->fill_value != exact))
+    if (dtype_is_quantized(dtype) || (!dtype_is_float(dtype) && params->pad.fill_value != exact))
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "it fills %s with %g",
                     dtype_name(dtype), exact);
     return true;

@@ -105,11 +105,11 @@ static void pad_forward(Window *window)
 static Params window_params(const Operator *op, const Window *window)
 {
     Params params = operator_defaults(op);
-    params.kernel = (Size2){window->kernel[0], window->kernel[1]};
-    params.stride = (Size2){window->stride[0], window->stride[1]};
-    params.dilation = (Size2){window->dilation[0], window->dilation[1]};
-    params.pad = (Padding){PAD_EXPLICIT, window->before[0], window->after[0], window->before[1],
-                           window->after[1]};
+    params.window.kernel = (Size2){window->kernel[0], window->kernel[1]};
+    params.window.stride = (Size2){window->stride[0], window->stride[1]};
+    params.window.dilation = (Size2){window->dilation[0], window->dilation[1]};
+    params.window.pad = (Padding){PAD_EXPLICIT, window->before[0], window->after[0],
+                                  window->before[1], window->after[1]};
     return params;
 }
 
@@ -153,11 +153,11 @@ static bool convert_conv(OnnxLayer *layer)
     const Operator *op = depthwise ? &op_depthwise_conv2d : &op_conv2d;
     Params params = window_params(op, &window);
     if (depthwise) {
-        params.multiplier = filters / groups;
+        params.conv.multiplier = filters / groups;
         weights = value_transposed(&weights, &(AxisList){4, {3, 1, 2, 0}});
     } else {
-        params.filters = filters;
-        params.groups = groups;
+        params.conv.filters = filters;
+        params.conv.groups = groups;
     }
     return emit_convolution(layer, op, &params, &window, &weights);
 }
@@ -204,9 +204,9 @@ static bool convert_conv_transpose(OnnxLayer *layer)
                        (int64_t[]){groups * filters, h, w, channels}, 4, &weights))
         return false;
     Params params = window_params(&op_transpose_conv2d, &window);
-    params.filters = weights.shape.dims[0];
-    params.groups = groups;
-    params.size = size;
+    params.conv.filters = weights.shape.dims[0];
+    params.conv.groups = groups;
+    params.conv.size = size;
     return emit_convolution(layer, &op_transpose_conv2d, &params, &window, &weights);
 }
 
@@ -224,12 +224,12 @@ static bool convert_pool(OnnxLayer *layer)
         return false;
     pad_forward(&window);
     Params params = window_params(layer->rule->op, &window);
-    params.ceil = onnx_integer(layer, "ceil_mode", 0) && !pads_to_same(&window);
+    params.window.ceil = onnx_integer(layer, "ceil_mode", 0) && !pads_to_same(&window);
     if (layer->rule->op == &op_max_pool2d) {
         onnx_integer(layer, "storage_order", 0); /* only of the second output */
     } else {
-        params.count_pad = onnx_integer(layer, "count_include_pad", 0);
-        if (params.dilation.h != 1 || params.dilation.w != 1)
+        params.pool.count_pad = onnx_integer(layer, "count_include_pad", 0);
+        if (params.window.dilation.h != 1 || params.window.dilation.w != 1)
             return fail(layer->importer->error, ERROR_UNSUPPORTED, "dilations are not 1");
     }
     return emit_pool(layer, &params, &window.image);
@@ -247,8 +247,8 @@ static bool convert_global_pool(OnnxLayer *layer)
     if (!onnx_to_image(layer->importer, x, &image))
         return false;
     Params params = operator_defaults(layer->rule->op);
-    params.kernel = (Size2){image.shape.dims[AXIS_H], image.shape.dims[AXIS_W]};
-    params.stride = (Size2){1, 1};
+    params.window.kernel = (Size2){image.shape.dims[AXIS_H], image.shape.dims[AXIS_W]};
+    params.window.stride = (Size2){1, 1};
     return emit_pool(layer, &params, &image);
 }
 

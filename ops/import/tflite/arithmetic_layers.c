@@ -27,15 +27,15 @@ static bool convert_unary(TfliteLayer *layer)
 static bool convert_leaky_relu(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_leaky_relu);
-    params.alpha = flat_float(&layer->options, ONLY_FIELD);
+    params.map.a = flat_float(&layer->options, ONLY_FIELD);
     return emit_unary(layer, &params);
 }
 
 static bool emit_clip(TfliteLayer *layer, float low)
 {
     Params params = operator_defaults(&op_clip);
-    params.low = low;
-    params.high = 1;
+    params.map.a = low;
+    params.map.b = 1;
     return emit_unary(layer, &params);
 }
 
@@ -52,7 +52,7 @@ static bool convert_relu_to_one(TfliteLayer *layer)
 static bool convert_softmax(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_softmax);
-    params.beta = flat_float(&layer->options, ONLY_FIELD);
+    params.softmax.beta = flat_float(&layer->options, ONLY_FIELD);
     return importer_emit_one(layer->importer, &op_softmax, &params, layer->inputs, layer->outputs);
 }
 
@@ -63,10 +63,10 @@ static bool convert_lrn(TfliteLayer *layer)
     if (!importer_window(layer->importer, "the radius", tflite_option(layer, LRN_RADIUS, 0), 0,
                          &radius))
         return false;
-    params.window = 2 * radius + 1;
-    params.kappa = flat_float(&layer->options, LRN_BIAS);
-    params.alpha = flat_float(&layer->options, LRN_ALPHA) * (float)params.window;
-    params.beta = flat_float(&layer->options, LRN_BETA);
+    params.lrn.window = 2 * radius + 1;
+    params.lrn.kappa = flat_float(&layer->options, LRN_BIAS);
+    params.lrn.alpha = flat_float(&layer->options, LRN_ALPHA) * (float)params.lrn.window;
+    params.lrn.beta = flat_float(&layer->options, LRN_BETA);
     return importer_emit_one(layer->importer, &op_lrn, &params, layer->inputs, layer->outputs);
 }
 
@@ -86,8 +86,8 @@ static bool convert_reduction(TfliteLayer *layer)
 static bool convert_arg_max(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_arg_max);
-    params.keep_dims = false;
-    params.to = layer->declared.dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_I64;
+    params.reduce.keep_dims = false;
+    params.reduce.to = layer->declared.dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_I64;
     int64_t axis;
     return lower_exact_integers(layer->importer, &layer->inputs[1], "axis", 1, &axis) &&
            lower_arg_max(layer->importer, &layer->inputs[0], axis, &params, layer->outputs);
@@ -96,7 +96,7 @@ static bool convert_arg_max(TfliteLayer *layer)
 static bool convert_to_declared_type(TfliteLayer *layer)
 {
     Params params = operator_defaults(layer->rule->op);
-    params.to = layer->declared.dtype;
+    params.map.to = layer->declared.dtype;
     return emit_unary(layer, &params);
 }
 

@@ -26,8 +26,8 @@ static bool read_window(const TfliteLayer *layer, int activation_field, Params *
     if (padding > 1)
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "its padding is of kind %d",
                     padding);
-    ret->pad = (Padding){.mode = padding == 0 ? PAD_SAME : PAD_VALID};
-    return read_size(layer, "the stride", WINDOW_STRIDE_W, 0, &ret->stride) &&
+    ret->window.pad = (Padding){.mode = padding == 0 ? PAD_SAME : PAD_VALID};
+    return read_size(layer, "the stride", WINDOW_STRIDE_W, 0, &ret->window.stride) &&
            tflite_activation(layer, activation_field, &ret->activation);
 }
 
@@ -78,12 +78,12 @@ static bool emit_convolution(TfliteLayer *layer, Params *params, const Value *x,
                     shape_text(&x->shape).text);
     /* TensorFlow Lite too takes the groups and the multiplier from the shapes. */
     const int32_t *dims = weights->shape.dims;
-    params->kernel = (Size2){dims[AXIS_H], dims[AXIS_W]};
+    params->window.kernel = (Size2){dims[AXIS_H], dims[AXIS_W]};
     if (depthwise) {
-        params->multiplier = MAX(dims[AXIS_C] / x->shape.dims[AXIS_C], 1);
+        params->conv.multiplier = MAX(dims[AXIS_C] / x->shape.dims[AXIS_C], 1);
     } else {
-        params->filters = dims[0];
-        params->groups = MAX(x->shape.dims[AXIS_C] / dims[AXIS_C], 1);
+        params->conv.filters = dims[0];
+        params->conv.groups = MAX(x->shape.dims[AXIS_C] / dims[AXIS_C], 1);
     }
     params->bias = bias != NULL;
     weights->role = ROLE_WEIGHTS;
@@ -97,7 +97,7 @@ static bool convert_convolution(TfliteLayer *layer)
     Params params;
     return read_window(layer, depthwise ? DEPTHWISE_ACTIVATION : CONV_ACTIVATION, &params) &&
            read_size(layer, "the dilation", depthwise ? DEPTHWISE_DILATION_W : CONV_DILATION_W, 1,
-                     &params.dilation) &&
+                     &params.window.dilation) &&
            emit_convolution(layer, &params, &layer->inputs[0], 2);
 }
 
@@ -120,10 +120,12 @@ static bool convert_transposed(TfliteLayer *layer)
         !shape_check(&result, layer->importer->error))
         return false;
     const int32_t *kernel = layer->inputs[1].shape.dims;
-    params.size = (Size2){result.dims[AXIS_H], result.dims[AXIS_W]};
-    params.pad = (Padding){
-        .top = forward_padding(params.pad.mode, params.size.h, kernel[AXIS_H], params.stride.h),
-        .left = forward_padding(params.pad.mode, params.size.w, kernel[AXIS_W], params.stride.w),
+    params.conv.size = (Size2){result.dims[AXIS_H], result.dims[AXIS_W]};
+    params.window.pad = (Padding){
+        .top = forward_padding(params.window.pad.mode, params.conv.size.h, kernel[AXIS_H],
+                               params.window.stride.h),
+        .left = forward_padding(params.window.pad.mode, params.conv.size.w, kernel[AXIS_W],
+                                params.window.stride.w),
     };
     return emit_convolution(layer, &params, &layer->inputs[2], 3);
 }
@@ -154,7 +156,7 @@ static bool convert_pool(TfliteLayer *layer)
 {
     Params params;
     return read_window(layer, POOL_ACTIVATION, &params) &&
-           read_size(layer, "the kernel", POOL_KERNEL_W, 0, &params.kernel) &&
+           read_size(layer, "the kernel", POOL_KERNEL_W, 0, &params.window.kernel) &&
            importer_emit_one(layer->importer, layer->rule->op, &params, &layer->inputs[0],
                              layer->outputs);
 }
@@ -174,10 +176,10 @@ static bool convert_resize(TfliteLayer *layer)
         !importer_shape(importer, dims, 2, &size) || !shape_check(&size, importer->error))
         return false;
     Params params = operator_defaults(op);
-    params.size = (Size2){size.dims[0], size.dims[1]};
-    params.sampling = corners ? SAMPLING_ALIGN_CORNERS : SAMPLING_ASYMMETRIC;
+    params.resize.size = (Size2){size.dims[0], size.dims[1]};
+    params.resize.sampling = corners ? SAMPLING_ALIGN_CORNERS : SAMPLING_ASYMMETRIC;
     if (centres)
-        params.sampling = SAMPLING_HALF_PIXEL;
+        params.resize.sampling = SAMPLING_HALF_PIXEL;
     return importer_emit_one(importer, op, &params, &layer->inputs[0], layer->outputs);
 }
 

@@ -295,10 +295,10 @@ static bool convert_pad(TfliteLayer *layer)
             return false;
         if (shape_elements(&fill->shape) != 1)
             return fail(layer->importer->error, ERROR_INVALID, "its fill value is not one number");
-        params.fill_value = (float)value_real(fill, 0);
+        params.pad.fill_value = (float)value_real(fill, 0);
         if (dtype_is_quantized(fill->dtype))
-            params.fill_value =
-                (params.fill_value - (float)fill->quant.zero_point) * fill->quant.scale;
+            params.pad.fill_value =
+                (params.pad.fill_value - (float)fill->quant.zero_point) * fill->quant.scale;
     }
     return emit_pad(layer, &params);
 }
@@ -306,7 +306,7 @@ static bool convert_pad(TfliteLayer *layer)
 static bool convert_mirror_pad(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_pad);
-    params.fill = tflite_byte_option(layer, ONLY_FIELD) == 0 ? FILL_REFLECT : FILL_SYMMETRIC;
+    params.pad.fill = tflite_byte_option(layer, ONLY_FIELD) == 0 ? FILL_REFLECT : FILL_SYMMETRIC;
     return emit_pad(layer, &params);
 }
 

@@ -2,7 +2,7 @@
 #include "ops/operators/support/weighted.h"
 
 static const Field FIELDS[] = {
-    {PARAM(units, int), "The number of outputs for each item of the batch.", COUNT_RANGE},
+    {PARAM(matrix, units, int), "The number of outputs for each item of the batch.", COUNT_RANGE},
     BIAS_FIELD,
     ACTIVATION_FIELD,
     {NULL},
@@ -21,9 +21,9 @@ static int32_t depth_of(const Shape *input)
 
 static bool operand(const Params *params, const Tensor *first, int slot, Operand *ret, Error *error)
 {
-    Shape weights = {2, {params->units, depth_of(&first->shape)}};
-    *ret = weighted_operand(params, first, slot, weights, params->units);
-    return !ret->name || require_param(params->units, "units", error);
+    Shape weights = {2, {params->matrix.units, depth_of(&first->shape)}};
+    *ret = weighted_operand(params, first, slot, weights, params->matrix.units);
+    return !ret->name || require_param(params->matrix.units, "units", error);
 }
 
 static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
@@ -42,7 +42,7 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 
     int32_t units = weights->shape.dims[0];
     output->shape = (Shape){2, {batch_of(&input->shape), units}};
-    return settle_param(&node->params.units, units, "units", weights, error) &&
+    return settle_param(&node->params.matrix.units, units, "units", weights, error) &&
            settle_bias(graph, node, units, error);
 }
 
@@ -52,19 +52,19 @@ typedef struct {
     Epilogue epilogue;
 } Layer;
 
-static void load_item(const void *context, Run run, float *ret)
+static void load_item(const void *context, Stretch run, float *ret)
 {
     const Layer *layer = context;
     span_load(&layer->input, run.index * layer->depth + run.begin, 1, run.count, ret);
 }
 
-static void load_unit(const void *context, Run run, float *ret)
+static void load_unit(const void *context, Stretch run, float *ret)
 {
     const Layer *layer = context;
     span_load(&layer->weights, run.index * layer->depth + run.begin, 1, run.count, ret);
 }
 
-static void store(const void *context, Run run, const double *sums)
+static void store(const void *context, Stretch run, const double *sums)
 {
     const Layer *layer = context;
     epilogue_store(&layer->epilogue, run.index, run.begin, run.count, sums);
@@ -77,11 +77,16 @@ static bool reference(const Evaluation *evaluation, Error *error)
                    depth_of(input)};
     if (!epilogue_init(&layer.epilogue, evaluation, error))
         return false;
-    product_run(&(Product){1, batch_of(input), evaluation->node->params.units, layer.depth,
+    product_run(&(Product){1, batch_of(input), evaluation->node->params.matrix.units, layer.depth,
                            load_item, load_unit, store, &layer},
                 evaluation->threads);
     epilogue_done(&layer.epilogue);
     return true;
+}
+
+static Multiplier multiplier(const Graph *graph, const Node *node, int32_t channel)
+{
+    return product_multiplier(graph, node, channel, true, 1);
 }
 
 const Operator op_fully_connected = {
@@ -89,12 +94,12 @@ const Operator op_fully_connected = {
     .summary = "Multiplies each item of the batch, flattened in H,W,C order, by weights [units,k].",
     .example = "{\"op\":\"fully_connected\",\"input\":[1,1024],\"params\":{\"units\":1000}}",
     .fields = FIELDS,
-    .min_inputs = 2,
-    .max_inputs = 3,
+    .kind = KIND_PRODUCT,
+    WEIGHTED_OPERATOR,
     .operand = operand,
     .infer = infer,
-    .channel_scales = true,
-    .check_quantization = weighted_check_quantization,
     .macs = weighted_macs,
     .reference = reference,
+    .bound = weighted_bound,
+    .multiplier = multiplier,
 };

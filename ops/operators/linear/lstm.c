@@ -1,14 +1,16 @@
 /* One LSTM layer. Its state stays in float, also where the tensors are f16. */
+#include "ops/operators/linear/lstm.h"
+
 #include <math.h>
 
 #include "ops/operators/support/product.h"
 #include "ops/operators/support/weighted.h"
 
-enum { INPUT_RECURRENT = 3 };
 enum { GATE_INPUT, GATE_FORGET, GATE_CANDIDATE, GATE_OUTPUT, GATE_COUNT };
 
 static const Field FIELDS[] = {
-    {PARAM(units, int), "The width H of the state and of the output.", .min = 1, .max = MAX_EXTENT},
+    {PARAM(matrix, units, int), "The width H of the state and of the output.", .min = 1,
+     .max = MAX_EXTENT},
     BIAS_FIELD,
     {NULL},
 };
@@ -20,11 +22,11 @@ static bool expect_sequence(const Tensor *input, Error *error)
 
 static bool operand(const Params *params, const Tensor *first, int slot, Operand *ret, Error *error)
 {
-    if (!expect_sequence(first, error) || !require_param(params->units, "units", error))
+    if (!expect_sequence(first, error) || !require_param(params->matrix.units, "units", error))
         return false;
-    int32_t gates = GATE_COUNT * params->units;
+    int32_t gates = GATE_COUNT * params->matrix.units;
     if (slot == INPUT_RECURRENT) {
-        *ret = weights_operand(first, (Shape){2, {gates, params->units}});
+        *ret = weights_operand(first, (Shape){2, {gates, params->matrix.units}});
         ret->name = "recurrent_weights";
     } else {
         *ret =
@@ -49,7 +51,7 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
     const char *what = "the recurrent weights";
     Shape all_gates = {3, {input->shape.dims[0], input->shape.dims[1], gates}};
     output->shape.dims[2] = units;
-    return settle_param(&node->params.units, units, "units", weights, error) &&
+    return settle_param(&node->params.matrix.units, units, "units", weights, error) &&
            settle_bias(graph, node, gates, error) &&
            require_input(graph, node, INPUT_RECURRENT, what, input->dtype, error) &&
            expect_optional_input(graph, node, INPUT_RECURRENT, what, input->dtype,
@@ -60,7 +62,7 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 static int64_t macs(const Graph *graph, const Node *node)
 {
     const int32_t *dims = node_input(graph, node, INPUT_DATA)->shape.dims;
-    int64_t units = node->params.units;
+    int64_t units = node->params.matrix.units;
     return GATE_COUNT * units * dims[0] * dims[1] * (dims[2] + units);
 }
 
@@ -71,19 +73,19 @@ typedef struct {
     float *gates;
 } Projection;
 
-static void load_row(const void *context, Run run, float *ret)
+static void load_row(const void *context, Stretch run, float *ret)
 {
     const Projection *projection = context;
     span_load(&projection->rows, run.index * projection->depth + run.begin, 1, run.count, ret);
 }
 
-static void load_gate(const void *context, Run run, float *ret)
+static void load_gate(const void *context, Stretch run, float *ret)
 {
     const Projection *projection = context;
     span_load(&projection->weights, run.index * projection->depth + run.begin, 1, run.count, ret);
 }
 
-static void add_to_gates(const void *context, Run run, const double *sums)
+static void add_to_gates(const void *context, Stretch run, const double *sums)
 {
     const Projection *projection = context;
     float *gates = &projection->gates[run.index * projection->gate_count + run.begin];
@@ -117,7 +119,7 @@ static void advance(const float *gates, int32_t units, float *cell, float *hidde
 static bool reference(const Evaluation *evaluation, Error *error)
 {
     const int32_t *dims = evaluated_input(evaluation, INPUT_DATA)->shape.dims;
-    int32_t steps = dims[0], batch = dims[1], units = evaluation->node->params.units;
+    int32_t steps = dims[0], batch = dims[1], units = evaluation->node->params.matrix.units;
     int32_t gate_count = GATE_COUNT * units, state_size = batch * units;
     CLEANUP(free)
     float *gates = checked_alloc((uint64_t)steps * batch * gate_count * sizeof(float), error);
@@ -146,6 +148,47 @@ static bool reference(const Evaluation *evaluation, Error *error)
     return true;
 }
 
+/* The largest sum of magnitudes in any row of an input, or 0 if the node lacks it. */
+static double heaviest_row(const Evaluation *evaluation, int slot, int32_t length)
+{
+    const Tensor *input = node_input(evaluation->graph, evaluation->node, slot);
+    double heaviest = 0, sum = 0;
+    for (int64_t i = 0; input && i < shape_elements(&input->shape); i++) {
+        sum = (i % length ? sum : 0) + fabs(element_get(input->dtype, evaluation->inputs[slot], i));
+        heaviest = MAX(heaviest, sum);
+    }
+    return heaviest;
+}
+
+/* Each gate is a sum over the input and the state, and passes on at most its own error. The state
+ * mixes an item's units and steps, so all of them share the bound of the largest input so far. */
+static bool bound(const Bounding *bounding, Error *error)
+{
+    (void)error;
+    const Evaluation *expected = bounding->expected;
+    const Tensor *input = evaluated_input(expected, INPUT_DATA);
+    int32_t batch = input->shape.dims[1], features = input->shape.dims[2];
+    int32_t units = expected->node->params.matrix.units;
+    double weights = heaviest_row(expected, INPUT_WEIGHTS, features) +
+                     heaviest_row(expected, INPUT_RECURRENT, units);
+    double rounding = summation_error(expected, (int64_t)features + units) * weights;
+    double bias = heaviest_row(expected, INPUT_BIAS, 1);
+    for (int32_t item = 0; item < batch; item++) {
+        double largest = MAX(bias, 1), carried = 0;
+        for (int32_t row = item; row < input->shape.dims[0] * batch; row += batch) {
+            for (int32_t i = row * features; i < (row + 1) * features; i++) {
+                largest = fmax(largest, fabs(element_get(input->dtype, expected->inputs[0], i)));
+                carried = fmax(carried, bounding->carried[0] ? bounding->carried[0][i] : 0);
+            }
+            for (int32_t i = row * units; i < (row + 1) * units; i++)
+                bounding->bounds[i] =
+                    (float)((rounding + 64 * FLOAT_ROUNDING) * largest + carried * weights);
+        }
+    }
+    bound_storing(bounding);
+    return true;
+}
+
 const Operator op_lstm = {
     .name = "lstm",
     .summary = "One LSTM layer over [steps,batch,features], from a zero state, with gates in the "
@@ -154,8 +197,13 @@ const Operator op_lstm = {
     .fields = FIELDS,
     .min_inputs = 4,
     .max_inputs = 4,
+    .kind = KIND_PRODUCT,
+    .uses = {USE_ANY, USE_WEIGHTS, USE_BIAS, USE_WEIGHTS},
+    .scale_rule = SCALE_OWN,
     .operand = operand,
     .infer = infer,
     .macs = macs,
     .reference = reference,
+    .bound = bound,
+    .batch_axis = 1,
 };

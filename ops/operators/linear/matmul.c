@@ -1,18 +1,21 @@
 /* gemm and matmul: A [m,k] times B [k,n]. gemm scales and adds C; matmul has batches. */
+#include "ops/operators/linear/matmul.h"
+
+#include <math.h>
+
 #include "ops/operators/support/product.h"
 #include "ops/operators/support/weighted.h"
 
-enum { INPUT_A, INPUT_B, INPUT_C };
-
 static const Field GEMM_FIELDS[] = {
-    {"n", &field_int, offsetof(Params, units), "The number of columns of B.", COUNT_RANGE},
-    {PARAM(alpha, float), "Scales the product.", "1"},
-    {PARAM(beta, float), "Scales C; with 0 there is no C.", "0"},
+    {"n", &field_int, offsetof(Params, matrix.units), "The number of columns of B.", COUNT_RANGE},
+    {PARAM(matrix, alpha, float), "Scales the product.", "1"},
+    {PARAM(matrix, beta, float), "Scales C; with 0 there is no C.", "0"},
     {NULL},
 };
 
 static const Field MATMUL_FIELDS[] = {
-    {"n", &field_int, offsetof(Params, units), "The number of columns of input2.", COUNT_RANGE},
+    {"n", &field_int, offsetof(Params, matrix.units), "The number of columns of input2.",
+     COUNT_RANGE},
     {NULL},
 };
 
@@ -49,29 +52,29 @@ static bool gemm_operand(const Params *params, const Tensor *first, int slot, Op
 {
     const int32_t *dims = first->shape.dims;
     if (slot == INPUT_B)
-        *ret = weights_operand(first, (Shape){2, {dims[1], params->units}});
+        *ret = weights_operand(first, (Shape){2, {dims[1], params->matrix.units}});
     else
-        *ret = (Operand){params->beta != 0 ? "input2" : NULL,
+        *ret = (Operand){params->matrix.beta != 0 ? "input2" : NULL,
                          TENSOR_INPUT,
                          ROLE_ACTIVATION,
                          first->dtype,
-                         {2, {dims[0], params->units}}};
+                         {2, {dims[0], params->matrix.units}}};
     return expect_rank(first, 2, "m and k", error) &&
-           (!ret->name || require_param(params->units, "n", error));
+           (!ret->name || require_param(params->matrix.units, "n", error));
 }
 
 static bool matmul_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
                            Error *error)
 {
-    if (!expect_matrices(first, error) || !require_param(params->units, "n", error) ||
+    if (!expect_matrices(first, error) || !require_param(params->matrix.units, "n", error) ||
         !twin_operand(params, first, slot, ret, error))
         return false;
     const Shape *a = &first->shape;
-    ret->shape = matrices_shape(batch_shape(a), last_dimension(a), params->units);
+    ret->shape = matrices_shape(batch_shape(a), last_dimension(a), params->matrix.units);
     return true;
 }
 
-static bool infer_matmul(const Graph *graph, Node *node, Tensor *output, Error *error)
+static bool infer_product(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Tensor *a = node_input(graph, node, INPUT_A);
     const Tensor *b = require_input(graph, node, INPUT_B, "the second matrix", a->dtype, error);
@@ -85,7 +88,13 @@ static bool infer_matmul(const Graph *graph, Node *node, Tensor *output, Error *
                     "%s cannot be multiplied by %s: the shapes must be [...,m,k] and [...,k,n]",
                     shape_text(&a->shape).text, shape_text(&b->shape).text);
     output->shape = matrices_shape(batches, row_count(&a->shape), last_dimension(&b->shape));
-    return settle_param(&node->params.units, last_dimension(&b->shape), "n", b, error);
+    return settle_param(&node->params.matrix.units, last_dimension(&b->shape), "n", b, error);
+}
+
+static bool infer_matmul(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    node->params.matrix.alpha = 1;
+    return infer_product(graph, node, output, error);
 }
 
 static bool infer_gemm(const Graph *graph, Node *node, Tensor *output, Error *error)
@@ -93,13 +102,13 @@ static bool infer_gemm(const Graph *graph, Node *node, Tensor *output, Error *er
     const Params *params = &node->params;
     if (!expect_rank(node_input(graph, node, INPUT_A), 2, "m and k", error) ||
         !require_weights(graph, node, 2, "[k,n]", error) ||
-        !infer_matmul(graph, node, output, error) ||
-        !expect_finite(params->alpha, "alpha", error) ||
-        !expect_finite(params->beta, "beta", error))
+        !infer_product(graph, node, output, error) ||
+        !expect_finite(params->matrix.alpha, "alpha", error) ||
+        !expect_finite(params->matrix.beta, "beta", error))
         return false;
-    if (params->beta != 0 && !node_input(graph, node, INPUT_C))
+    if (params->matrix.beta != 0 && !node_input(graph, node, INPUT_C))
         return fail_param(error, "beta", "beta is %g, but there is no third input for it to scale",
-                          params->beta);
+                          params->matrix.beta);
     return expect_optional_input(graph, node, INPUT_C, "C", output->dtype, &output->shape, error);
 }
 
@@ -109,31 +118,49 @@ static int64_t macs(const Graph *graph, const Node *node)
            last_dimension(&node_input(graph, node, INPUT_A)->shape);
 }
 
+static Multiplier gemm_multiplier(const Graph *graph, const Node *node, int32_t channel)
+{
+    return product_multiplier(graph, node, channel, false, node->params.matrix.alpha);
+}
+
+static Multiplier matmul_multiplier(const Graph *graph, const Node *node, int32_t channel)
+{
+    return product_multiplier(graph, node, channel, true, 1);
+}
+
+Multiplier gemm_addend_multiplier(const Graph *graph, const Node *node)
+{
+    const Tensor *addend = node_input(graph, node, INPUT_C);
+    if (!addend)
+        return (Multiplier){0, 0};
+    return multiplier_from((double)node->params.matrix.beta * addend->quant.scale /
+                           node_output(graph, node)->quant.scale);
+}
+
 typedef struct {
     const Evaluation *evaluation;
     Source a, b, c;
-    Shape batches;
-    Strides a_strides, b_strides;
+    View a_batches, b_batches; /* they count matrices */
     int32_t rows, columns, depth;
     double alpha, beta;
     Multiplier product_multiplier, addend_multiplier;
 } Matrices;
 
-static void load_row(const void *context, Run run, float *ret)
+static void load_row(const void *context, Stretch run, float *ret)
 {
     const Matrices *m = context;
-    int32_t matrix = strided_offset(&m->batches, &m->a_strides, run.batch);
+    int32_t matrix = view_offset(&m->a_batches, run.batch) * m->rows * m->depth;
     span_load(&m->a, matrix + run.index * m->depth + run.begin, 1, run.count, ret);
 }
 
-static void load_column(const void *context, Run run, float *ret)
+static void load_column(const void *context, Stretch run, float *ret)
 {
     const Matrices *m = context;
-    int32_t matrix = strided_offset(&m->batches, &m->b_strides, run.batch);
+    int32_t matrix = view_offset(&m->b_batches, run.batch) * m->depth * m->columns;
     span_load(&m->b, matrix + run.begin * m->columns + run.index, m->columns, run.count, ret);
 }
 
-static void store(const void *context, Run run, const double *sums)
+static void store(const void *context, Stretch run, const double *sums)
 {
     const Matrices *m = context;
     const Tensor *output = evaluated_output(m->evaluation);
@@ -162,29 +189,37 @@ static bool reference(const Evaluation *evaluation, Error *error)
     const Node *node = evaluation->node;
     const Tensor *output = evaluated_output(evaluation);
     const Shape *a = &evaluated_input(evaluation, INPUT_A)->shape;
+    Shape a_batches = batch_shape(a), batches = batch_shape(&output->shape);
+    Shape b_batches = batch_shape(&evaluated_input(evaluation, INPUT_B)->shape);
+    int power = evaluation->magnitudes.power;
+    double alpha = node->params.matrix.alpha, beta = node->params.matrix.beta;
     Matrices m = {
         .evaluation = evaluation,
         .a = input_source(evaluation, INPUT_A),
         .b = input_source(evaluation, INPUT_B),
         .c = input_source(evaluation, INPUT_C),
-        .batches = batch_shape(&output->shape),
-        .a_strides = broadcast_strides(a, output->shape.rank),
-        .b_strides =
-            broadcast_strides(&evaluated_input(evaluation, INPUT_B)->shape, output->shape.rank),
+        .a_batches = broadcast_view(&a_batches, &batches),
+        .b_batches = broadcast_view(&b_batches, &batches),
         .rows = row_count(a),
         .columns = last_dimension(&output->shape),
         .depth = last_dimension(a),
-        .alpha = node->op == &op_gemm ? node->params.alpha : 1,
-        .beta = node->op == &op_gemm ? node->params.beta : 0,
+        .alpha = power ? pow(fabs(alpha), power) : alpha,
+        .beta = power ? pow(fabs(beta), power) : beta,
     };
     if (dtype_is_quantized(output->dtype)) {
-        m.product_multiplier = accumulator_multiplier(evaluation->graph, node, 0);
+        m.product_multiplier = node->op->multiplier(evaluation->graph, node, 0);
         m.addend_multiplier = gemm_addend_multiplier(evaluation->graph, node);
     }
-    product_run(&(Product){(int32_t)shape_elements(&m.batches), m.rows, m.columns, m.depth,
-                           load_row, load_column, store, &m},
+    product_run(&(Product){(int32_t)shape_elements(&batches), m.rows, m.columns, m.depth, load_row,
+                           load_column, store, &m},
                 evaluation->threads);
     return true;
+}
+
+static bool bound(const Bounding *bounding, Error *error)
+{
+    return bound_sum(bounding, last_dimension(&evaluated_input(bounding->expected, INPUT_A)->shape),
+                     error);
 }
 
 const Operator op_gemm = {
@@ -195,10 +230,16 @@ const Operator op_gemm = {
     .fields = GEMM_FIELDS,
     .min_inputs = 2,
     .max_inputs = 3,
+    .kind = KIND_PRODUCT,
+    .uses = {USE_ANY, USE_WEIGHTS, USE_ANY},
+    .scale_rule = SCALE_OWN,
+    .multiplier = gemm_multiplier,
+    .weights_by_column = true,
     .operand = gemm_operand,
     .infer = infer_gemm,
     .macs = macs,
     .reference = reference,
+    .bound = bound,
 };
 
 const Operator op_matmul = {
@@ -208,8 +249,14 @@ const Operator op_matmul = {
     .fields = MATMUL_FIELDS,
     .min_inputs = 2,
     .max_inputs = 2,
+    .kind = KIND_PRODUCT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_OWN,
+    .multiplier = matmul_multiplier,
+    .weights_by_column = true,
     .operand = matmul_operand,
     .infer = infer_matmul,
     .macs = macs,
     .reference = reference,
+    .bound = bound,
 };

@@ -1,20 +1,22 @@
+#include "ops/operators/movement/concat.h"
+
 #include <string.h>
 
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/checks.h"
-#include "ops/operators/support/span.h"
 
 static const Field FIELDS[] = {
-    {PARAM(axis, int), "The axis to join along; -1 is the channels.", "-1", AXIS_RANGE},
+    {PARAM(concat, axis, int), "The axis to join along; -1 is the channels.", "-1", AXIS_RANGE},
     {NULL},
 };
 
 static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Shape *first = &node_input(graph, node, 0)->shape;
-    if (!settle_axis(&node->params.axis, first->rank, "axis", error))
+    if (!settle_axis(&node->params.concat.axis, first->rank, "axis", error))
         return false;
 
-    int axis = node->params.axis;
+    int axis = node->params.concat.axis;
     int64_t total = 0;
     for (int slot = 0; slot < node->input_count; slot++) {
         const Tensor *input = require_input(graph, node, slot, "each input", output->dtype, error);
@@ -30,13 +32,38 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
     return set_dimension(output, axis, total, error);
 }
 
+bool concat_table(const Graph *graph, const Node *node, int slot, uint8_t ret_table[256])
+{
+    const Tensor *output = node_output(graph, node);
+    Quant from = node_input(graph, node, slot)->quant, to = output->quant;
+    if (!dtype_is_quantized(output->dtype) ||
+        (from.scale == to.scale && from.zero_point == to.zero_point))
+        return false;
+
+    float ratio = from.scale * (1 / to.scale), offset = (float)-from.zero_point * ratio;
+    for (int byte = 0; byte < 256; byte++) {
+        float steps = (float)code_of_byte(output->dtype, byte) * ratio + offset;
+        ret_table[byte] = (uint8_t)quantize_real(steps, output->dtype, (Quant){1, to.zero_point});
+    }
+    return true;
+}
+
+static bool part(const Graph *graph, const Node *node, int slot, View *view)
+{
+    int32_t axis = node->params.concat.axis, begin = 0;
+    for (int earlier = 0; earlier < slot; earlier++)
+        begin += node_input(graph, node, earlier)->shape.dims[axis];
+    return view_slice(view, &node_output(graph, node)->shape, axis, begin, 1,
+                      node_input(graph, node, slot)->shape.dims[axis]);
+}
+
 static bool reference(const Evaluation *evaluation, Error *error)
 {
     (void)error;
     const Node *node = evaluation->node;
     const Tensor *output = evaluated_output(evaluation);
     Shape outer = output->shape;
-    outer.rank = node->params.axis;
+    outer.rank = node->params.concat.axis;
     size_t rows = shape_elements(&outer), row_bytes = tensor_bytes(output) / rows;
 
     uint8_t *start = evaluation->output;
@@ -62,7 +89,13 @@ const Operator op_concat = {
     .fields = FIELDS,
     .min_inputs = 1,
     .max_inputs = MAX_NODE_INPUTS,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_SHARED,
+    .macs = no_macs,
     .operand = twin_operand,
     .infer = infer,
     .reference = reference,
+    .bound = bound_by_corners,
+    .part = part,
 };

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/checks.h"
-#include "ops/operators/support/span.h"
 
 static const Choice FILL_CHOICES[] = {
     {"constant", FILL_CONSTANT},   {"edge", FILL_EDGE}, {"reflect", FILL_REFLECT},
@@ -11,13 +11,13 @@ static const Choice FILL_CHOICES[] = {
 };
 
 static const Field FIELDS[] = {
-    {PARAM(before, axis_list), "Elements added at the start of each axis; by default none.",
+    {PARAM(pad, before, axis_list), "Elements added at the start of each axis; by default none.",
      .min = 0, .max = MAX_ELEMENTS},
-    {PARAM(after, axis_list), "Elements added at the end of each axis; by default none.", .min = 0,
-     .max = MAX_ELEMENTS},
-    {PARAM(fill, choice), "What is added, as NumPy's pad names it.", "\"constant\"",
+    {PARAM(pad, after, axis_list), "Elements added at the end of each axis; by default none.",
+     .min = 0, .max = MAX_ELEMENTS},
+    {PARAM(pad, fill, choice), "What is added, as NumPy's pad names it.", "\"constant\"",
      .choices = FILL_CHOICES},
-    {PARAM(fill_value, float), "The constant, as a real value.", "0"},
+    {PARAM(pad, fill_value, float), "The constant, as a real value.", "0"},
     {NULL},
 };
 
@@ -25,11 +25,11 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Shape *input = &node_input(graph, node, 0)->shape;
     Params *params = &node->params;
-    if (!settle_list(&params->before, input->rank, 0, "before", error) ||
-        !settle_list(&params->after, input->rank, 0, "after", error))
+    if (!settle_list(&params->pad.before, input->rank, 0, "before", error) ||
+        !settle_list(&params->pad.after, input->rank, 0, "after", error))
         return false;
     for (int axis = 0; axis < input->rank; axis++) {
-        int32_t before = params->before.values[axis], after = params->after.values[axis];
+        int32_t before = params->pad.before.values[axis], after = params->pad.after.values[axis];
         if (before < 0 || after < 0)
             return fail_param(error, before < 0 ? "before" : "after",
                               "the padding of axis %d is %d, and must be at least 0", axis,
@@ -47,10 +47,10 @@ static int64_t wrap(int64_t index, int64_t period)
 
 int32_t pad_source(const Params *params, int axis, int32_t input_size, int32_t output_index)
 {
-    int64_t size = input_size, index = output_index - params->before.values[axis];
+    int64_t size = input_size, index = output_index - params->pad.before.values[axis];
     if (index >= 0 && index < size)
         return (int32_t)index;
-    switch (params->fill) {
+    switch (params->pad.fill) {
     case FILL_CONSTANT:
         break;
     case FILL_EDGE:
@@ -70,7 +70,7 @@ int32_t pad_source(const Params *params, int axis, int32_t input_size, int32_t o
 uint64_t pad_element(const Graph *graph, const Node *node)
 {
     const Tensor *output = node_output(graph, node);
-    float value = node->params.fill_value;
+    float value = node->params.pad.fill_value;
     if (dtype_is_quantized(output->dtype))
         value = (float)quantize_real(value, output->dtype, output->quant);
     union {
@@ -126,7 +126,11 @@ const Operator op_pad = {
     .fields = FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer,
-    .keeps_quantization = true,
     .reference = reference,
+    .bound = bound_by_corners,
 };

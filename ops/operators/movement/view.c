@@ -1,34 +1,32 @@
 /* reshape, permute and slice: the output is the input, read with other strides. */
-#include <string.h>
-
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/checks.h"
-#include "ops/operators/support/span.h"
 
 static const Field RESHAPE_FIELDS[] = {
-    {PARAM(shape, shape), "The new shape; by default [batch, everything else]."},
+    {PARAM(view, shape, shape), "The new shape; by default [batch, everything else]."},
     {NULL},
 };
 
 static const Field PERMUTE_FIELDS[] = {
-    {PARAM(perm, axis_list), "The input axis of each output axis; by default they are reversed.",
-     AXIS_RANGE},
+    {PARAM(view, perm, axis_list),
+     "The input axis of each output axis; by default they are reversed.", AXIS_RANGE},
     {NULL},
 };
 
 static const Field SLICE_FIELDS[] = {
-    {PARAM(begin, axis_list),
+    {PARAM(view, begin, axis_list),
      "The first index along each axis; a negative one counts from the end. By default 0.",
      .min = -MAX_ELEMENTS, .max = MAX_ELEMENTS},
-    {PARAM(step, axis_list), "The step along each axis, which may be negative. By default 1.",
+    {PARAM(view, step, axis_list), "The step along each axis, which may be negative. By default 1.",
      .min = -MAX_ELEMENTS, .max = MAX_ELEMENTS},
-    {PARAM(shape, shape), "The output's shape; by default as much as there is."},
+    {PARAM(view, shape, shape), "The output's shape; by default as much as there is."},
     {NULL},
 };
 
 static bool infer_reshape(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Shape *input = &node_input(graph, node, 0)->shape;
-    Shape *shape = &node->params.shape;
+    Shape *shape = &node->params.view.shape;
     int32_t count = (int32_t)shape_elements(input);
     if (shape->rank == 0)
         *shape = (Shape){2, {input->dims[0], count / input->dims[0]}};
@@ -45,7 +43,7 @@ static bool infer_reshape(const Graph *graph, Node *node, Tensor *output, Error 
 static bool infer_permute(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const Shape *input = &node_input(graph, node, 0)->shape;
-    AxisList *perm = &node->params.perm;
+    AxisList *perm = &node->params.view.perm;
     if (perm->count == 0)
         for (int axis = input->rank - 1; axis >= 0; axis--)
             perm->values[perm->count++] = axis;
@@ -69,7 +67,7 @@ static bool infer_permute(const Graph *graph, Node *node, Tensor *output, Error 
 static bool settle_slice_axis(Params *params, int axis, int32_t size, int32_t *ret_available,
                               Error *error)
 {
-    int32_t *begin = &params->begin.values[axis], step = params->step.values[axis];
+    int32_t *begin = &params->view.begin.values[axis], step = params->view.step.values[axis];
     if (*begin < -size || *begin >= size)
         return fail_param(error, "begin", "begin is %d along axis %d, whose size is only %d",
                           *begin, axis, size);
@@ -86,68 +84,67 @@ static bool infer_slice(const Graph *graph, Node *node, Tensor *output, Error *e
     const Shape *input = &node_input(graph, node, 0)->shape;
     Params *params = &node->params;
     Shape available = {.rank = input->rank};
-    if (!settle_list(&params->begin, input->rank, 0, "begin", error) ||
-        !settle_list(&params->step, input->rank, 1, "step", error))
+    if (!settle_list(&params->view.begin, input->rank, 0, "begin", error) ||
+        !settle_list(&params->view.step, input->rank, 1, "step", error))
         return false;
     for (int axis = 0; axis < input->rank; axis++)
         if (!settle_slice_axis(params, axis, input->dims[axis], &available.dims[axis], error))
             return false;
 
-    if (params->shape.rank == 0)
-        params->shape = available;
+    if (params->view.shape.rank == 0)
+        params->view.shape = available;
     for (int axis = 0; axis < input->rank; axis++) {
-        if (params->shape.rank != input->rank || params->shape.dims[axis] > available.dims[axis])
+        if (params->view.shape.rank != input->rank ||
+            params->view.shape.dims[axis] > available.dims[axis])
             return fail_param(error, "shape",
                               "shape %s is not within the %s that begin and step leave",
-                              shape_text(&params->shape).text, shape_text(&available).text);
+                              shape_text(&params->view.shape).text, shape_text(&available).text);
         /* A step that is never taken may be large enough to overflow an offset. */
-        if (params->shape.dims[axis] == 1)
-            params->step.values[axis] = 1;
+        if (params->view.shape.dims[axis] == 1)
+            params->view.step.values[axis] = 1;
     }
-    output->shape = params->shape;
+    output->shape = params->view.shape;
     return true;
 }
 
-static bool copy_all(const Evaluation *evaluation, Error *error)
+static bool keep_view(const Graph *graph, const Node *node, View *view)
 {
-    (void)error;
-    memmove(evaluation->output, evaluation->inputs[0], tensor_bytes(evaluated_output(evaluation)));
+    (void)graph, (void)node, (void)view;
     return true;
 }
 
-typedef struct {
-    const Evaluation *evaluation;
-    int32_t origin;
-    Strides strides;
-} View;
-
-static void copy_span(const void *context, Span span)
+static bool permute_view(const Graph *graph, const Node *node, View *view)
 {
-    const View *view = context;
-    const Tensor *output = evaluated_output(view->evaluation);
-    size_t size = dtype_size(output->dtype);
-    int32_t from = view->origin + strided_offset(&output->shape, &view->strides, span.offset);
-    elements_copy(output->dtype, (const char *)view->evaluation->inputs[0] + from * size,
-                  view->strides.steps[output->shape.rank - 1], span.count,
-                  (char *)view->evaluation->output + span.offset * size);
+    return view_permute(view, &node_input(graph, node, 0)->shape, &node->params.view.perm);
 }
 
-static bool copy_view(const Evaluation *evaluation, Error *error)
+static bool unpermute_view(const Graph *graph, const Node *node, View *view)
+{
+    AxisList back = order_inverse(&node->params.view.perm);
+    return view_permute(view, &node_output(graph, node)->shape, &back);
+}
+
+static bool slice_view(const Graph *graph, const Node *node, View *view)
+{
+    const ViewParams *slice = &node->params.view;
+    const int32_t *counts = node_output(graph, node)->shape.dims;
+    Shape shape = node_input(graph, node, 0)->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!view_slice(view, &shape, axis, slice->begin.values[axis], slice->step.values[axis],
+                        counts[axis]))
+            return false;
+        shape.dims[axis] = counts[axis];
+    }
+    return true;
+}
+
+static bool reference(const Evaluation *evaluation, Error *error)
 {
     (void)error;
-    const Params *params = &evaluation->node->params;
-    const Shape *input = &evaluated_input(evaluation, 0)->shape;
-    Strides dense = broadcast_strides(input, input->rank);
-    View view = {.evaluation = evaluation};
-    for (int axis = 0; axis < input->rank; axis++) {
-        if (evaluation->node->op == &op_permute) {
-            view.strides.steps[axis] = dense.steps[params->perm.values[axis]];
-        } else {
-            view.origin += dense.steps[axis] * params->begin.values[axis];
-            view.strides.steps[axis] = dense.steps[axis] * params->step.values[axis];
-        }
-    }
-    for_each_span(evaluation->threads, &evaluated_output(evaluation)->shape, copy_span, &view);
+    const Tensor *input = evaluated_input(evaluation, 0);
+    View view = view_dense(shape_elements(&input->shape));
+    evaluation->node->op->view(evaluation->graph, evaluation->node, &view);
+    view_gather(&view, input->dtype, evaluation->inputs[0], evaluation->output);
     return true;
 }
 
@@ -158,9 +155,16 @@ const Operator op_reshape = {
     .fields = RESHAPE_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer_reshape,
-    .keeps_quantization = true,
-    .reference = copy_all,
+    .view = keep_view,
+    .unview = keep_view,
+    .only_reshapes = true,
+    .reference = reference,
+    .bound = bound_by_corners,
 };
 
 const Operator op_permute = {
@@ -170,9 +174,15 @@ const Operator op_permute = {
     .fields = PERMUTE_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer_permute,
-    .keeps_quantization = true,
-    .reference = copy_view,
+    .view = permute_view,
+    .unview = unpermute_view,
+    .reference = reference,
+    .bound = bound_by_corners,
 };
 
 const Operator op_slice = {
@@ -183,7 +193,12 @@ const Operator op_slice = {
     .fields = SLICE_FIELDS,
     .min_inputs = 1,
     .max_inputs = 1,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
     .infer = infer_slice,
-    .keeps_quantization = true,
-    .reference = copy_view,
+    .view = slice_view,
+    .reference = reference,
+    .bound = bound_by_corners,
 };

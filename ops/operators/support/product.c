@@ -17,14 +17,16 @@ static void compute_block(const Product *product, int32_t batch, int32_t row, in
     for (int32_t k = 0; k < product->depth; k += SPAN) {
         int32_t depth = MIN(product->depth - k, SPAN);
         for (int32_t i = 0; i < rows; i++)
-            product->load_row(product->context, (Run){batch, row + i, k, depth}, block->rows[i]);
+            product->load_row(product->context, (Stretch){batch, row + i, k, depth},
+                              block->rows[i]);
         for (int32_t j = 0; j < columns; j++)
-            product->load_column(product->context, (Run){batch, column + j, k, depth},
+            product->load_column(product->context, (Stretch){batch, column + j, k, depth},
                                  block->columns[j]);
         block_product(block, rows, columns, depth);
     }
     for (int32_t i = 0; i < rows; i++)
-        product->store(product->context, (Run){batch, row + i, column, columns}, block->sums[i]);
+        product->store(product->context, (Stretch){batch, row + i, column, columns},
+                       block->sums[i]);
 }
 
 static void compute_blocks(void *context, int64_t begin, int64_t end)

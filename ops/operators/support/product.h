@@ -8,17 +8,17 @@
 
 #include "ops/operators/support/span.h"
 
-/* A run along one row or column of one matrix in a batch. */
+/* Some elements along one row or column of one matrix in a batch. */
 typedef struct {
     int32_t batch, index, begin, count;
-} Run;
+} Stretch;
 
-typedef void RunLoader(const void *context, Run run, float *ret);
+typedef void StretchLoader(const void *context, Stretch run, float *ret);
 
 typedef struct {
     int32_t batches, rows, columns, depth;
-    RunLoader *load_row, *load_column;                               /* along the depth */
-    void (*store)(const void *context, Run run, const double *sums); /* along a result's row */
+    StretchLoader *load_row, *load_column;                               /* along the depth */
+    void (*store)(const void *context, Stretch run, const double *sums); /* along a result's row */
     const void *context;
 } Product;
 

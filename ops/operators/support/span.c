@@ -1,5 +1,7 @@
 #include "ops/operators/support/span.h"
 
+#include <math.h>
+
 #include "base/parallel.h"
 #include "ops/half.h"
 
@@ -12,7 +14,9 @@ Source input_source(const Evaluation *evaluation, int slot)
     if (!input)
         return (Source){0};
     return (Source){input->dtype, evaluation->inputs[slot],
-                    dtype_is_quantized(input->dtype) ? input->quant.zero_point : 0};
+                    dtype_is_quantized(input->dtype) ? input->quant.zero_point : 0,
+                    slot == 0 ? evaluation->magnitudes
+                              : (Magnitudes){evaluation->magnitudes.power}};
 }
 
 static inline __attribute__((always_inline)) void
@@ -34,6 +38,25 @@ load(Source source, ptrdiff_t offset, ptrdiff_t stride, ptrdiff_t count, float *
                 (float)(((const int8_t *)source.data)[offset + i * stride] - source.zero_point);
 }
 
+/* A device may flush a subnormal to zero, which this size allows for. An infinity has no rounding
+ * error. */
+static inline float magnitude_of(float value)
+{
+    float size = fabsf(value);
+    return size > 0 && size < INFINITY ? MAX(size, 0x1p-100F) : 0;
+}
+
+static void take_magnitudes(Magnitudes how, int32_t offset, int32_t stride, int32_t count,
+                            float *values)
+{
+    for (int32_t i = 0; i < count; i++)
+        values[i] = magnitude_of(values[i]);
+    for (int32_t i = 0; how.carried && i < count; i++)
+        values[i] += how.gain * how.carried[offset + i * stride];
+    for (int32_t i = 0; how.power == 2 && i < count; i++)
+        values[i] *= values[i];
+}
+
 void span_load(const Source *source, int32_t offset, int32_t stride, int32_t count, float *ret)
 {
     /* With a constant stride the loops become vector loads. */
@@ -41,11 +64,18 @@ void span_load(const Source *source, int32_t offset, int32_t stride, int32_t cou
         load(*source, offset, 1, count, ret);
     else
         load(*source, offset, stride, count, ret);
+    if (source->magnitudes.power)
+        take_magnitudes(source->magnitudes, offset, stride, count, ret);
+}
+
+DType stored_dtype(const Evaluation *evaluation)
+{
+    return evaluation->magnitudes.power ? DTYPE_F32 : evaluated_output(evaluation)->dtype;
 }
 
 void span_store(const Evaluation *evaluation, int32_t offset, int32_t count, const float *values)
 {
-    DType dtype = evaluated_output(evaluation)->dtype;
+    DType dtype = stored_dtype(evaluation);
     void *output = evaluation->output;
     if (dtype == DTYPE_F32)
         memcpy((float *)output + offset, values, count * sizeof *values);
@@ -83,24 +113,9 @@ void for_each_span(int threads, const Shape *shape, SpanFunction *function, cons
                  elements / length * cover.spans_per_row, cover_range, &cover);
 }
 
-Strides broadcast_strides(const Shape *shape, int rank)
+View broadcast_view(const Shape *input, const Shape *shape)
 {
-    Strides strides = {0};
-    int32_t step = 1;
-    for (int back = 1; back <= shape->rank; back++) {
-        int32_t size = shape->dims[shape->rank - back];
-        strides.steps[rank - back] = size == 1 ? 0 : step;
-        step *= size;
-    }
-    return strides;
-}
-
-int32_t strided_offset(const Shape *shape, const Strides *strides, int32_t position)
-{
-    int32_t offset = 0;
-    for (int axis = shape->rank - 1; axis >= 0 && position > 0; axis--) {
-        offset += position % shape->dims[axis] * strides->steps[axis];
-        position /= shape->dims[axis];
-    }
-    return offset;
+    View view = view_dense(shape_elements(input));
+    view_broadcast(&view, input, shape);
+    return view;
 }

@@ -11,10 +11,14 @@ typedef struct {
     DType dtype; /* a float or 8-bit type */
     const void *data;
     int32_t zero_point; /* taken off each code */
+    Magnitudes magnitudes;
 } Source;
 
 Source input_source(const Evaluation *evaluation, int slot);
 void span_load(const Source *source, int32_t offset, int32_t stride, int32_t count, float *ret);
+
+/* The output's type, which is f32 for magnitudes. */
+DType stored_dtype(const Evaluation *evaluation);
 
 /* For an 8-bit type the values must be whole and in range. */
 void span_store(const Evaluation *evaluation, int32_t offset, int32_t count, const float *values);
@@ -37,21 +41,8 @@ typedef void SpanFunction(const void *context, Span span);
 /* Covers a tensor of this shape with spans, in parallel. */
 void for_each_span(int threads, const Shape *shape, SpanFunction *function, const void *context);
 
-/* How far a step along each axis of some shape moves in a tensor's data. */
-typedef struct {
-    int32_t steps[MAX_RANK];
-} Strides;
-
-/* Those of a tensor of `shape` that is broadcast to `rank` axes: 0 along an axis of size 1. */
-Strides broadcast_strides(const Shape *shape, int rank);
-
-/* Where the element at a row-major position of `shape` lies. */
-int32_t strided_offset(const Shape *shape, const Strides *strides, int32_t position);
-
-static inline int32_t last_dimension(const Shape *shape)
-{
-    return shape->dims[shape->rank - 1];
-}
+/* Where an input's elements lie, if it is broadcast to `shape`. */
+View broadcast_view(const Shape *input, const Shape *shape);
 
 static inline const Tensor *evaluated_input(const Evaluation *evaluation, int slot)
 {

@@ -28,10 +28,10 @@ const Tensor *require_weights(const Graph *graph, const Node *node, int rank, co
     return weights;
 }
 
-bool settle_kernel(Params *params, Size2 implied, const Tensor *weights, Error *error)
+bool settle_kernel(Sliding *window, Size2 implied, const Tensor *weights, Error *error)
 {
-    return settle_param(&params->kernel.h, implied.h, "kernel", weights, error) &&
-           settle_param(&params->kernel.w, implied.w, "kernel", weights, error);
+    return settle_param(&window->kernel.h, implied.h, "kernel", weights, error) &&
+           settle_param(&window->kernel.w, implied.w, "kernel", weights, error);
 }
 
 bool settle_bias(const Graph *graph, Node *node, int32_t channels, Error *error)
@@ -50,8 +50,6 @@ bool weighted_check_quantization(const Graph *graph, const Node *node, Error *er
         return fail(error, ERROR_INVALID,
                     "\"%s\" has %d scales, and needs one, or one for each of %d output channels",
                     weights->name, weights->channel_count, channels);
-    if (!(accumulator_target(graph, node).scale > 0))
-        return fail(error, ERROR_INVALID, "the result has no scale before its fused add");
     return true;
 }
 
@@ -62,33 +60,33 @@ int64_t weighted_macs(const Graph *graph, const Node *node)
            shape_elements(&node_input(graph, node, INPUT_WEIGHTS)->shape);
 }
 
+bool weighted_bound(const Bounding *bounding, Error *error)
+{
+    const Evaluation *expected = bounding->expected;
+    return bound_sum(bounding,
+                     shape_elements(&evaluated_input(expected, INPUT_WEIGHTS)->shape) /
+                         last_dimension(&evaluated_output(expected)->shape),
+                     error);
+}
+
+Multiplier convolution_multiplier(const Graph *graph, const Node *node, int32_t channel)
+{
+    return product_multiplier(graph, node, channel, false, 1);
+}
+
 bool epilogue_init(Epilogue *epilogue, const Evaluation *evaluation, Error *error)
 {
-    const Graph *graph = evaluation->graph;
     const Node *node = evaluation->node;
-    const Tensor *output = node_output(graph, node);
-    const Tensor *residual = node_input(graph, node, INPUT_RESIDUAL);
-    *epilogue = (Epilogue){
-        .evaluation = evaluation,
-        .residual = input_source(evaluation, INPUT_RESIDUAL),
-        .quantized = dtype_is_quantized(output->dtype),
-        .bounds = activation_bounds(node->params.activation),
-        .bounds_after_add = activation_bounds(node->residual.activation),
-        .target = accumulator_target(graph, node),
-    };
-    if (!epilogue->quantized)
+    const Tensor *output = evaluated_output(evaluation);
+    *epilogue = (Epilogue){evaluation, activation_bounds(node->params.activation)};
+    if (!dtype_is_quantized(output->dtype))
         return true;
 
-    epilogue->codes = activation_codes(node->params.activation, output->dtype, epilogue->target);
-    if (residual) {
-        epilogue->add = add_scaling(epilogue->target, residual->quant, output->quant);
-        epilogue->codes_after_add =
-            activation_codes(node->residual.activation, output->dtype, output->quant);
-    }
+    epilogue->codes = activation_codes(node->params.activation, output->dtype, output->quant);
     int32_t channels = last_dimension(&output->shape);
     epilogue->multipliers = checked_alloc((uint64_t)channels * sizeof(Multiplier), error);
     for (int32_t channel = 0; epilogue->multipliers && channel < channels; channel++)
-        epilogue->multipliers[channel] = accumulator_multiplier(graph, node, channel);
+        epilogue->multipliers[channel] = node->op->multiplier(evaluation->graph, node, channel);
     return epilogue->multipliers != NULL;
 }
 
@@ -98,32 +96,24 @@ void epilogue_done(Epilogue *epilogue)
 }
 
 static void finish_reals(const Epilogue *epilogue, int32_t channel, int32_t count,
-                         const double *sums, const float *residuals, float *restrict ret)
+                         const double *sums, float *restrict ret)
 {
     Source bias = input_source(epilogue->evaluation, INPUT_BIAS);
     if (bias.data)
         span_load(&bias, channel, 1, count, ret);
     for (int32_t i = 0; i < count; i++)
         ret[i] = clamp_real((float)(bias.data ? sums[i] + ret[i] : sums[i]), epilogue->bounds);
-    for (int32_t i = 0; residuals && i < count; i++)
-        ret[i] = clamp_real(ret[i] + residuals[i], epilogue->bounds_after_add);
 }
 
 static void finish_codes(const Epilogue *epilogue, int32_t channel, int32_t count,
-                         const double *sums, const float *residuals, float *restrict ret)
+                         const double *sums, float *restrict ret)
 {
     const int32_t *bias = epilogue->evaluation->inputs[INPUT_BIAS];
-    int64_t zero_point = epilogue->target.zero_point;
-    int64_t zero_after_add = evaluated_output(epilogue->evaluation)->quant.zero_point;
+    int64_t zero_point = evaluated_output(epilogue->evaluation)->quant.zero_point;
     for (int32_t i = 0; i < count; i++) {
         int32_t accumulator = wrapped_accumulator(sums[i] + (bias ? bias[channel + i] : 0));
-        int32_t code = clamp_code(
+        ret[i] = (float)clamp_code(
             zero_point + rescale(accumulator, epilogue->multipliers[channel + i]), epilogue->codes);
-        if (residuals) {
-            int32_t sum = add_rescaled(code - zero_point, (int32_t)residuals[i], &epilogue->add);
-            code = clamp_code(zero_after_add + sum, epilogue->codes_after_add);
-        }
-        ret[i] = (float)code;
     }
 }
 
@@ -131,13 +121,7 @@ void epilogue_store(const Epilogue *epilogue, int32_t row, int32_t channel, int3
                     const double *sums)
 {
     int32_t offset = row * last_dimension(&evaluated_output(epilogue->evaluation)->shape) + channel;
-    float loaded[SPAN], results[SPAN];
-    const float *residuals = epilogue->residual.data ? loaded : NULL;
-    if (residuals)
-        span_load(&epilogue->residual, offset, 1, count, loaded);
-    if (epilogue->quantized)
-        finish_codes(epilogue, channel, count, sums, residuals, results);
-    else
-        finish_reals(epilogue, channel, count, sums, residuals, results);
+    float results[SPAN];
+    (epilogue->multipliers ? finish_codes : finish_reals)(epilogue, channel, count, sums, results);
     span_store(epilogue->evaluation, offset, count, results);
 }

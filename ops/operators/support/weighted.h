@@ -2,8 +2,8 @@
  * products to an output. */
 #pragma once
 
+#include "ops/operators/support/bounds.h"
 #include "ops/operators/support/checks.h"
-#include "ops/operators/support/span.h"
 
 /* Operand `slot` of such an operator, given its weights' shape and its count of outputs. */
 Operand weighted_operand(const Params *params, const Tensor *first, int slot, Shape weights,
@@ -14,24 +14,27 @@ const Tensor *require_weights(const Graph *graph, const Node *node, int rank, co
                               Error *error);
 
 /* Fills in `kernel`, or checks it against the weights. */
-bool settle_kernel(Params *params, Size2 implied, const Tensor *weights, Error *error);
+bool settle_kernel(Sliding *window, Size2 implied, const Tensor *weights, Error *error);
 
 bool settle_bias(const Graph *graph, Node *node, int32_t channels, Error *error);
 
 /* Hooks for their Operator. */
 bool weighted_check_quantization(const Graph *graph, const Node *node, Error *error);
 int64_t weighted_macs(const Graph *graph, const Node *node);
+bool weighted_bound(const Bounding *bounding, Error *error);
+Multiplier convolution_multiplier(const Graph *graph, const Node *node, int32_t channel);
 
-/* Bias, requantization, activation and a fused add. */
+/* The members that their descriptors share. */
+#define WEIGHTED_OPERATOR                                                                          \
+    .min_inputs = 2, .max_inputs = 3, .uses = {USE_ANY, USE_WEIGHTS, USE_BIAS},                    \
+    .scale_rule = SCALE_ACCUMULATED, .check_quantization = weighted_check_quantization
+
+/* Bias, requantization and activation. */
 typedef struct {
     const Evaluation *evaluation;
-    Source residual;
-    bool quantized;
-    RealRange bounds, bounds_after_add;
-    CodeRange codes, codes_after_add;
-    Quant target;
-    AddScaling add;
-    Multiplier *multipliers; /* for each channel */
+    RealRange bounds;
+    CodeRange codes;
+    Multiplier *multipliers; /* for each channel; NULL for floats */
 } Epilogue;
 
 bool epilogue_init(Epilogue *epilogue, const Evaluation *evaluation, Error *error);

@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
-WindowAxis window_axis(const Params *params, int axis)
+WindowAxis window_axis(const Sliding *sliding, int axis)
 {
     if (axis == AXIS_H)
-        return (WindowAxis){params->kernel.h, params->stride.h, params->dilation.h, params->pad.top,
-                            params->pad.bottom};
-    return (WindowAxis){params->kernel.w, params->stride.w, params->dilation.w, params->pad.left,
-                        params->pad.right};
+        return (WindowAxis){sliding->kernel.h, sliding->stride.h, sliding->dilation.h,
+                            sliding->pad.top, sliding->pad.bottom};
+    return (WindowAxis){sliding->kernel.w, sliding->stride.w, sliding->dilation.w,
+                        sliding->pad.left, sliding->pad.right};
 }
 
 int64_t window_extent(const WindowAxis *window)
@@ -24,10 +24,10 @@ static bool expect_extent(int64_t value, int32_t min, const char *name, Error *e
     return true;
 }
 
-bool window_check_ranges(const Params *params, Error *error)
+bool window_check_ranges(const Sliding *sliding, Error *error)
 {
     for (int axis = AXIS_H; axis <= AXIS_W; axis++) {
-        WindowAxis window = window_axis(params, axis);
+        WindowAxis window = window_axis(sliding, axis);
         if (!expect_extent(window.kernel, 1, "kernel", error) ||
             !expect_extent(window.stride, 1, "stride", error) ||
             !expect_extent(window.dilation, 1, "dilation", error) ||
@@ -42,22 +42,22 @@ bool window_check_ranges(const Params *params, Error *error)
     return true;
 }
 
-void window_split_padding(Params *params, int axis, int64_t total)
+void window_split_padding(Sliding *sliding, int axis, int64_t total)
 {
-    Padding *pad = &params->pad;
+    Padding *pad = &sliding->pad;
     total = CLAMP(total, 0, INT32_MAX);
     *(axis == AXIS_H ? &pad->top : &pad->left) = (int32_t)(total / 2);
     *(axis == AXIS_H ? &pad->bottom : &pad->right) = (int32_t)(total - total / 2);
 }
 
-static bool infer_axis(Params *params, int axis, int64_t size, Tensor *output, Error *error)
+static bool infer_axis(Sliding *sliding, int axis, int64_t size, Tensor *output, Error *error)
 {
-    WindowAxis window = window_axis(params, axis);
+    WindowAxis window = window_axis(sliding, axis);
     int64_t extent = window_extent(&window);
-    if (params->pad.mode != PAD_EXPLICIT) {
+    if (sliding->pad.mode != PAD_EXPLICIT) {
         int64_t needed = (DIV_UP(size, window.stride) - 1) * window.stride + extent - size;
-        window_split_padding(params, axis, params->pad.mode == PAD_SAME ? needed : 0);
-        window = window_axis(params, axis);
+        window_split_padding(sliding, axis, sliding->pad.mode == PAD_SAME ? needed : 0);
+        window = window_axis(sliding, axis);
     }
 
     const char *name = axis == AXIS_H ? "height" : "width";
@@ -67,31 +67,31 @@ static bool infer_axis(Params *params, int axis, int64_t size, Tensor *output, E
                        "the padded input's %s of %" PRId64 " is too large", name, padded);
 
     /* Rounding up lets the last window hang over the end, but not start past the image. */
-    int64_t room = padded - extent + (params->ceil ? window.stride - 1 : 0);
+    int64_t room = padded - extent + (sliding->ceil ? window.stride - 1 : 0);
     if (room < 0)
         return fail_param(error, "kernel",
                           "the kernel is larger than the padded input: its %s is %" PRId64
                           "%s, and the input's is %" PRId64,
                           name, extent, window.dilation > 1 ? " with dilation" : "", padded);
     int64_t last = room / window.stride;
-    if (params->ceil && last * window.stride >= size + window.before)
+    if (sliding->ceil && last * window.stride >= size + window.before)
         last--;
     return set_dimension(output, axis, last + 1, error);
 }
 
-bool window_infer(Params *params, const Shape *input, Tensor *output, Error *error)
+bool window_infer(Sliding *sliding, const Shape *input, Tensor *output, Error *error)
 {
-    if (!window_check_ranges(params, error) ||
-        !infer_axis(params, AXIS_H, input->dims[AXIS_H], output, error) ||
-        !infer_axis(params, AXIS_W, input->dims[AXIS_W], output, error))
+    if (!window_check_ranges(sliding, error) ||
+        !infer_axis(sliding, AXIS_H, input->dims[AXIS_H], output, error) ||
+        !infer_axis(sliding, AXIS_W, input->dims[AXIS_W], output, error))
         return false;
-    params->pad.mode = PAD_EXPLICIT;
+    sliding->pad.mode = PAD_EXPLICIT;
     return true;
 }
 
-Taps window_taps(const Params *params, int axis, int32_t input_size, int32_t output_index)
+Taps window_taps(const Sliding *sliding, int axis, int32_t input_size, int32_t output_index)
 {
-    WindowAxis window = window_axis(params, axis);
+    WindowAxis window = window_axis(sliding, axis);
     int32_t origin = output_index * window.stride - window.before;
     int32_t end = DIV_UP(MAX(input_size - origin, 0), window.dilation);
     return (Taps){origin, DIV_UP(MAX(-origin, 0), window.dilation), MIN(end, window.kernel)};

@@ -8,23 +8,23 @@ typedef struct {
     int32_t kernel, stride, dilation, before, after;
 } WindowAxis;
 
-WindowAxis window_axis(const Params *params, int axis);
+WindowAxis window_axis(const Sliding *sliding, int axis);
 int64_t window_extent(const WindowAxis *window); /* from its first tap to its last */
 
-bool window_check_ranges(const Params *params, Error *error);
+bool window_check_ranges(const Sliding *sliding, Error *error);
 
 /* Splits a total padding as "same" does: the odd one goes after. */
-void window_split_padding(Params *params, int axis, int64_t total);
+void window_split_padding(Sliding *sliding, int axis, int64_t total);
 
 /* Makes the padding explicit, and sets the output's height and width. */
-bool window_infer(Params *params, const Shape *input, Tensor *output, Error *error);
+bool window_infer(Sliding *sliding, const Shape *input, Tensor *output, Error *error);
 
 /* Taps `first` up to `end` of a window lie inside the image, tap k at origin + k * dilation. */
 typedef struct {
     int32_t origin, first, end;
 } Taps;
 
-Taps window_taps(const Params *params, int axis, int32_t input_size, int32_t output_index);
+Taps window_taps(const Sliding *sliding, int axis, int32_t input_size, int32_t output_index);
 
 typedef struct {
     int32_t n, y, x;

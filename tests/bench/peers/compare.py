@@ -9,6 +9,7 @@ import argparse
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,17 @@ MNN_MODELS = {
     "squeezenet11": "squeezenetv1.1.mnn",
     "resnet50": "resnet-v2-50.mnn",
 }
+
+IMPORTED_CNNS = [
+    "resnet18",
+    "mobilenet_v3_large",
+    "mobilenetv4_conv_small",
+    "efficientnet_b0",
+    "regnet_y_400mf",
+    "shufflenet_v2_x1_0",
+    "densenet121",
+    "lraspp_mobilenet_v3_large",
+]
 
 # m, n and k: two large squares, and MobileNet's 1x1 layers.
 PRODUCTS = [
@@ -119,6 +131,26 @@ def against_mnn(bench: Bench) -> None:
     row("geometric mean", "", "", "", statistics.geometric_mean(ratios), "", "")
 
 
+def against_pytorch(bench: Bench, names: list[str]) -> None:
+    if not bench.options.torch:
+        print("\nThe rows against PyTorch are left out: give TORCH=python.")
+        return
+    heading("f32, from ONNX", "ours", "PyTorch", "ratio", "launches", "set-up, s", "roofline")
+    ratios = []
+    with tempfile.TemporaryDirectory() as folder:
+        command = [bench.options.torch, Path(__file__).with_name("torch_peer.py"), folder, *names]
+        for name, theirs in map(
+            str.split, subprocess.check_output(command, text=True).splitlines()
+        ):
+            bench.daemon.upload(f"{name}.onnx", Path(folder, f"{name}.onnx"))
+            ours = bench.run({"model": f"{name}.onnx"})
+            ratios.append(median(ours) / float(theirs))
+            launches = sum(layer["launches"] for layer in ours["layers"])
+            setup_s = round(ours["setup_ms"]["total"] / 1e3)
+            row(name, median(ours), float(theirs), ratios[-1], launches, setup_s, roofline(ours))
+    row("geometric mean", "", "", statistics.geometric_mean(ratios), "", "", "")
+
+
 def against_clblast(bench: Bench) -> None:
     heading("m x n x k", "ours", "CLBlast default", "ratio", "CLBlast best", "ratio", "roofline")
     products = [f"gemm:{m}:{n}:{k}" for m, n, k in PRODUCTS]
@@ -154,6 +186,7 @@ def quantized_against_float(bench: Bench) -> None:
 
 TABLES: dict[str, Callable[[Bench], None]] = {
     "mnn": against_mnn,
+    "cnns": lambda bench: against_pytorch(bench, IMPORTED_CNNS),
     "clblast": against_clblast,
     "copy": against_copy,
     "quantized": quantized_against_float,
@@ -169,6 +202,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stream-mb", type=int, default=256, help="of each streamed input")
     parser.add_argument("--mnn", type=Path, help="MNN's source folder, with build/libMNN.so")
     parser.add_argument("--mnn-limit", type=float, help="seconds for each of MNN's heavy tunings")
+    parser.add_argument("--torch", help="a Python with PyTorch for CUDA, torchvision and timm")
     parser.add_argument("--networks", nargs="+", help="only these rows of the quantized table")
     return parser.parse_args()
 

@@ -1,5 +1,5 @@
-# make bench [MNN=folder] [BENCH_ARGS=...] compares nnbenchd with its peers; see docs/performance.md.
-# The folder holds MNN's source, with a library that has OpenCL at build/libMNN.so.
+# make bench [MNN=folder] [TORCH=python] [BENCH_ARGS=...] compares nnbenchd with its peers; see
+# docs/performance.md. The folder holds MNN's source, and a build/libMNN.so that has OpenCL.
 PEERS = $(BUILD)/tests/bench/peers
 
 $(PEERS)/opencl_peer: $(PEERS)/opencl_peer.o $(LIBRARY)
@@ -15,4 +15,5 @@ $(PEERS)/mnn_peer: tests/bench/peers/mnn_peer.cpp
 bench:
 	@tools/install-packages run bench
 	@$(MAKE) -j$(JOBS) all $(PEERS)/opencl_peer $(if $(MNN),$(PEERS)/mnn_peer)
-	/usr/bin/python3 tests/bench/peers/compare.py --build $(BUILD) $(if $(MNN),--mnn $(MNN)) $(BENCH_ARGS)
+	/usr/bin/python3 tests/bench/peers/compare.py --build $(BUILD) $(if $(MNN),--mnn $(MNN)) \
+		$(if $(TORCH),--torch $(TORCH)) $(BENCH_ARGS)

@@ -76,7 +76,8 @@ def impose(daemon, chains):
 
 
 def steps_of(job):
-    return job["result"]["layers"][1:-1]
+    """The three convolutions, without the sum that is the last one's tail."""
+    return job["result"]["layers"][1:4]
 
 
 def test_a_chain_is_one_launch_and_is_verified_layer_by_layer(mali):
@@ -96,8 +97,7 @@ def test_a_chain_is_one_launch_and_is_verified_layer_by_layer(mali):
 
 def test_a_profile_gives_a_chains_time_and_work_to_its_last_layer(mali):
     impose(mali, WHOLE)
-    result = mali.run({**BLOCK, "profile": True})["result"]
-    *inner, last = result["layers"][1:-1]
+    *inner, last = steps_of(mali.run({**BLOCK, "profile": True}))
     assert [step["time_ms"] for step in inner] == [0, 0]
     macs = 35 * 12 * (8 + 9 + 8)
     assert last["gflops"] * last["time_ms"] == pytest.approx(2e-6 * macs, rel=1e-3)

@@ -38,7 +38,7 @@ def simulate(tmp_path, **sample):
 
 @pytest.mark.parametrize("seed", os.environ.get("NNBENCH_OCLGRIND_SEEDS", "2").split())
 def test_kernels_run_clean(tmp_path, seed):
-    assert simulate(tmp_path, seed=seed) == ""
+    assert simulate(tmp_path, seed=seed, rounds=3) == ""
 
 
 def test_a_transposed_stage_runs_clean(tmp_path):

@@ -24,6 +24,7 @@ def test_normalization_biases_and_inner_layout_changes_leave_no_layer(daemon):
     assert operators_of(job) == [
         "permute",
         "conv2d",
+        "relu",
         "depthwise_conv2d",
         "add",
         "max_pool2d",

@@ -19,15 +19,15 @@ static Graph *branching_network(DType dtype, int32_t batch)
     int swish = sketch_unary(graph, "swish", &op_hard_swish, sum);
     int joined = sketch_concat(graph, "joined", a, swish);
     Params params = operator_defaults(&op_depthwise_conv2d);
-    params.kernel = (Size2){3, 2};
-    params.multiplier = 2;
+    params.window.kernel = (Size2){3, 2};
+    params.conv.multiplier = 2;
     int d = sketch_layer(graph, "d", &op_depthwise_conv2d, params, joined);
     params = operator_defaults(&op_max_pool2d);
-    params.kernel = params.stride = (Size2){2, 2};
+    params.window.kernel = params.window.stride = (Size2){2, 2};
     int pool = sketch_node(graph, "pool", &op_max_pool2d, params, d, NO_TENSOR);
     int flat = sketch_reshape(graph, "flat", pool, SHAPE(batch, 3 * 3 * 32));
     params = operator_defaults(&op_fully_connected);
-    params.units = 300;
+    params.matrix.units = 300;
     graph_add_output(graph, sketch_layer(graph, "y", &op_fully_connected, params, flat));
     return graph;
 }
@@ -281,7 +281,7 @@ static void test_an_operator_without_an_8_bit_form_is_named(void **state)
     (void)state;
     CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
     Params params = operator_defaults(&op_lstm);
-    params.units = 3;
+    params.matrix.units = 3;
     sketch_layer(graph, "memory", &op_lstm, params,
                  sketch_input(graph, "x", DTYPE_F32, SHAPE(2, 1, 5)));
     Error error;

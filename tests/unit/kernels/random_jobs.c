@@ -35,16 +35,16 @@ static char *conv(uint64_t *random, bool nchw)
     int groups = PICK(int, 1, 1, 2, 3);
     ShapeText input = image(random, nchw, 7, groups * DIV_UP(channel_count(random), 2));
     CLEANUP(free) char *sliding = window(random, true);
-    return operator_job("conv2d", input,
-                        must_format("'filters':%d,'groups':%d,%s",
-                                    groups * DIV_UP(channel_count(random), 2), groups, sliding));
+    return fused_job(random, "conv2d", input,
+                     must_format("'filters':%d,'groups':%d,%s",
+                                 groups * DIV_UP(channel_count(random), 2), groups, sliding));
 }
 
 static char *pointwise(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 1, 2 * channel_count(random));
-    return operator_job("conv2d", input,
-                        must_format("'filters':%d,'kernel':1", channel_count(random)));
+    return fused_job(random, "conv2d", input,
+                     must_format("'filters':%d,'kernel':1", channel_count(random)));
 }
 
 /* The last convolution takes the add, and the two before it write into the concat. */
@@ -68,8 +68,8 @@ static char *depthwise(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 7, channel_count(random));
     CLEANUP(free) char *sliding = window(random, true);
-    return operator_job("depthwise_conv2d", input,
-                        must_format("'multiplier':%d,%s", PICK(int, 1, 1, 1, 1, 2), sliding));
+    return fused_job(random, "depthwise_conv2d", input,
+                     must_format("'multiplier':%d,%s", PICK(int, 1, 1, 1, 1, 2), sliding));
 }
 
 /* What the packed dot products take, which `depthwise` seldom draws. */
@@ -77,14 +77,28 @@ static char *depthwise_3x3(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 3, 4 * DIV_UP(channel_count(random), 4));
     int down = PICK(int, 1, 1, 2), across = PICK(int, 1, 1, 2, 3), pad = ANY(0, 2);
-    return operator_job("depthwise_conv2d", input,
-                        must_format("'kernel':3,'stride':[%d,%d],'pad':%d", down, across, pad));
+    return fused_job(random, "depthwise_conv2d", input,
+                     must_format("'kernel':3,'stride':[%d,%d],'pad':%d", down, across, pad));
 }
 
-/* Depthwise and 1x1 layers in any order. In one, an add goes around the first three. */
+/* Depthwise and 1x1 layers in any order. Some have a tail, such as an add around the first three.
+ */
+static char *squeeze(uint64_t *random, bool nchw)
+{
+    (void)nchw;
+    int height = ANY(1, 15), width = ANY(1, 15);
+    CLEANUP(free)
+    char *pool = must_format("'avg_pool2d','params':{'kernel':[%d,%d]}", height, width);
+    return must_format("'graph':{'inputs':[{'name':'x','shape':[%d,%d,%d,%d]}],'layers':[{'op':%s},"
+                       "{'op':'conv2d','params':{'filters':%d,'kernel':1,'activation':'relu'}},"
+                       "{'op':'conv2d','params':{'filters':40,'kernel':1}},{'op':'logistic'}]}",
+                       ANY(1, 2), height, width, PICK(int, 4, 6, 35, 80, 600),
+                       PICK(const char *, pool, "'mean','params':{'keep_dims':true}"), ANY(3, 20));
+}
+
 static char *chain(uint64_t *random, bool nchw)
 {
-    int channels = 4 * PICK(int, 1, 2, 3, 9, 20), count = ANY(2, 5);
+    int channels = PICK(int, 4, 8, 6, 35, 80), count = ANY(2, 5);
     bool residual = count >= 3 && ANY(0, 1);
     ShapeText input = image(random, nchw, 3, channels);
     char *layers = must_strdup("");
@@ -95,27 +109,30 @@ static char *chain(uint64_t *random, bool nchw)
         CLEANUP(free) char *layer = NULL;
         if (closing || ANY(0, 1)) {
             layer = must_format("'op':'conv2d','params':{'filters':%d,'kernel':1",
-                                closing ? channels : 4 * PICK(int, 1, 2, 5, 18));
+                                closing ? channels : PICK(int, 4, 8, 19, 72));
         } else {
             int down = inside ? 1 : ANY(1, 2), across = inside ? 1 : ANY(1, 2);
-            layer = must_format("'op':'depthwise_conv2d','params':{'kernel':3,'stride':[%d,%d],"
-                                "'pad':%s",
-                                down, across, PICK(const char *, "1", "'same'", "[2,0,0,2]"));
+            layer = must_format("'op':'depthwise_conv2d','params':{%s,'stride':[%d,%d]",
+                                PICK(const char *, "'kernel':3,'pad':1", "'kernel':5,'pad':'same'",
+                                     "'kernel':3,'pad':[2,0,0,2]"),
+                                down, across);
         }
         layers = must_format("%s%s{'name':'l%d',%s,'activation':'%s'}}%s", earlier, i ? "," : "", i,
-                             layer, activated, closing ? ",{'op':'add','inputs':['l2','x']}" : "");
+                             layer, activated,
+                             closing ? ",{'op':'add','inputs':['l2','x']}"
+                                     : PICK(const char *, "", ",{'op':'hard_swish'}"));
     }
     CLEANUP(free) char *all = layers;
-    return must_format("'graph':{'inputs':[{'name':'x','shape':%s}],'layers':[%s]}", input.text,
-                       all);
+    return must_format("'graph':{'inputs':[{'name':'x','shape':%s}],'layers':[%s%s]}", input.text,
+                       residual ? "" : PICK(const char *, "", "{'op':'leaky_relu'},"), all);
 }
 
 static char *fully_connected(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 1, DIV_UP(channel_count(random), 4));
     int units = channel_count(random);
-    return operator_job("fully_connected", input,
-                        must_format("'units':%d,'activation':'%s'", units, activation(random)));
+    return fused_job(random, "fully_connected", input,
+                     must_format("'units':%d,'activation':'%s'", units, activation(random)));
 }
 
 static char *gemm(uint64_t *random, bool nchw)
@@ -135,15 +152,15 @@ static char *average_pool(uint64_t *random, bool nchw)
     CLEANUP(free)
     char *sliding = ANY(0, 1) ? window(random, false) : must_strdup("'kernel':7,'stride':3");
     int flags = ANY(0, 3);
-    return operator_job("avg_pool2d", input,
-                        must_format("'ceil':%d,'count_pad':%d,%s", flags & 1, flags >> 1, sliding));
+    return fused_job(random, "avg_pool2d", input,
+                     must_format("'ceil':%d,'count_pad':%d,%s", flags & 1, flags >> 1, sliding));
 }
 
 static char *max_pool(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 7, channel_count(random));
     CLEANUP(free) char *sliding = window(random, true);
-    return operator_job("max_pool2d", input, must_format("'ceil':%d,%s", ANY(0, 1), sliding));
+    return fused_job(random, "max_pool2d", input, must_format("'ceil':%d,%s", ANY(0, 1), sliding));
 }
 
 static char *softmax(uint64_t *random, bool nchw)
@@ -151,7 +168,7 @@ static char *softmax(uint64_t *random, bool nchw)
     Shape rows = {2, {ANY(1, 5)}};
     rows.dims[1] = 16 * channel_count(random) + PICK(int, 0, 0, 1);
     ShapeText input = ANY(0, 1) ? shape_text(&rows) : image(random, nchw, 1, channel_count(random));
-    return operator_job("softmax", input, must_format("'beta':%g", PICK(double, 1, 0.5, 2)));
+    return fused_job(random, "softmax", input, must_format("'beta':%g", PICK(double, 1, 0.5, 2)));
 }
 
 static char *resize(uint64_t *random, bool nchw)
@@ -159,10 +176,10 @@ static char *resize(uint64_t *random, bool nchw)
     ShapeText input = image(random, nchw, 1, channel_count(random));
     int height = ANY(1, 14), width = ANY(1, 14);
     const char *sampling = PICK(const char *, "half_pixel", "align_corners", "asymmetric");
-    return operator_job("resize_bilinear", input,
-                        must_format("'size':[%d,%d],'sampling':'%s','border':'%s','border_value':3",
-                                    height, width, sampling,
-                                    PICK(const char *, "replicate", "constant", "undefined")));
+    return fused_job(random, "resize_bilinear", input,
+                     must_format("'size':[%d,%d],'sampling':'%s','border':'%s','border_value':3",
+                                 height, width, sampling,
+                                 PICK(const char *, "replicate", "constant", "undefined")));
 }
 
 static char *add(uint64_t *random, bool nchw)
@@ -174,7 +191,7 @@ static char *add(uint64_t *random, bool nchw)
 static char *lrn(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 1, channel_count(random));
-    return operator_job("lrn", input, must_format("'window':%d,'alpha':0.5", ANY(1, 6)));
+    return fused_job(random, "lrn", input, must_format("'window':%d,'alpha':0.5", ANY(1, 6)));
 }
 
 static char *lstm(uint64_t *random, bool nchw)
@@ -182,8 +199,8 @@ static char *lstm(uint64_t *random, bool nchw)
     (void)nchw;
     Shape input = {3, {ANY(1, 4), 2}};
     input.dims[2] = channel_count(random);
-    return operator_job("lstm", shape_text(&input),
-                        must_format("'units':%d", channel_count(random)));
+    return fused_job(random, "lstm", shape_text(&input),
+                     must_format("'units':%d", channel_count(random)));
 }
 
 static char *movement(uint64_t *random, bool nchw)
@@ -228,6 +245,7 @@ const RandomKind RANDOM_KINDS[] = {
     {"nearest", random_nearest},
     {"slice", random_slice},
     {"chain", chain, GPU_NHWC_CHAIN},
+    {"squeeze", squeeze, GPU_NHWC_CHAIN, .float_only = true},
     {"depthwise_3x3", depthwise_3x3, GPU_NHWC_8_BIT},
     {NULL},
 };

@@ -54,11 +54,11 @@ char *random_transpose_conv(uint64_t *random, bool nchw)
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         sizes[i] = ANY(1, 3);
     const char *pad = PICK(const char *, "0", "[1,0,0,1]", "'same'");
-    return operator_job("transpose_conv2d", input,
-                        must_format("'filters':%d,'groups':%d,'kernel':[%d,%d],'stride':[%d,%d],"
-                                    "'dilation':[%d,%d],'pad':%s,'activation':'%s'",
-                                    filters, groups, sizes[0], sizes[1], sizes[2], sizes[3],
-                                    sizes[4], sizes[5], pad, activation(random)));
+    return fused_job(random, "transpose_conv2d", input,
+                     must_format("'filters':%d,'groups':%d,'kernel':[%d,%d],'stride':[%d,%d],"
+                                 "'dilation':[%d,%d],'pad':%s,'activation':'%s'",
+                                 filters, groups, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4],
+                                 sizes[5], pad, activation(random)));
 }
 
 char *random_matmul(uint64_t *random, bool nchw)
@@ -109,8 +109,8 @@ char *random_mean(uint64_t *random, bool nchw)
     Shape shape = any_shape(random, 3);
     shape.dims[1] *= 4;
     const char *axes = PICK(const char *, "[1,2]", "[1,2]", "[-1]", "[0,1]", "[1,-1]");
-    return operator_job("mean", as_written(shape, nchw),
-                        must_format("'axes':%s,'keep_dims':%d", axes, ANY(0, 1)));
+    return fused_job(random, "mean", as_written(shape, nchw),
+                     must_format("'axes':%s,'keep_dims':%d", axes, ANY(0, 1)));
 }
 
 char *random_arg_max(uint64_t *random, bool nchw)
@@ -131,8 +131,8 @@ char *random_pad(uint64_t *random, bool nchw)
         before.dims[axis] = ANY(0, most);
         after.dims[axis] = ANY(0, most);
     }
-    return operator_job(
-        "pad", as_written(shape, nchw),
+    return fused_job(
+        random, "pad", as_written(shape, nchw),
         must_format("'before':%s,'after':%s,'fill':'%s','fill_value':0.25",
                     shape_text(&before).text, shape_text(&after).text,
                     PICK(const char *, "constant", "constant", "edge", "reflect", "wrap")));
@@ -142,10 +142,9 @@ char *random_nearest(uint64_t *random, bool nchw)
 {
     ShapeText input = image(random, nchw, 1, channel_count(random));
     int height = PICK(int, 1, 4, 13), width = PICK(int, 1, 3, 8);
-    return operator_job(
-        "resize_nearest", input,
-        must_format("'size':[%d,%d],'sampling':'%s'", height, width,
-                    PICK(const char *, "half_pixel", "align_corners", "asymmetric")));
+    return fused_job(random, "resize_nearest", input,
+                     must_format("'size':[%d,%d],'sampling':'%s'", height, width,
+                                 PICK(const char *, "half_pixel", "align_corners", "asymmetric")));
 }
 
 char *random_slice(uint64_t *random, bool nchw)
@@ -155,7 +154,7 @@ char *random_slice(uint64_t *random, bool nchw)
         begin.dims[axis] = shape.dims[axis] * ANY(0, 2) / 4;
         step.dims[axis] = PICK(int, 1, 1, 1, 2, -1, -3);
     }
-    return operator_job(
-        "slice", as_written(shape, nchw),
+    return fused_job(
+        random, "slice", as_written(shape, nchw),
         must_format("'begin':%s,'step':%s", shape_text(&begin).text, shape_text(&step).text));
 }

@@ -35,3 +35,24 @@ static inline char *operator_job(const char *op, ShapeText input, char *params)
     free(params);
     return text;
 }
+
+/* Makes the operator the root of a step, with any head and tail, and maybe a part of a concat. */
+static inline char *fused_job(uint64_t *random, const char *op, ShapeText input, char *params)
+{
+    const char *head = PICK(const char *, "", "", "{'op':'leaky_relu','params':{'alpha':0.5}},",
+                            "{'name':'m','op':'mul','inputs':['x','k']},{'op':'add','inputs':['m','"
+                            "k']},{'op':'relu'},");
+    const char *tail =
+        PICK(const char *, "", ",{'op':'relu6'}",
+             ",{'name':'s','op':'logistic'},{'op':'mul','inputs':['r','s']}",
+             ",{'name':'s','op':'hard_swish'},{'op':'sub','inputs':['s','k']},{'op':'quantize'}");
+    char *text = must_format(
+        "'graph':{'inputs':[{'name':'x','shape':%s},{'name':'k','shape':[1]}],'layers':["
+        "%s{'name':'r','op':'%s','params':{%s}}%s,{'name':'t','op':'clip','params':{'low':-3,'high'"
+        ":4}},"
+        "{'name':'y','op':'concat','inputs':%s},{'name':'z','op':'relu','inputs':['k']}],"
+        "'outputs':['y','z']}",
+        input.text, head, op, params, tail, PICK(const char *, "['t']", "['t','t']"));
+    free(params);
+    return text;
+}

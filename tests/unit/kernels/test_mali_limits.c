@@ -1,7 +1,7 @@
 /* The default plan of each built-in network stays inside what real Mali devices report. */
 #include <string.h>
 
-#include "kernels/tuner/fusion.h"
+#include "kernels/tuner/cut.h"
 #include "ops/passes/passes.h"
 #include "tests/unit/job/job_support.h"
 
@@ -70,12 +70,12 @@ static void check_launch(const Traits *device, const Launch *launch)
 
 static void check_plan(const Traits *device, const Graph *graph)
 {
-    Placement placement = placement_of(graph, true);
-    NodeChoice *choices;
+    Program program = program_lower(graph);
+    StepChoice *choices;
     Error error;
-    assert_true(choices_for(device, graph, &placement,
-                            &(Constraints){TUNE_OFF, .spare_bytes = 512 << 20}, &choices, &error));
-    for (const NodeChoice *choice = choices; choice < choices + graph->node_count; choice++) {
+    assert_true(
+        choices_for(device, &program, &(PlanOptions){TUNE_OFF}, 512 << 20, &choices, &error));
+    for (const StepChoice *choice = choices; choice < choices + program.step_count; choice++) {
         if (choice->variants.count == 0)
             continue;
         const Variant *variant = &choice->variants.items[0];
@@ -94,8 +94,8 @@ static void check_plan(const Traits *device, const Graph *graph)
             check_launch(device, &recipe.launches[i]);
         recipe_done(&recipe);
     }
-    choices_free(choices, graph->node_count);
-    placement_done(&placement);
+    choices_free(choices, program.step_count);
+    program_done(&program);
 }
 
 static void check_listings(const json_t *listings)
@@ -145,13 +145,12 @@ static void a_mali_is_offered_chains_that_fit_it(void **state)
     CLEANUP(json_decref)
     json_t *listing = quoted_json("{'device_name':'Mali-G31','local_mem_size':16384}");
     Traits device = traits_of(listing);
-    Placement placement = placement_of(graph, true);
-    NodeChoice *choices;
-    assert_true(choices_for(&device, graph, &placement, &(Constraints){.spare_bytes = 512 << 20},
-                            &choices, &error));
-    CLEANUP(free) int *horizons = chain_horizons(choices, graph->node_count);
+    Program program = program_lower(graph);
+    StepChoice *choices;
+    assert_true(choices_for(&device, &program, &(PlanOptions){0}, 512 << 20, &choices, &error));
+    CLEANUP(free) int *horizons = chain_horizons(choices, program.step_count);
     int pairs = 0;
-    for (int first = 0; first < graph->node_count; first++) {
+    for (int first = 0; first < program.step_count; first++) {
         pairs += horizons[first] > first;
         for (int last = first + 1; last <= horizons[first]; last++) {
             Site site = chain_site(choices, first, last);
@@ -159,8 +158,8 @@ static void a_mali_is_offered_chains_that_fit_it(void **state)
         }
     }
     assert_int_equal(pairs, 25); /* its 13 depthwise and 13 1x1 layers alternate */
-    choices_free(choices, graph->node_count);
-    placement_done(&placement);
+    choices_free(choices, program.step_count);
+    program_done(&program);
 }
 
 static void plans_fit_one_device_of_each_family(void **state)

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "ops/reference.h"
 #include "ops/verify.h"
 
 #define TILE 6 /* the input's side: one tile of F(4x4,3x3) or F(2x2,5x5) */
@@ -33,8 +32,8 @@ typedef struct {
     DType dtype;
     int kernel, channels, side, terms;
     float *input, *weights, *residual; /* as stored */
-    void *expected, *actual;
-    Tolerance tolerance;
+    void *actual;
+    float strictness; /* divides the bounds */
 } Case;
 
 static float *draw(uint64_t *state, int count, double low, double high)
@@ -71,20 +70,6 @@ static void oppose_halves(const Case *c)
             c->weights[i] = -c->weights[i - half];
 }
 
-static void run_reference(Case *c, Node *node)
-{
-    Error error;
-    int output = 0;
-    assert_true(graph_add_node(c->graph, node, &output, &error));
-    c->expected = must_calloc(tensor_bytes(&c->graph->tensors[output]), 1);
-    c->actual = must_calloc(tensor_bytes(&c->graph->tensors[output]), 1);
-    Evaluation evaluation = {c->graph, c->graph->nodes, .output = c->expected, .threads = 1};
-    for (int slot = 0; slot < node->input_count; slot++)
-        evaluation.inputs[slot] = c->graph->tensors[node->inputs[slot]].data;
-    assert_true(reference_run_node(&evaluation, &error));
-    c->tolerance = node_tolerance(&evaluation);
-}
-
 static Case case_new(const DataKind *kind, DType dtype, int kernel, int channels, double residual)
 {
     uint64_t state = (uint64_t)channels;
@@ -98,17 +83,22 @@ static Case case_new(const DataKind *kind, DType dtype, int kernel, int channels
     if (kind->opposed)
         oppose_halves(&c);
 
-    Node node = {"conv", &op_conv2d, operator_defaults(&op_conv2d),
-                 .input_count = residual ? 4 : 3};
+    Node node = {"conv", &op_conv2d, operator_defaults(&op_conv2d), .input_count = 3};
+    Node add = {"sum", &op_add, operator_defaults(&op_add), .input_count = 2};
     node.params.activation = kind->activation;
     node.inputs[0] =
         add_tensor(&c, "x", ROLE_ACTIVATION, (Shape){4, {1, TILE, TILE, channels}}, c.input);
     node.inputs[1] = add_tensor(&c, "w", ROLE_WEIGHTS,
                                 (Shape){4, {FILTERS, kernel, kernel, channels}}, c.weights);
     node.inputs[2] = add_tensor(&c, "b", ROLE_BIAS, (Shape){1, {FILTERS}}, bias);
-    node.inputs[3] =
+    add.inputs[1] =
         add_tensor(&c, "r", ROLE_ACTIVATION, (Shape){4, {1, side, side, FILTERS}}, c.residual);
-    run_reference(&c, &node);
+    Error error;
+    int output;
+    assert_true(graph_add_node(c.graph, &node, &add.inputs[0], &error));
+    assert_true(!residual || graph_add_node(c.graph, &add, &output, &error));
+    c.actual = must_calloc((size_t)side * side * FILTERS, sizeof(float));
+    c.strictness = 1;
     return c;
 }
 
@@ -118,7 +108,6 @@ static void case_done(Case *c)
     free(c->input);
     free(c->weights);
     free(c->residual);
-    free(c->expected);
     free(c->actual);
 }
 
@@ -134,13 +123,19 @@ static void store(const Case *c, int index, float sum)
     element_set(c->dtype, c->actual, index, sum + c->residual[index]);
 }
 
-static bool passes(const Case *c)
+static bool passes(const Case *c, Summation summation)
 {
     const Tensor *output = node_output(c->graph, c->graph->nodes);
-    return compare_tensors(output, c->expected, c->actual, c->tolerance).passed;
+    Subgraph all = {c->graph, (int[]){0, 1}, c->graph->node_count, summation};
+    Expected expected;
+    Error error;
+    assert_true(expect_nodes(&all, NULL, NULL, &expected, &error));
+    Comparison comparison = compare_tensors(output, &expected, 0, c->actual);
+    expected_done(&expected);
+    return comparison.passed && comparison.closeness * c->strictness <= 1;
 }
 
-typedef float Summation(const float *terms, int count, float start);
+typedef float Adder(const float *terms, int count, float start);
 
 static float in_order(const float *terms, int count, float sum)
 {
@@ -177,7 +172,7 @@ static float without_the_last(const float *terms, int count, float sum)
     return in_order(terms, count - 1, sum);
 }
 
-static bool passes_directly(const Case *c, Summation *summation)
+static bool passes_directly(const Case *c, Adder *adder)
 {
     static float terms[MAX_TERMS];
     int row_length = c->kernel * c->channels;
@@ -186,9 +181,10 @@ static bool passes_directly(const Case *c, Summation *summation)
         for (int i = 0; i < c->terms; i++)
             terms[i] = c->weights[index % FILTERS * c->terms + i] *
                        c->input[(corner + i / row_length * TILE) * c->channels + i % row_length];
-        store(c, index, summation(terms, c->terms, bias_of(c)));
+        store(c, index, adder(terms, c->terms, bias_of(c)));
     }
-    return passes(c);
+    bool in_half = c->dtype == DTYPE_F16 && (adder == in_half_runs || adder == without_the_last);
+    return passes(c, in_half ? SUM_IN_HALF : SUM_IN_FLOAT);
 }
 
 /* Toom-Cook at 0, 1, -1, 2, -2 and infinity. */
@@ -243,13 +239,14 @@ static bool passes_by_winograd(const Case *c)
         for (int pixel = 0; pixel < c->side * c->side; pixel++)
             store(c, pixel * FILTERS + filter, outputs[pixel] + bias_of(c));
     }
-    return passes(c);
+    return passes(c, SUM_BY_WINOGRAD);
 }
 
-/* With half the tolerance: a real tensor has a million more values in which to be unlucky. */
+/* With room to spare, since a real tensor has a million more values in which to be unlucky. In f16
+ * the last rounding takes most of a bound. */
 static void assert_honest_kernels_pass(Case *c)
 {
-    c->tolerance.absolute /= 2;
+    c->strictness = c->dtype == DTYPE_F32 ? 1.5F : 1;
     bool passed[] = {
         passes_directly(c, in_order),
         passes_directly(c, positives_first),
@@ -282,7 +279,6 @@ static void test_a_fused_add_may_round_once(void **unused)
     (void)unused;
     Case c = case_new(&KINDS[6], DTYPE_F16, 3, 4, 1000);
     assert_true(passes_directly(&c, in_order));
-    assert_memory_not_equal(c.expected, c.actual, (size_t)c.side * c.side * FILTERS * 2);
     case_done(&c);
 }
 
@@ -305,27 +301,15 @@ static void test_a_dropped_term_fails(void **unused)
     assert_dropped_term_fails(&KINDS[2], DTYPE_F16, 3, 32);
 }
 
-static void test_moving_values_is_exact(void **unused)
+static void test_an_infinity_must_be_the_expected_one(void **unused)
 {
     (void)unused;
-    Case c = {graph_new(LAYOUT_NHWC), .dtype = DTYPE_F32};
-    c.input = draw(&(uint64_t){1}, 2, -1, 1);
-    Node node = {"flat", &op_reshape, operator_defaults(&op_reshape), .input_count = 1};
-    node.params.shape = (Shape){1, {2}};
-    node.inputs[0] = add_tensor(&c, "x", ROLE_ACTIVATION, (Shape){2, {1, 2}}, c.input);
-    run_reference(&c, &node);
-    assert_true(c.tolerance.absolute == 0 && c.tolerance.relative == 0);
-    case_done(&c);
-}
-
-static void test_what_is_not_finite_never_passes(void **unused)
-{
-    (void)unused;
-    Tensor tensor = {.dtype = DTYPE_F32, .shape = {1, {4}}};
-    const float expected[] = {1, 1, INFINITY, 1}, actual[] = {1, NAN, INFINITY, 1.5F};
-    Comparison comparison = compare_tensors(&tensor, expected, actual, (Tolerance){1, 1});
+    Tensor tensor = {.dtype = DTYPE_F32, .shape = {1, {6}}};
+    float expected[] = {1, 1, INFINITY, 1, -INFINITY, 1};
+    const float actual[] = {1, NAN, INFINITY, 1.5F, INFINITY, INFINITY};
+    Comparison comparison = compare_tensors(&tensor, &(Expected){expected}, 1, actual);
     assert_false(comparison.passed);
-    assert_int_equal(comparison.wrong_count, 2);
+    assert_int_equal(comparison.wrong_count, 3);
     assert_int_equal(comparison.first_wrong, 1);
     assert_true(isinf(comparison.max_abs_error));
 }
@@ -336,8 +320,7 @@ int main(void)
         cmocka_unit_test(test_honest_kernels_pass),
         cmocka_unit_test(test_a_fused_add_may_round_once),
         cmocka_unit_test(test_a_dropped_term_fails),
-        cmocka_unit_test(test_moving_values_is_exact),
-        cmocka_unit_test(test_what_is_not_finite_never_passes),
+        cmocka_unit_test(test_an_infinity_must_be_the_expected_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

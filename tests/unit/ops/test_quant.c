@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "ops/operators/lrn.h"
+#include "ops/operators/softmax.h"
 #include "ops/quant.h"
 
 #undef fail

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "ops/operators/support/fields.h"
 #include "ops/reference.h"
 
 #undef fail
@@ -69,29 +70,6 @@ static void threads_do_not_change_a_float_result(void **state)
     assert_same_results(graph, output, output, 5);
 }
 
-static void a_fused_add_equals_the_two_layers(void **state)
-{
-    (void)state;
-    static const DType DTYPES[] = {DTYPE_F32, DTYPE_QASYMM8, DTYPE_QASYMM8_SIGNED};
-    for (size_t i = 0; i < COUNT_OF(DTYPES); i++) {
-        CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
-        int input = add_constant(graph, DTYPES[i], (Shape){4, {1, 5, 5, 8}}, -9, 15);
-        int weights = add_constant(graph, DTYPES[i], (Shape){4, {8, 1, 1, 8}}, -3, 6);
-        Quant before = {0.7F, 100}, after = {0.9F, 20};
-
-        Node conv = node_of(&op_conv2d, input, weights);
-        Node add = node_of(&op_add, add_layer(graph, conv, before), input);
-        add.params.activation = ACTIVATION_RELU;
-        int separate = add_layer(graph, add, after);
-
-        conv.inputs[INPUT_BIAS] = NO_TENSOR;
-        conv.inputs[INPUT_RESIDUAL] = input;
-        conv.input_count = 4;
-        conv.residual = (Residual){before, ACTIVATION_RELU};
-        assert_same_results(graph, separate, add_layer(graph, conv, after), 1);
-    }
-}
-
 static void depthwise_weights_may_come_channel_first(void **state)
 {
     (void)state;
@@ -101,9 +79,9 @@ static void depthwise_weights_may_come_channel_first(void **state)
     int plain = add_layer(graph, node_of(&op_depthwise_conv2d, input, weights), (Quant){0});
 
     Node permute = node_of(&op_permute, weights, NO_TENSOR);
-    permute.params.perm = (AxisList){4, {0, 3, 1, 2}};
+    permute.params.view.perm = (AxisList){4, {0, 3, 1, 2}};
     Node conv = node_of(&op_depthwise_conv2d, input, add_layer(graph, permute, (Quant){0}));
-    conv.params.weights_chw = true;
+    conv.params.conv.weights_chw = true;
     assert_same_results(graph, plain, add_layer(graph, conv, (Quant){0}), 1);
 }
 
@@ -136,30 +114,44 @@ static void a_long_8_bit_sum_is_exact_and_wraps(void **state)
     assert_int_equal(*code, 77);
 }
 
+/* Gives the node its required sizes, and then sets one number. False if that word holds none. */
+static bool set_wild(Node *node, int word, int32_t value)
+{
+    bool is_number = false;
+    for (const Field *field = node->op->fields; field && field->name; field++) {
+        void *member = (char *)&node->params + field->offset;
+        size_t first = field->offset / sizeof value, count = 0;
+        if (field->type == &field_size2) {
+            *(Size2 *)member = ((Size2 *)member)->h ? *(Size2 *)member : (Size2){2, 2};
+            count = 2;
+        } else if (field->type == &field_axis_list) {
+            *(AxisList *)member = (AxisList){4, {1, 1, 1, 1}};
+            first++, count = 4;
+        } else if (field->type == &field_padding) {
+            first++, count = 4;
+        } else if (field->type == &field_int) {
+            count = 1;
+        }
+        is_number |= word - first < count;
+    }
+    if (is_number)
+        memcpy((int32_t *)&node->params + word, &value, sizeof value);
+    return is_number;
+}
+
 /* Importers build parameters from untrusted files, past the field tables. */
 static void wild_parameters_are_refused_or_run(void **state)
 {
     (void)state;
+    enum { WORDS = sizeof(Params) / sizeof(int32_t) };
     static const int32_t WILD[] = {INT32_MIN, -1, 0, 2, 1 << 24, INT32_MAX};
     for (const Operator *const *op = OPERATORS; *op; op++)
-        for (size_t i = 0; i < COUNT_OF(WILD) * 6; i++) {
+        for (size_t i = 0; i < COUNT_OF(WILD) * WORDS; i++) {
             CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
             int input = add_constant(graph, DTYPE_F32, (Shape){4, {1, 2, 2, 2}}, 0, 1);
             Node node = node_of(*op, input, (*op)->min_inputs > 1 ? input : NO_TENSOR);
-            Params *p = &node.params;
-            p->kernel = p->size = (Size2){2, 2};
-            p->step = (AxisList){4, {1, 1, 1, 1}};
-            p->before.count = p->begin.count = 4;
-            int32_t *targets[6][3] = {
-                {&p->kernel.w, &p->axis, &p->before.values[1]},
-                {&p->stride.h, &p->window, &p->begin.values[1]},
-                {&p->dilation.w, &p->step.values[0], &p->units},
-                {&p->pad.top, &p->step.values[1], &p->units},
-                {&p->groups, &p->multiplier, &p->units},
-                {&p->size.h, &p->filters, &p->units},
-            };
-            for (int k = 0; k < 3; k++)
-                *targets[i % 6][k] = WILD[i / 6];
+            if (!set_wild(&node, (int)(i % WORDS), WILD[i / WORDS]))
+                continue;
 
             Error error = {0};
             int output;
@@ -197,7 +189,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_do_not_change_a_float_result),
-        cmocka_unit_test(a_fused_add_equals_the_two_layers),
         cmocka_unit_test(depthwise_weights_may_come_channel_first),
         cmocka_unit_test(a_long_float_sum_stays_accurate),
         cmocka_unit_test(a_long_8_bit_sum_is_exact_and_wraps),

@@ -1,6 +1,5 @@
 #include "tests/unit/passes/sketch.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -59,23 +58,54 @@ int sketch_binary(Graph *graph, const char *name, const Operator *op, int first,
 
 int sketch_concat(Graph *graph, const char *name, int first, int second)
 {
-    Params params = operator_defaults(&op_concat);
-    params.axis = AXIS_C;
-    return sketch_node(graph, name, &op_concat, params, first, second);
+    return sketch_join(graph, name, AXIS_C, (int[]){first, second}, 2);
 }
 
 int sketch_reshape(Graph *graph, const char *name, int input, Shape shape)
 {
     Params params = operator_defaults(&op_reshape);
-    params.shape = shape;
+    params.view.shape = shape;
     return sketch_node(graph, name, &op_reshape, params, input, NO_TENSOR);
 }
 
 int sketch_permute(Graph *graph, const char *name, int input, AxisList perm)
 {
     Params params = operator_defaults(&op_permute);
-    params.perm = perm;
+    params.view.perm = perm;
     return sketch_node(graph, name, &op_permute, params, input, NO_TENSOR);
+}
+
+int sketch_slice(Graph *graph, const char *name, int input, int axis, int32_t begin, int32_t step,
+                 int32_t count)
+{
+    Params params = operator_defaults(&op_slice);
+    params.view.shape = graph->tensors[input].shape;
+    params.view.begin.count = params.view.step.count = params.view.shape.rank;
+    for (int i = 0; i < params.view.shape.rank; i++)
+        params.view.step.values[i] = i == axis ? step : 1;
+    params.view.begin.values[axis] = begin;
+    params.view.shape.dims[axis] = count;
+    return sketch_node(graph, name, &op_slice, params, input, NO_TENSOR);
+}
+
+int sketch_join(Graph *graph, const char *name, int axis, const int *inputs, int count)
+{
+    Node node = {(char *)name, &op_concat, operator_defaults(&op_concat), .input_count = count};
+    node.params.concat.axis = axis;
+    memcpy(node.inputs, inputs, count * sizeof *inputs);
+    return add_node(graph, &node);
+}
+
+int sketch_shuffle(Graph *graph, const char *name, int input)
+{
+    Shape shape = graph->tensors[input].shape;
+    const int32_t *dims = shape.dims;
+    CLEANUP(free) char *split = must_format("%s/split", name);
+    CLEANUP(free) char *swapped = must_format("%s/swapped", name);
+    int halves =
+        sketch_reshape(graph, split, input, SHAPE(dims[0], dims[1], dims[2], 2, dims[3] / 2));
+    return sketch_reshape(graph, name, sketch_permute(graph, swapped, halves, AXES(0, 1, 2, 4, 3)),
+                          shape);
 }
 
 int sketch_layer(Graph *graph, const char *name, const Operator *op, Params params, int input)
@@ -96,9 +126,9 @@ int sketch_layer(Graph *graph, const char *name, const Operator *op, Params para
 int sketch_conv(Graph *graph, const char *name, int input, int32_t filters, Activation activation)
 {
     Params params = operator_defaults(&op_conv2d);
-    params.kernel = (Size2){3, 3};
-    params.pad.mode = PAD_SAME;
-    params.filters = filters;
+    params.window.kernel = (Size2){3, 3};
+    params.window.pad.mode = PAD_SAME;
+    params.conv.filters = filters;
     params.activation = activation;
     return sketch_layer(graph, name, &op_conv2d, params, input);
 }
@@ -130,8 +160,6 @@ static void describe_node(FILE *text, const Graph *graph, const Node *node)
     static const char *const SUFFIXES[] = {"", "+relu", "+relu6", "+relu1"};
     fprintf(text, "%s=%s%s", node_output(graph, node)->name, node->op->name,
             SUFFIXES[node->params.activation]);
-    if (node->op == &op_conv2d && node_input(graph, node, INPUT_RESIDUAL))
-        fprintf(text, "+add%s", SUFFIXES[node->residual.activation]);
     const char *separator = "";
     fputc('(', text);
     for (int slot = 0; slot < node->input_count; slot++) {
@@ -172,17 +200,6 @@ static char *describe_ends(const Graph *graph)
     return description;
 }
 
-/* A fused node does not round its intermediate result, which in f16 is a step of up to 2^-10. */
-static void assert_same_values(const Tensor *tensor, const void *before, const void *after)
-{
-    double share = tensor->dtype == DTYPE_F16 ? 0x1p-8 : tensor->dtype == DTYPE_F32 ? 1e-6 : 0;
-    for (int64_t i = 0; i < shape_elements(&tensor->shape); i++) {
-        double expected = element_get(tensor->dtype, before, i);
-        assert_true(fabs(element_get(tensor->dtype, after, i) - expected) <=
-                    share * (1 + fabs(expected)));
-    }
-}
-
 void assert_optimizes_to(Graph *graph, const char *expected)
 {
     void *before[MAX_OUTPUTS], *after[MAX_OUTPUTS];
@@ -200,7 +217,7 @@ void assert_optimizes_to(Graph *graph, const char *expected)
     assert_succeeds(graph_check_quantization(graph, &error));
     assert_succeeds(reference_run_graph(graph, 1, &NEVER_CANCELLED, after, &error));
     for (int i = 0; i < graph->output_count; i++) {
-        assert_same_values(&graph->tensors[graph->outputs[i]], before[i], after[i]);
+        assert_memory_equal(before[i], after[i], tensor_bytes(&graph->tensors[graph->outputs[i]]));
         free(before[i]);
         free(after[i]);
     }

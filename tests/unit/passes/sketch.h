@@ -40,12 +40,20 @@ int sketch_binary(Graph *graph, const char *name, const Operator *op, int first,
 int sketch_concat(Graph *graph, const char *name, int first, int second);
 int sketch_reshape(Graph *graph, const char *name, int input, Shape shape);
 int sketch_permute(Graph *graph, const char *name, int input, AxisList perm);
+int sketch_slice(Graph *graph, const char *name, int input, int axis, int32_t begin, int32_t step,
+                 int32_t count);
+int sketch_join(Graph *graph, const char *name, int axis, const int *inputs, int count);
+int sketch_shuffle(Graph *graph, const char *name, int input); /* of two groups of channels */
 
 /* With constants named NAME.weights and NAME.bias. */
 int sketch_layer(Graph *graph, const char *name, const Operator *op, Params params, int input);
 
 /* 3x3 with "same" padding. */
 int sketch_conv(Graph *graph, const char *name, int input, int32_t filters, Activation activation);
+
+/* A seeded graph of images, in which moves, element-wise nodes and roots meet in any order. */
+#define RANDOM_LAYER_COUNT 12
+Graph *sketch_at_random(int seed, DType dtype);
 
 Tensor *sketch_tensor(const Graph *graph, const char *name);
 

@@ -87,7 +87,7 @@ static void test_a_reshape_between_two_named_tensors_stays(void **state)
     assert_optimizes_to(graph, "y=reshape(x) t=tanh(y) z=reshape(t)");
 }
 
-static void test_inverse_permutes_cancel_and_let_an_activation_fuse(void **state)
+static void test_inverse_permutes_cancel(void **state)
 {
     (void)state;
     CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
@@ -96,7 +96,7 @@ static void test_inverse_permutes_cancel_and_let_an_activation_fuse(void **state
     int same = sketch_reshape(graph, "same", there, SHAPE(2, 4, 3, 5));
     int back = sketch_permute(graph, "back", same, AXES(0, 2, 3, 1));
     graph_add_output(graph, sketch_unary(graph, "y", &op_relu, back));
-    assert_optimizes_to(graph, "y=conv2d+relu(x)");
+    assert_optimizes_to(graph, "c=conv2d(x) y=relu(c)");
 }
 
 static void test_other_permutes_merge(void **state)
@@ -159,7 +159,7 @@ static void test_depthwise_weights_that_are_an_input_are_permuted_in_nchw(void *
         const Tensor *permuted = sketch_tensor(graph, "permute_layer");
         assert_string_equal(shape_text(&permuted->shape).text, "[1,8,3,2]");
         assert_int_equal(tensor_layout(graph, permuted), LAYOUT_NHWC);
-        assert_true(graph->nodes[1].params.weights_chw);
+        assert_true(graph->nodes[1].params.conv.weights_chw);
     }
 }
 
@@ -195,7 +195,7 @@ int main(void)
         cmocka_unit_test(test_reshapes_merge),
         cmocka_unit_test(test_reshapes_that_change_nothing_go_and_the_output_keeps_its_name),
         cmocka_unit_test(test_a_reshape_between_two_named_tensors_stays),
-        cmocka_unit_test(test_inverse_permutes_cancel_and_let_an_activation_fuse),
+        cmocka_unit_test(test_inverse_permutes_cancel),
         cmocka_unit_test(test_other_permutes_merge),
         cmocka_unit_test(test_a_permute_of_unit_axes_is_a_reshape),
         cmocka_unit_test(test_the_only_node_stays_as_it_is),

@@ -1,0 +1,22 @@
+/* The say that a job has in which kernels run. */
+#pragma once
+
+#include "ops/reference.h"
+
+typedef enum { TUNE_QUICK, TUNE_OFF, TUNE_FULL, TUNE_PLAIN } TuneMode;
+typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD, CONV_LAYERWISE } ConvMethod;
+
+extern const Choice TUNE_CHOICES[];
+extern const Choice CONV_METHOD_CHOICES[];
+
+typedef struct {
+    TuneMode tune;
+    ConvMethod conv_method;
+    bool method_required; /* a convolution that the method cannot run is an error, not a note */
+    Cancellation cancellation;
+    void (*on_progress)(void *context, const char *phase, int done, int total); /* may be NULL */
+    void *context;
+} PlanOptions;
+
+/* Reports progress, and fails if the job was cancelled. */
+bool keep_going(const PlanOptions *options, const char *phase, int done, int total, Error *error);

@@ -1,0 +1,214 @@
+/* Groups a graph's nodes into steps.
+ *
+ * Going backwards, an element-wise node joins the group that alone reads it, and so does one root:
+ * those are the tails. A group that finds no root becomes the head of its reader if it can. */
+#include "kernels/program/program.h"
+
+#include "kernels/program/views.h"
+
+/* Of a head or a tail. Each may bring an operand, and kernels take only so many arguments. */
+#define MAX_FUSED_NODES 12
+
+enum { NO_GROUP = -1, SEVERAL_GROUPS = -2, NO_ROOT = -1 };
+
+/* A group has the index of its last node. */
+typedef struct {
+    const Graph *graph;
+    int *group_of; /* by node */
+    int *roots;    /* by group */
+} Groups;
+
+static bool is_map(const Node *node)
+{
+    return node->op->kind == KIND_ELEMENT_WISE;
+}
+
+static bool has_kernel_of_its_own(const Node *node)
+{
+    return !is_map(node) && !node->op->view && !node->op->part;
+}
+
+static int64_t output_elements(const Graph *graph, int node)
+{
+    return shape_elements(&node_output(graph, &graph->nodes[node])->shape);
+}
+
+static void find_tails(Groups *groups)
+{
+    const Graph *graph = groups->graph;
+    /* By tensor: the group in whose element-wise part all its readers so far are. */
+    CLEANUP(free) int *readers = must_calloc(graph->tensor_count, sizeof(int));
+    CLEANUP(free) int *sizes = must_calloc(graph->node_count, sizeof(int));
+    for (int i = 0; i < graph->tensor_count; i++)
+        readers[i] = graph_is_output(graph, i) ? SEVERAL_GROUPS : NO_GROUP;
+
+    for (int i = graph->node_count - 1; i >= 0; i--) {
+        const Node *node = &graph->nodes[i];
+        int group = readers[node->output];
+        bool joins = group >= 0 && output_elements(graph, i) == output_elements(graph, group);
+        bool is_inner = is_map(node) || (joins && node->op->only_reshapes);
+        if (joins)
+            joins = is_inner ? sizes[group]++ < MAX_FUSED_NODES - 1
+                             : has_kernel_of_its_own(node) && groups->roots[group] == NO_ROOT;
+        is_inner = is_map(node) || (joins && is_inner);
+        groups->group_of[i] = group = joins ? group : i;
+        groups->roots[i] = NO_ROOT;
+        if (!is_inner)
+            groups->roots[group] = i;
+        for (const int *input = node->inputs; input < node->inputs + node->input_count; input++)
+            if (*input != NO_TENSOR)
+                readers[*input] =
+                    is_inner && (readers[*input] == NO_GROUP || readers[*input] == group)
+                        ? group
+                        : SEVERAL_GROUPS;
+    }
+}
+
+/* Lists the steps, each at the place of its group's last node. */
+static void list_steps(Program *program, const Groups *groups)
+{
+    const Graph *graph = program->graph;
+    program->step_count = 0;
+    for (int i = 0; i < graph->node_count; i++) {
+        if (groups->group_of[i] != i)
+            continue;
+        int root = groups->roots[i] == NO_ROOT ? i : groups->roots[i];
+        program->step_of[i] = program->step_count;
+        program->steps[program->step_count++] =
+            (Step){.root = root, .output = graph->nodes[i].output};
+    }
+    for (int i = 0; i < graph->node_count; i++) {
+        program->step_of[i] = program->step_of[groups->group_of[i]];
+        program->steps[program->step_of[i]].node_count++;
+        if (groups->group_of[i] != i)
+            program->stored[graph->nodes[i].output].home = NO_TENSOR;
+    }
+    int *next = program->members;
+    for (Step *step = program->steps; step < program->steps + program->step_count; step++) {
+        step->nodes = next;
+        next += step->node_count;
+        step->node_count = 0;
+    }
+    for (int i = 0; i < graph->node_count; i++) {
+        Step *step = &program->steps[program->step_of[i]];
+        program->members[step->nodes - program->members + step->node_count++] = i;
+    }
+}
+
+void step_each_input(const Program *program, const Step *step,
+                     void (*visit)(void *context, int tensor), void *context)
+{
+    for (int i = 0; i < step->node_count; i++) {
+        const Node *node = &program->graph->nodes[step->nodes[i]];
+        for (const int *input = node->inputs; input < node->inputs + node->input_count; input++)
+            if (*input != NO_TENSOR && program->stored[*input].home != NO_TENSOR)
+                visit(context, *input);
+    }
+}
+
+typedef struct {
+    const Program *program;
+    int64_t elements;
+    int cost;
+} Loads;
+
+/* Counts the inputs that are as large as the output, and an awkward one as two. */
+static void count_load(void *context, int tensor)
+{
+    Loads *loads = context;
+    const Graph *graph = loads->program->graph;
+    if (shape_elements(&graph->tensors[tensor].shape) == loads->elements)
+        loads->cost += is_convenient(graph, tensor, &loads->program->stored[tensor].view) ? 1 : 2;
+}
+
+/* All roots but reductions read an element many times, and compute its head as often. That is worth
+ * a launch only for a few float instructions on one loaded value. */
+static bool can_be_head(const Program *program, const Step *step, const Node *root)
+{
+    const Graph *graph = program->graph;
+    if (!has_kernel_of_its_own(root) || root->inputs[0] != step->output ||
+        !dtype_is_float(node_output(graph, root)->dtype))
+        return false;
+    bool reads_once = root->op->kind == KIND_REDUCTION;
+    for (int i = 0; i < step->node_count; i++) {
+        const Node *node = &graph->nodes[step->nodes[i]];
+        if (!dtype_is_float(node_output(graph, node)->dtype) ||
+            !(reads_once || !is_map(node) || node->op->row.cheap))
+            return false;
+    }
+    Loads loads = {program, output_elements(graph, step->root)};
+    step_each_input(program, step, count_load, &loads);
+    return reads_once || loads.cost <= 1;
+}
+
+static void find_heads(Program *program, Groups *groups)
+{
+    const Graph *graph = program->graph;
+    for (const Step *step = program->steps; step < program->steps + program->step_count; step++) {
+        const Node *reader = graph_sole_reader(graph, step->output);
+        if (!is_map(&graph->nodes[step->root]) || !reader || !can_be_head(program, step, reader))
+            continue;
+        for (int i = 0; i < step->node_count; i++) {
+            groups->group_of[step->nodes[i]] = groups->group_of[reader - graph->nodes];
+            program->in_head[step->nodes[i]] = true;
+        }
+    }
+}
+
+static Program program_new(const Graph *graph, Groups *ret_groups)
+{
+    int count = graph->node_count;
+    *ret_groups = (Groups){graph, must_calloc(count, sizeof(int)), must_calloc(count, sizeof(int))};
+    Program program = {graph,
+                       must_calloc(graph->tensor_count, sizeof(Stored)),
+                       must_calloc(count, sizeof(Step)),
+                       .step_of = must_calloc(count, sizeof(int)),
+                       .in_head = must_calloc(count, sizeof(bool)),
+                       .members = must_calloc(count, sizeof(int))};
+    for (int i = 0; i < graph->tensor_count; i++)
+        program.stored[i] = (Stored){i, own_view(graph, i)};
+    return program;
+}
+
+static void groups_done(Groups *groups)
+{
+    free(groups->group_of);
+    free(groups->roots);
+}
+
+Program program_lower(const Graph *graph)
+{
+    Groups groups;
+    Program program = program_new(graph, &groups);
+    find_tails(&groups);
+    list_steps(&program, &groups);
+    place_tensors(&program);
+    find_heads(&program, &groups);
+    list_steps(&program, &groups);
+    mark_views(&program);
+    groups_done(&groups);
+    return program;
+}
+
+Program program_node_by_node(const Graph *graph)
+{
+    Groups groups;
+    Program program = program_new(graph, &groups);
+    for (int i = 0; i < graph->tensor_count; i++)
+        program.stored[i].view = view_dense(shape_elements(&graph->tensors[i].shape));
+    for (int i = 0; i < graph->node_count; i++)
+        groups.group_of[i] = groups.roots[i] = i;
+    list_steps(&program, &groups);
+    groups_done(&groups);
+    return program;
+}
+
+void program_done(Program *program)
+{
+    free(program->stored);
+    free(program->steps);
+    free(program->step_of);
+    free(program->in_head);
+    free(program->members);
+    *program = (Program){0};
+}

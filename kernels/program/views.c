@@ -1,0 +1,222 @@
+/* A node that only moves elements costs nothing in two ways. Its output can be a view of its input,
+ * or its input can be written straight to where its output needs it. The second is decided first,
+ * from the graph's outputs back, since it is the only way for a concat. */
+#include "kernels/program/views.h"
+
+/* Kernels load four elements at a time where they can. */
+#define USUAL_VECTOR 4
+
+typedef struct {
+    Program *program;
+    const Graph *graph;
+    bool *settled; /* by tensor: where it lies is final */
+} Placing;
+
+View own_view(const Graph *graph, int tensor)
+{
+    const Tensor *stored = &graph->tensors[tensor];
+    return view_in_layout(&stored->shape, tensor_layout(graph, stored));
+}
+
+bool is_convenient(const Graph *graph, int tensor, const View *view)
+{
+    const Shape *shape = &graph->tensors[tensor].shape;
+    View own = own_view(graph, tensor);
+    int32_t usual[MAX_RANK], strides[MAX_RANK], others = view->offset, length = 1;
+    if (!view_strides(&own, shape, usual) || !view_strides(view, shape, strides))
+        return false;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (usual[axis] != 1)
+            others |= strides[axis];
+        else if (strides[axis] == 1)
+            length = shape->dims[axis];
+        else
+            return false;
+    }
+    return others % USUAL_VECTOR == 0 || length % USUAL_VECTOR != 0;
+}
+
+static const Node *producer_of(const Graph *graph, int tensor)
+{
+    return graph_producer(graph, tensor) < 0 ? NULL : &graph->nodes[graph_producer(graph, tensor)];
+}
+
+static bool stored_alike(const Stored *a, const Stored *b)
+{
+    return a->home == b->home && view_equal(&a->view, &b->view);
+}
+
+/* Where a node's output, if it lies at `whole`, needs one of its inputs. */
+static bool find_part(const Graph *graph, const Node *node, int slot, Stored whole, Stored *ret)
+{
+    *ret = whole;
+    return node->op->part(graph, node, slot, &ret->view);
+}
+
+static bool has_part_at(const Program *program, const Node *node, int slot, Stored whole)
+{
+    Stored part;
+    const Graph *graph = program->graph;
+    return same_encoding(node_input(graph, node, slot), node_output(graph, node)) &&
+           find_part(graph, node, slot, whole, &part) &&
+           stored_alike(&part, &program->stored[node->inputs[slot]]);
+}
+
+bool part_is_in_place(const Program *program, const Node *node, int slot)
+{
+    return has_part_at(program, node, slot, program->stored[node->output]);
+}
+
+/* Kernels can write to any view, but only the node that asks for an awkward one may read it. */
+static bool try_to_place(const Placing *placing, int tensor, Stored wanted)
+{
+    const Graph *graph = placing->graph;
+    const Node *producer = producer_of(graph, tensor);
+    if (placing->settled[tensor] ||
+        !(graph_sole_reader(graph, tensor) || is_convenient(graph, tensor, &wanted.view)))
+        return false;
+    Stored part;
+    for (int slot = 0; producer->op->part && slot < producer->input_count; slot++)
+        if (!find_part(graph, producer, slot, wanted, &part))
+            return false;
+    placing->program->stored[tensor] = wanted;
+    placing->settled[tensor] = placing->settled[wanted.home] = true;
+    return true;
+}
+
+/* A larger tensor that starts where `first` lies, with the same strides. */
+static bool extend(const Graph *graph, int first, Stored stored, int larger, Stored *ret)
+{
+    int32_t strides[MAX_RANK];
+    const Shape *shape = &graph->tensors[larger].shape;
+    if (!view_strides(&stored.view, &graph->tensors[first].shape, strides) ||
+        shape->rank != graph->tensors[first].shape.rank)
+        return false;
+    *ret = (Stored){stored.home, view_of_strides(shape, strides, stored.view.offset)};
+    return is_convenient(graph, larger, &ret->view);
+}
+
+/* A later concat may have laid the same inputs side by side already, as in a DenseNet. */
+static bool adopt_parts(const Placing *placing, const Node *node)
+{
+    Program *program = placing->program;
+    int first = node->inputs[0];
+    Stored whole;
+    if (placing->settled[node->output] || program->stored[first].home == first ||
+        !extend(placing->graph, first, program->stored[first], node->output, &whole))
+        return false;
+    for (int slot = 0; slot < node->input_count; slot++)
+        if (!has_part_at(program, node, slot, whole))
+            return false;
+    program->stored[node->output] = whole;
+    return placing->settled[node->output] = true;
+}
+
+/* Where the inputs from `first` on are the pieces of one tensor in their order, as after a split,
+ * that tensor can lie in the output. */
+static void place_source_of_pieces(const Placing *placing, const Node *node, int first, Stored part)
+{
+    const Graph *graph = placing->graph;
+    const Node *cut = producer_of(graph, node->inputs[first]);
+    Stored source;
+    if (!cut || !cut->op->view ||
+        !extend(graph, node->inputs[first], part, cut->inputs[0], &source))
+        return;
+    int64_t missing = shape_elements(&node_input(graph, cut, 0)->shape);
+    for (int slot = first; slot < node->input_count && missing > 0; slot++) {
+        const Node *piece = producer_of(graph, node->inputs[slot]);
+        Stored seen = source;
+        if (!piece || !piece->op->view || piece->inputs[0] != cut->inputs[0] ||
+            !piece->op->view(graph, piece, &seen.view) ||
+            !same_encoding(node_output(graph, piece), node_output(graph, node)) ||
+            !find_part(graph, node, slot, placing->program->stored[node->output], &part) ||
+            !stored_alike(&seen, &part))
+            return;
+        missing -= view_elements(&part.view);
+    }
+    if (missing == 0)
+        try_to_place(placing, cut->inputs[0], source);
+}
+
+static void place_parts(const Placing *placing, const Node *node)
+{
+    const Graph *graph = placing->graph;
+    for (int slot = 0; slot < node->input_count; slot++) {
+        Stored part;
+        if (!same_encoding(node_input(graph, node, slot), node_output(graph, node)) ||
+            !find_part(graph, node, slot, placing->program->stored[node->output], &part))
+            continue;
+        place_source_of_pieces(placing, node, slot, part);
+        try_to_place(placing, node->inputs[slot], part);
+    }
+}
+
+/* An output that is free to move stays a view of its input, unless that would be an awkward one. */
+static void place_input(const Placing *placing, const Node *node)
+{
+    const Graph *graph = placing->graph;
+    View forward = own_view(graph, node->inputs[0]);
+    if (!placing->settled[node->output] && node->op->view(graph, node, &forward) &&
+        is_convenient(graph, node->output, &forward))
+        return;
+    Stored wanted = placing->program->stored[node->output];
+    if (node->op->unview(graph, node, &wanted.view))
+        try_to_place(placing, node->inputs[0], wanted);
+}
+
+/* An awkward view still beats a copy for a kernel that reads each element once, and for pixels of
+ * so few channels that kernels load them one by one anyway. */
+static bool is_worth_viewing(const Graph *graph, int tensor, const View *view)
+{
+    const Shape *shape = &graph->tensors[tensor].shape;
+    const Node *reader = graph_sole_reader(graph, tensor);
+    int32_t strides[MAX_RANK];
+    View axes[MAX_RANK];
+    if (reader && (reader->op->kind == KIND_ELEMENT_WISE || reader->op->kind == KIND_REDUCTION))
+        return view_axes(view, shape, axes);
+    return is_convenient(graph, tensor, view) ||
+           (last_dimension(shape) < USUAL_VECTOR && view_strides(view, shape, strides));
+}
+
+/* Where a node's output would lie as a view of its input. */
+static bool view_input(const Program *program, const Node *node, Stored *ret)
+{
+    *ret = program->stored[node->inputs[0]];
+    return node->op->view && node->op->view(program->graph, node, &ret->view);
+}
+
+void place_tensors(Program *program)
+{
+    const Graph *graph = program->graph;
+    CLEANUP(free) bool *settled = must_calloc(graph->tensor_count, sizeof *settled);
+    Placing placing = {program, graph, settled};
+    for (int i = 0; i < graph->tensor_count; i++)
+        settled[i] = graph->tensors[i].kind != TENSOR_COMPUTED || graph_is_output(graph, i);
+
+    for (Step *step = program->steps + program->step_count; step-- > program->steps;) {
+        const Node *root = &graph->nodes[step->root];
+        if (root->op->part && !adopt_parts(&placing, root))
+            place_parts(&placing, root);
+        else if (root->op->unview)
+            place_input(&placing, root);
+    }
+    for (Step *step = program->steps; step < program->steps + program->step_count; step++) {
+        const Node *root = &graph->nodes[step->root];
+        Stored seen;
+        if (!settled[root->output] && view_input(program, root, &seen) &&
+            is_worth_viewing(graph, root->output, &seen.view))
+            program->stored[root->output] = seen;
+    }
+}
+
+void mark_views(Program *program)
+{
+    for (Step *step = program->steps; step < program->steps + program->step_count; step++) {
+        const Node *root = &program->graph->nodes[step->root];
+        Stored seen;
+        step->is_view = root->op->part || (view_input(program, root, &seen) &&
+                                           stored_alike(&seen, &program->stored[root->output]));
+        for (int slot = 0; root->op->part && slot < root->input_count; slot++)
+            step->is_view &= part_is_in_place(program, root, slot);
+    }
+}

@@ -1,0 +1,54 @@
+/* A recipe made ready to enqueue: its kernels created and their arguments bound, once. */
+#pragma once
+
+#include "kernels/recipe/family.h"
+#include "kernels/recipe/geometry.h"
+#include "kernels/runtime/storage.h"
+
+typedef struct {
+    cl_kernel kernel;
+    Geometry geometry;
+} BoundLaunch;
+
+typedef struct {
+    Device *device;
+    BoundLaunch *launches;
+    int launch_count;
+    Summation summation;
+} BoundRecipe;
+
+bool recipe_bind(Storage *storage, const Site *site, const Recipe *recipe, GroupShape shape,
+                 BoundRecipe *ret, Error *error);
+
+/* As far as one link of a chain; the site's `lead` gives all of it. */
+bool variant_bind(Storage *storage, const Site *site, const Variant *variant, int link,
+                  GroupShape shape, BoundRecipe *ret, Error *error);
+void bound_done(BoundRecipe *bound);
+
+/* Runs one work-group of each launch, to learn early whether the driver refuses it. */
+bool bound_try(const BoundRecipe *bound, Error *error);
+
+int bound_enqueue_count(const BoundRecipe *bound);
+
+/* The events at the two ends of some launches. */
+typedef struct {
+    cl_event first, last;
+} Span;
+
+enum { MARK_FIRST = 1, MARK_LAST = 2, MARK_BOTH = 3 };
+
+/* Enqueues the launches, and puts the events that `marks` asks for in `span`. */
+bool bound_enqueue(const BoundRecipe *bound, int marks, Span *span, Error *error);
+
+typedef struct {
+    cl_ulong start_ns, end_ns; /* both 0 where the clock is missing or makes no sense */
+} SpanTime;
+
+/* After device_finish: releases the events, and fails if their commands did. */
+bool span_finish(Device *device, Span *span, SpanTime *ret, Error *error);
+
+/* NAN unless the span is plausible for something that took `wall_ms` from outside. */
+double span_ms(SpanTime time, double wall_ms);
+
+/* The median of `repeats` runs (at most 16), by the event clock if it can be believed. */
+bool bound_time(const BoundRecipe *bound, int repeats, double *ret_ms, Error *error);

@@ -1,0 +1,39 @@
+"""Runs a recorded case: a folder with a model, its inputs, and another runtime's outputs."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from .client import Client, Json
+
+
+def case_request(client: Client, folder: Path) -> Json:
+    """Uploads the case's files, and gives its job. A large model lies beside the folder."""
+    case = json.loads((folder / "case.json").read_text())
+    model = folder / case["model"]
+    model = model if model.exists() else folder.parent / case["model"]
+    for path in model.parent.glob(f"{model.name}.data"):
+        client.upload(path.name, path)
+    client.upload(model.name, model)
+    for file in case["inputs"].values():
+        client.upload(file, folder / file)
+    tensors = {name: {"file": file} for name, file in case["inputs"].items()}
+    return {"model": model.name, "tensors": tensors, "keep": True, **case.get("job", {})}
+
+
+def case_error(client: Client, folder: Path, job: Json) -> float:
+    """The largest error of the job's outputs, as a share of what the case allows."""
+    case = json.loads((folder / "case.json").read_text())
+    worst = 0.0
+    for name, file in case["outputs"].items():
+        expected = np.load(folder / file)
+        actual = client.tensor(job, name).reshape(expected.shape).astype(np.float64)
+        finite = np.isfinite(expected)
+        floats = np.issubdtype(expected.dtype, np.floating)
+        allowed = case["tolerance"] * np.abs(expected[finite]).max(initial=0) if floats else 0
+        error = np.abs(actual[finite] - expected[finite]).max(initial=0)
+        if not np.array_equal(actual[~finite], expected[~finite]) or not error <= 1e300:
+            return float("inf")
+        worst = max(worst, error / allowed if allowed else float("inf") if error else 0.0)
+    return worst

@@ -1,0 +1,196 @@
+/* A kernel that writes zeros, drops a term or skips a fused node fails verification, for every
+ * operator, type and kind of fused step. The reference plays the faulty kernel. */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/program/program.h"
+#include "ops/verify.h"
+#include "tests/unit/job/job_support.h"
+#include "tests/unit/passes/sketch.h"
+
+typedef struct {
+    Graph *graph;
+    Subgraph nodes;
+    const Tensor *output;
+    Expected expected;
+    const char *job;
+    int caught, missed;
+} Suspect;
+
+static bool read_tensor(void *graph, int index, void *ret, Error *error)
+{
+    (void)error;
+    const Tensor *tensor = &((Graph *)graph)->tensors[index];
+    memcpy(ret, tensor->data, tensor_bytes(tensor));
+    return true;
+}
+
+static Expected evaluate(const Suspect *suspect)
+{
+    Expected expected = {0};
+    assert_succeeds(expect_nodes(&suspect->nodes, read_tensor, suspect->graph, &expected, &error));
+    return expected;
+}
+
+/* A fault that changes no bit is no fault. */
+static void judge(Suspect *suspect, const void *actual, const char *fault, const char *of)
+{
+    if (memcmp(actual, suspect->expected.values, tensor_bytes(suspect->output)) == 0)
+        return;
+    bool passed = compare_tensors(suspect->output, &suspect->expected, 0, actual).passed;
+    if (passed)
+        print_error("%s of %s passes in %s %s\n", fault, of, dtype_name(suspect->output->dtype),
+                    suspect->job);
+    suspect->missed += passed;
+    suspect->caught += !passed;
+}
+
+static void judge_graph(Suspect *suspect, const char *fault, const char *of)
+{
+    Expected faulty = evaluate(suspect);
+    judge(suspect, faulty.values, fault, of);
+    expected_done(&faulty);
+}
+
+/* The least that a kernel can lose is one element of one operand. */
+static void drop_a_term(Suspect *suspect, Tensor *operand)
+{
+    int64_t largest = 0;
+    for (int64_t i = 0; i < shape_elements(&operand->shape); i++)
+        if (element_get(operand->dtype, operand->data, i) >
+            element_get(operand->dtype, operand->data, largest))
+            largest = i;
+    double value = element_get(operand->dtype, operand->data, largest);
+    element_set(operand->dtype, operand->data, largest, 0);
+    judge_graph(suspect, "losing a term", operand->name);
+    element_set(operand->dtype, operand->data, largest, value);
+}
+
+static void skip_node(Suspect *suspect, Node *node)
+{
+    Node whole = *node;
+    node->params.activation = ACTIVATION_NONE;
+    judge_graph(suspect, "skipping the activation", node->name);
+    for (int slot = 0; slot < whole.input_count && whole.op->kind == KIND_ELEMENT_WISE; slot++) {
+        const Tensor *input = node_input(suspect->graph, &whole, slot);
+        const Tensor *output = node_output(suspect->graph, &whole);
+        *node = (Node){whole.name, &op_reshape, .inputs = {whole.inputs[slot]}, 1,
+                       .output = whole.output};
+        if (input->dtype == output->dtype && shape_equal(&input->shape, &output->shape))
+            judge_graph(suspect, "skipping all", node->name);
+    }
+    *node = whole;
+}
+
+static int check_step(Graph *graph, const Step *step, const char *job)
+{
+    const Tensor *output = &graph->tensors[step->output];
+    Summation loosest = output->dtype == DTYPE_F16 ? SUM_IN_HALF : SUM_BY_WINOGRAD;
+    Suspect suspect = {graph, {graph, step->nodes, step->node_count, loosest}, output, .job = job};
+    suspect.expected = evaluate(&suspect);
+    CLEANUP(free) void *zeros = must_calloc(tensor_bytes(output), 1);
+    judge(&suspect, zeros, "zeroing all", output->name);
+    for (int i = 0; i < step->node_count; i++) {
+        Node *node = &graph->nodes[step->nodes[i]];
+        skip_node(&suspect, node);
+        for (int slot = 0; slot < node->input_count; slot++)
+            if (node->inputs[slot] != NO_TENSOR)
+                drop_a_term(&suspect, &graph->tensors[node->inputs[slot]]);
+    }
+    expected_done(&suspect.expected);
+    assert_true(suspect.caught > 0);
+    return suspect.missed;
+}
+
+/* In every type that the job can have. Gives the number of faults that passed. */
+static int check_job(const char *text, int step_count)
+{
+    int missed = 0, types = 0;
+    for (DType dtype = DTYPE_F32; dtype <= DTYPE_QASYMM8_SIGNED; dtype++) {
+        CLEANUP(json_decref) json_t *body = quoted_json(text);
+        if (!json_object_get(body, "dtype"))
+            json_object_set_new(body, "dtype", json_string(dtype_name(dtype)));
+        CLEANUP(job_free) Job *job = NULL;
+        CLEANUP(graph_free) Graph *graph = NULL;
+        Error refusal;
+        if (!job_parse(body, &job, &refusal) ||
+            !job_build(job, NULL, BUILD_DATA, &NEVER_CANCELLED, &graph, &refusal))
+            continue;
+        sketch_evaluate(graph);
+        Program program = program_lower(graph);
+        assert_int_equal(program.step_count, step_count);
+        for (int i = 0; i < program.step_count; i++)
+            missed += check_step(graph, &program.steps[i], text);
+        program_done(&program);
+        types++;
+    }
+    if (types == 0)
+        print_error("%s is refused in every type\n", text);
+    return missed + (types == 0);
+}
+
+static void every_operator_is_checked_tightly(void **state)
+{
+    (void)state;
+    int missed = 0;
+    for (const Operator *const *op = OPERATORS; *op; op++)
+        missed += check_job((*op)->example, 1);
+    assert_int_equal(missed, 0);
+}
+
+static void every_fused_step_is_checked_tightly(void **state)
+{
+    (void)state;
+    static const char *const ROOTS[] = {
+        "{'op':'conv2d','name':'r','params':{'filters':24,'kernel':3,'pad':1}}",
+        "{'op':'depthwise_conv2d','name':'r','params':{'kernel':3,'pad':1}}",
+        "{'op':'avg_pool2d','name':'r','params':{'kernel':3,'stride':1,'pad':1}}",
+        "{'op':'resize_bilinear','name':'r','params':{'size':[9,9]}}",
+        "{'op':'mean','name':'r','params':{'keep_dims':true}}",
+        "{'op':'fully_connected','name':'r','params':{'units':24}}",
+        "{'op':'leaky_relu','name':'r'}",
+    };
+    static const char *const TAILS[] = {
+        "{'op':'relu'}",
+        "{'op':'hard_swish'}",
+        "{'op':'logistic','name':'s'},{'op':'mul','inputs':['r','s']}",
+        "{'op':'logistic','name':'t'},{'op':'add','inputs':['r','t']},{'op':'leaky_relu'}",
+    };
+    int missed = 0;
+    for (size_t i = 0; i < COUNT_OF(ROOTS) * COUNT_OF(TAILS); i++) {
+        CLEANUP(free)
+        char *job =
+            must_format("{'graph':{'inputs':[{'name':'x','shape':[2,6,6,24]}],'layers':[%s,%s]}}",
+                        ROOTS[i / COUNT_OF(TAILS)], TAILS[i % COUNT_OF(TAILS)]);
+        missed += check_job(job, 1);
+    }
+    missed +=
+        check_job("{'dtype':'f16','graph':{'inputs':[{'name':'x','shape':[1,6,6,24]},"
+                  "{'name':'g','shape':[1,1,1,24]}],'layers':[{'op':'mul','inputs':['x','g']},"
+                  "{'op':'relu'},{'op':'conv2d','params':{'filters':8,'kernel':1}}]}}",
+                  1);
+    assert_int_equal(missed, 0);
+}
+
+static void a_large_input_does_not_excuse_a_small_output(void **state)
+{
+    (void)state;
+    assert_int_equal(check_job("{'op':'mul','dtype':'f32','input':[1,8,8,8],'tensors':{"
+                               "'input':{'range':[50,100]},'input2':{'range':[1e-8,3e-8]}}}",
+                               1),
+                     0);
+    assert_int_equal(check_job("{'op':'logistic','dtype':'f32','input':[1,8,8,8],"
+                               "'tensors':{'input':{'range':[-5e6,5e6]}}}",
+                               1),
+                     0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_operator_is_checked_tightly),
+        cmocka_unit_test(every_fused_step_is_checked_tightly),
+        cmocka_unit_test(a_large_input_does_not_excuse_a_small_output),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
