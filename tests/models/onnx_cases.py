@@ -74,6 +74,11 @@ def pooling(net: OnnxModel) -> Case:
     )
 
 
+@in_opsets(20)
+def gelu(net: OnnxModel) -> Case:
+    return net.case(net("Gelu", image(net)))
+
+
 @in_opsets(7, 13)
 def matrix_products(net: OnnxModel) -> Case:
     a, stack = net.input(3, 4), net.input(2, 3, 4)

@@ -1,5 +1,6 @@
 /* ONNX's element-wise layers, matrix products, normalization and reductions. */
 #include <math.h>
+#include <string.h>
 
 #include "ops/import/onnx/reader.h"
 
@@ -45,6 +46,13 @@ static bool convert_unary(OnnxLayer *layer)
         *number = onnx_real(layer, field->name, *number);
     }
     return lower_unary(layer->importer, op, &params, &layer->inputs[0], layer->outputs);
+}
+
+static bool convert_gelu(OnnxLayer *layer)
+{
+    const char *approximate = onnx_text(layer, "approximate", "none");
+    return strcmp(approximate, "none") == 0 ? convert_unary(layer)
+                                            : onnx_refuse_text(layer, "approximate", approximate);
 }
 
 /* False if the bound is not known at import. */
@@ -246,6 +254,7 @@ const OnnxRule ONNX_ARITHMETIC_RULES[] = {
     {"Exp", convert_unary, 1, 1, RULE_FLOATS, &op_exp},
     {"HardSigmoid", convert_unary, 1, 1, RULE_FLOATS, &op_hard_sigmoid},
     {"HardSwish", convert_unary, 1, 1, RULE_FLOATS, &op_hard_swish},
+    {"Gelu", convert_gelu, 1, 1, RULE_FLOATS, &op_gelu},
     {"Clip", convert_clip, 1, 3, RULE_FLOATS},
     {"MatMul", convert_matmul, 2, 2, RULE_FLOATS},
     {"Gemm", convert_gemm, 2, 3, RULE_FLOATS},

@@ -51,6 +51,9 @@ ROW(hard_sigmoid, "alpha*x + beta, held between 0 and 1.",
 ROW(hard_swish, "x * relu6(x + 3) / 6.",
     x * (held(x + 3, 0, 6) / 6), "x * (held(T, x + 3.0f, 0, 6) * (1.0f / 6))", 8 * fabs(r),
     .row.code = hard_swish_codes, .gain_before = 2)
+ROW(gelu, "x times the share of a standard normal distribution that lies below x.",
+    x / 2 * erfc(-x * M_SQRT1_2), "0.5f * x * erfc(-x * M_SQRT1_2_F)", (40 + 2 * x * x) * fabs(r),
+    .gain_before = 2)
 ROW(exp, "The exponential. Float only.",
     exp(x), "exp(x)", 16 * fabs(r), .row.float_only = true)
 ROW(quantize, "Turns floats, or 8-bit codes, into codes of the output's scale.",

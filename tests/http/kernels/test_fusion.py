@@ -2,6 +2,7 @@
 
 import numpy as np
 from models.case import assert_outputs, job_for, outputs_of
+from models.onnx_cases import CASES
 from models.onnx_model import OnnxModel, run_onnxruntime
 
 HOW = {"device": "cl0", "tune": "off", "measure": {"runs": 1}, "keep": True}
@@ -64,3 +65,14 @@ def test_a_deliberate_infinity_is_right(daemon):
     case = net.case(net("Softmax", masked), masked)
     job = daemon.run(job_for(daemon, case, **HOW))
     assert_outputs(outputs_of(daemon, job), run_onnxruntime(case))
+
+
+def test_gelu_fuses_into_a_convolution(daemon):
+    case = CASES["gelu-20"]()
+    job = daemon.run(job_for(daemon, case, **HOW))
+    assert_outputs(outputs_of(daemon, job), run_onnxruntime(case))
+    layers = {layer["op"]: layer for layer in job["result"]["layers"]}
+    assert (layers["gelu"]["launches"], layers["gelu"]["fused_into"]) == (
+        0,
+        layers["conv2d"]["name"],
+    )
