@@ -145,7 +145,7 @@ def against_pytorch(bench: Bench, names: list[str]) -> None:
             bench.daemon.upload(f"{name}.onnx", Path(folder, f"{name}.onnx"))
             ours = bench.run({"model": f"{name}.onnx"})
             ratios.append(median(ours) / float(theirs))
-            launches = sum(layer["launches"] for layer in ours["layers"])
+            launches = sum(layer.get("launches", 0) for layer in ours["layers"])
             setup_s = round(ours["setup_ms"]["total"] / 1e3)
             row(name, median(ours), float(theirs), ratios[-1], launches, setup_s, roofline(ours))
     row("geometric mean", "", "", statistics.geometric_mean(ratios), "", "", "")
