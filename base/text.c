@@ -32,6 +32,14 @@ void text_make_utf8(char *text)
     }
 }
 
+bool text_is_utf8(const char *text)
+{
+    for (int length; *text; text += length)
+        if (!(length = sequence_length((const unsigned char *)text)))
+            return false;
+    return true;
+}
+
 bool text_has_word(const char *list, const char *word)
 {
     size_t length = strlen(word);

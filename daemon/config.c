@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "formats/job/suite.h"
 
 #define MAX_CONFIG_BYTES (1u << 20)
@@ -62,12 +62,10 @@ static const Field CONFIG_FIELDS[] = {
     {0},
 };
 
-static char *trim(char *text)
+static char *lower_case(char *text)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
-        *--end = '\0';
+    for (char *letter = text; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
     return text;
 }
 
@@ -102,8 +100,9 @@ static void add_items(json_t *values, const char *key, char *items)
 {
     if (!json_object_get(values, key))
         json_object_set_new(values, key, json_array());
-    for (char *item; (item = strsep(&items, ","));)
-        if (*(item = unquote(trim(item))))
+    /* The quotes may stand around each item, or around all of them. */
+    for (char *item; (item = strsep(&items, ",\""));)
+        if (*(item = text_trim(item)))
             json_array_append_new(json_object_get(values, key), json_string(item));
 }
 
@@ -124,14 +123,16 @@ static bool check_value(const char *key, const char *text, Error *error)
 static bool read_line(char *line, json_t *values, Error *error)
 {
     cut_comment(line);
-    CLEANUP(json_decref) json_t *as_utf8 = json_string(line);
-    if (!as_utf8)
+    if (!text_is_utf8(line))
         return fail(error, ERROR_SYNTAX, "the line is not UTF-8");
-    char *key = trim(strsep(&line, "="));
+    char *key = text_trim(strsep(&line, "="));
     if (!line)
         return !*key || fail(error, ERROR_SYNTAX, "expected \"key = value\", got \"%.60s\"", key);
 
-    char *text = is_list(key) ? trim(line) : unquote(trim(line));
+    lower_case(key);
+    char *text = unquote(text_trim(line));
+    if (strcmp(key, "worker_cpus") == 0)
+        lower_case(text);
     if (!check_value(key, text, error))
         return false;
     if (is_list(key))
@@ -146,14 +147,11 @@ static bool read_line(char *line, json_t *values, Error *error)
 static bool read_file(const char *path, json_t *values, Error *error)
 {
     CLEANUP(free) char *text = NULL;
-    size_t size;
-    if (!file_read(path, MAX_CONFIG_BYTES, &text, &size, error))
+    if (!text_file_read(path, MAX_CONFIG_BYTES, &text, error))
         return false;
-    if (strlen(text) != size)
-        return fail(error, ERROR_SYNTAX, "%s is not UTF-8 text", path);
-    char *rest = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
-    for (int number = 1; rest; number++)
-        if (!read_line(strsep(&rest, "\n"), values, error))
+    char *rest = text, *line;
+    for (int number = 1; (line = text_next_line(&rest)); number++)
+        if (!read_line(line, values, error))
             return fail_within(error, "%s, line %d", path, number);
     return true;
 }

@@ -5,10 +5,9 @@
 #include <nettle/memops.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "api/http/token_file.h"
 #include "base/sha256.h"
 
-#define MAX_TOKEN_FILE_BYTES (1u << 20)
 #define BLANKS " \t\r"
 
 /* Only hashes are kept: they all have one length, so comparing them takes one time. */
@@ -23,34 +22,25 @@ struct Access {
     char host_name[HOST_NAME_MAX + 1];
 };
 
-/* No error quotes the line, which may hold a secret. */
-static bool read_token_line(Access *access, char *line, Error *error)
-{
-    char *rest;
-    const char *secret = strtok_r(line, BLANKS, &rest);
-    if (!secret || secret[0] == '#')
-        return true;
-    const char *word = strtok_r(NULL, BLANKS, &rest);
-    bool read_only = word && strcasecmp(word, "read") == 0;
-    if (read_only)
-        word = strtok_r(NULL, BLANKS, &rest);
-    if (word && word[0] != '#')
-        return fail(error, ERROR_INVALID, "a token may be followed only by the word \"read\"");
-    *APPEND(access->tokens, access->token_count) =
-        (Token){digest_of(secret, strlen(secret)), read_only};
-    return true;
-}
-
+/* No error quotes a line, which may hold a secret. */
 static bool read_tokens(Access *access, const char *path, Error *error)
 {
-    CLEANUP(free) char *text = NULL;
-    if (!file_read(path, MAX_TOKEN_FILE_BYTES, &text, NULL, error))
-        return fail_within(error, "token file");
-    char *rest = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
-    for (int number = 1; rest; number++)
-        if (!read_token_line(access, strsep(&rest, "\n"), error))
-            return fail_within(error, "%s, line %d", path, number);
-    return access->token_count || fail(error, ERROR_INVALID, "%s holds no token", path);
+    CLEANUP(token_file_done) TokenFile file = {0};
+    if (!token_file_read(path, &file, error))
+        return false;
+    for (const TokenLine *token = file.tokens; token < file.tokens + file.count; token++) {
+        if (token->has_stray_word)
+            return fail(error, ERROR_INVALID,
+                        "%s, line %d: a token may be followed only by the word \"read\"", path,
+                        token->line);
+        if (!token->read_only && strcasecmp(token->secret, "read") == 0)
+            return fail(error, ERROR_INVALID,
+                        "%s, line %d: the word \"read\" goes after its token, on the same line",
+                        path, token->line);
+        *APPEND(access->tokens, access->token_count) =
+            (Token){digest_of(token->secret, strlen(token->secret)), token->read_only};
+    }
+    return true;
 }
 
 bool access_open(const char *token_file, Access **ret, Error *error)

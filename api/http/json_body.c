@@ -3,58 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/fields.h"
 #include "base/file.h"
-
-#define UTF8_BOM "\xef\xbb\xbf"
-
-typedef enum { UTF8, UTF16_LITTLE, UTF16_BIG } Encoding;
-
-/* Without a mark, the zero half of the first character gives UTF-16 away. */
-static Encoding detect_encoding(const uint8_t *bytes, size_t size)
-{
-    if (size < 2)
-        return UTF8;
-    if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
-        return UTF16_LITTLE;
-    if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]))
-        return UTF16_BIG;
-    return UTF8;
-}
-
-static void add_utf8(Buffer *text, uint32_t code)
-{
-    static const uint8_t LEAD[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    uint8_t bytes[4] = {LEAD[extra] | code >> 6 * extra};
-    for (int i = 1; i <= extra; i++)
-        bytes[i] = 0x80 | (code >> 6 * (extra - i) & 0x3f);
-    buffer_add(text, bytes, extra + 1);
-}
-
-static bool decode_utf16(const uint8_t *bytes, size_t size, Encoding encoding, Buffer *text,
-                         Error *error)
-{
-    if (size % 2)
-        return fail(error, ERROR_SYNTAX,
-                    "the body starts like UTF-16, but has an odd number of bytes; send the file "
-                    "with curl --data-binary, since -d drops some");
-    uint32_t high = 0;
-    for (size_t i = 0; i < size; i += 2) {
-        uint32_t unit =
-            encoding == UTF16_BIG ? bytes[i] << 8 | bytes[i + 1] : bytes[i + 1] << 8 | bytes[i];
-        bool is_low = (unit & 0xfc00) == 0xdc00;
-        if (is_low != (high != 0))
-            return fail(error, ERROR_SYNTAX, "the body is not valid UTF-16 at byte %zu", i);
-        if (is_low)
-            unit = 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff));
-        high = unit < 0x10000 && (unit & 0xfc00) == 0xd800 ? unit : 0;
-        if (!high)
-            add_utf8(text, unit);
-    }
-    return true;
-}
+#include "base/text_file.h"
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -162,13 +113,13 @@ static bool is_deeper(json_t *value, int levels)
 bool json_body_parse(const char *bytes, size_t size, json_t **ret, Error *error)
 {
     CLEANUP(buffer_done) Buffer text = {0};
-    Encoding encoding = detect_encoding((const uint8_t *)bytes, size);
-    if (encoding == UTF8)
-        buffer_add(&text, bytes, size);
-    else if (!decode_utf16((const uint8_t *)bytes, size, encoding, &text, error))
+    bool is_whole;
+    if (!text_decode(bytes, size, &text, &is_whole, error))
         return false;
-    if (text.size && starts_with(text.bytes, UTF8_BOM))
-        buffer_consume(&text, strlen(UTF8_BOM));
+    if (!is_whole)
+        return fail(error, ERROR_SYNTAX,
+                    "the body starts like UTF-16, but holds half of a character; send the file "
+                    "with curl --data-binary, since -d drops some bytes");
     if (!text.size)
         return fail(error, ERROR_SYNTAX, "the body is empty; it must be a JSON object");
 

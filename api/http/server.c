@@ -10,7 +10,7 @@
 #include "api/http/writes.h"
 #include "api/routes/events.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/text_file.h"
 
 #define MAX_PEM_BYTES (1u << 20)
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
@@ -40,9 +40,8 @@ static bool read_tls_files(Api *api, Error *error)
     const ApiOptions *options = &api->options;
     if (!options->tls_certificate)
         return true;
-    return (file_read(options->tls_certificate, MAX_PEM_BYTES, &api->tls_certificate, NULL,
-                      error) &&
-            file_read(options->tls_key, MAX_PEM_BYTES, &api->tls_key, NULL, error)) ||
+    return (text_file_read(options->tls_certificate, MAX_PEM_BYTES, &api->tls_certificate, error) &&
+            text_file_read(options->tls_key, MAX_PEM_BYTES, &api->tls_key, error)) ||
            fail_within(error, "TLS");
 }
 

@@ -6,14 +6,14 @@
 
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
+#include "base/text.h"
 
 #define MAX_NAME_BYTES 255
 
 /* Clients save files under these names, so those that would mean something to them are refused. */
 static bool check_name(const char *name, Error *error)
 {
-    CLEANUP(json_decref) json_t *as_utf8 = json_string(name);
-    bool valid = as_utf8 && strlen(name) <= MAX_NAME_BYTES && strcmp(name, ".") != 0 &&
+    bool valid = text_is_utf8(name) && strlen(name) <= MAX_NAME_BYTES && strcmp(name, ".") != 0 &&
                  strcmp(name, "..") != 0;
     for (const unsigned char *byte = (const unsigned char *)name; valid && *byte; byte++)
         valid = *byte >= ' ' && *byte != 0x7f && *byte != '/' && *byte != '\\';

@@ -198,8 +198,8 @@ static json_t *top_classes(const Side *side, int64_t classes)
            (index = next_best(tensor, side->outputs.bytes, classes, stored, index)) >= 0) {
         stored = element_get(tensor->dtype, side->outputs.bytes, index);
         json_array_append_new(top, json_pack("{s:I, s:o, s:f}", "index", (json_int_t)index, "label",
-                                             json_text(labels_name(side->labels, index, classes)),
-                                             "score", quant.scale * (stored - quant.zero_point)));
+                                             json_text(labels_name(side->labels, index)), "score",
+                                             quant.scale * (stored - quant.zero_point)));
     }
     return top;
 }
@@ -226,10 +226,7 @@ static void add_top_classes(const Side *side, json_t *result)
                     tensor->name, dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
         return;
     }
-    if (llabs(classes - side->labels->count) > 1)
-        warning_add(side->warnings, "labels_mismatch",
-                    "%s has %d labels, but there are %lld classes.", side->job->labels,
-                    side->labels->count, (long long)classes);
+    labels_fit(side->labels, classes, side->job->labels, side->warnings);
     json_object_set_new(result, "top", top_classes(side, classes));
 }
 

@@ -3,11 +3,9 @@
 #include <curl/curl.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "api/http/token_file.h"
 
 #define DEFAULT_PORT "8470"
-#define MAX_TOKEN_FILE_BYTES (1 << 20)
-#define UTF8_BOM "\xef\xbb\xbf"
 
 DEFINE_CLEANUP(CURLU, curl_url_cleanup)
 DEFINE_CLEANUP(char, curl_free)
@@ -57,26 +55,13 @@ bool settings_url(const char *address, char **ret, bool *ret_is_loopback, Error 
 /* The daemon's own token file will do: this takes its first full token, or else its first. */
 static bool read_token_file(const char *path, char **ret, Error *error)
 {
-    CLEANUP(free) char *text = NULL;
-    if (!file_read(path, MAX_TOKEN_FILE_BYTES, &text, NULL, error))
+    CLEANUP(token_file_done) TokenFile file = {0};
+    if (!token_file_read(path, &file, error))
         return false;
-    const char *chosen = NULL;
-    char *rest = text + (strncmp(text, UTF8_BOM, 3) == 0 ? 3 : 0);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        char *position;
-        const char *token = strtok_r(line, " \t\r", &position);
-        if (!token || *token == '#')
-            continue;
-        const char *mark = strtok_r(NULL, " \t\r", &position);
-        bool is_full = !mark || strcasecmp(mark, "read") != 0;
-        if (is_full || !chosen)
-            chosen = token;
-        if (is_full)
-            break;
-    }
-    if (!chosen)
-        return fail(error, ERROR_INVALID, "%s holds no token", path);
-    *ret = must_strdup(chosen);
+    int chosen = 0;
+    while (chosen < file.count && file.tokens[chosen].read_only)
+        chosen++;
+    *ret = must_strdup(file.tokens[chosen < file.count ? chosen : 0].secret);
     return true;
 }
 
