@@ -7,6 +7,7 @@
 
 #include "api/http/token_file.h"
 #include "base/sha256.h"
+#include "base/text.h"
 
 #define BLANKS " \t\r"
 
@@ -89,6 +90,13 @@ static bool is_our_host(const Api *api, const char *host)
            strcasecmp(name, local_name) == 0 || is_listed(api->options.allowed_hosts, name);
 }
 
+/* The scheme is left out, since a proxy may have ended TLS. */
+static bool is_own_origin(const Request *request, const char *origin)
+{
+    const char *separator = strstr(origin, "://"), *host = request_header(request, "Host");
+    return separator && host && strcasecmp(separator + 3, host) == 0;
+}
+
 bool access_check_origin(Request *request, Error *error)
 {
     const Api *api = request->api;
@@ -99,11 +107,7 @@ bool access_check_origin(Request *request, Error *error)
                       "the Host \"%.100s\" is not this machine's; add it to allowed_hosts", host);
 
     const char *origin = request_header(request, "Origin");
-    if (!origin)
-        return true;
-    /* The scheme is left out, since a proxy may have ended TLS. */
-    const char *separator = strstr(origin, "://");
-    if (separator && host && strcasecmp(separator + 3, host) == 0)
+    if (!origin || is_own_origin(request, origin))
         return true;
     if (!is_listed(api->options.allowed_origins, origin))
         return refuse(request, 403, error,
@@ -112,11 +116,42 @@ bool access_check_origin(Request *request, Error *error)
     return true;
 }
 
+/* Browsers send Sec-Fetch-Site only to loopback and over HTTPS; elsewhere the Referer must do. */
+static bool is_from_foreign_page(const Request *request)
+{
+    const char *site = request_header(request, "Sec-Fetch-Site");
+    const char *referrer = request_header(request, "Referer") ?: "";
+    const char *separator = strstr(referrer, "://");
+    size_t length = separator ? separator + 3 - referrer + strcspn(separator + 3, "/") : 0;
+    CLEANUP(free) char *origin = must_format("%.*s", (int)length, referrer);
+    bool is_foreign =
+        site ? !text_has_word("same-origin none", site) : length && !is_own_origin(request, origin);
+    return is_foreign && !is_listed(request->api->options.allowed_origins, origin);
+}
+
+static bool follows_link(const Request *request)
+{
+    const char *destination = request_header(request, "Sec-Fetch-Dest");
+    return destination ? strcmp(destination, "document") == 0
+                       : strstr(request_header(request, "Accept") ?: "", "text/html") != NULL;
+}
+
+/* An image or a frame sends no Origin. Its page cannot read the answer, but makes us work. */
+static bool check_page(Request *request, Error *error)
+{
+    bool takes_links = !(request->route && request->route->costly);
+    return request_header(request, "Origin") || !is_from_foreign_page(request) ||
+           (takes_links && follows_link(request)) ||
+           refuse(request, 403, error,
+                  "a page of another site asked for this; open the address yourself, or add the "
+                  "site to allowed_origins");
+}
+
 bool access_check_token(Request *request, bool writes, Error *error)
 {
     const Access *access = request->api->access;
     if (!access->token_count)
-        return true;
+        return check_page(request, error);
     const char *header = request_header(request, "Authorization");
     if (!header || strncasecmp(header, "Bearer ", 7) != 0)
         return refuse(request, 401, error, "send a token, as \"Authorization: Bearer TOKEN\"");

@@ -11,5 +11,5 @@ DEFINE_CLEANUP(Access, access_free)
 /* Sets the request's `origin` if that is an allowed foreign one. */
 bool access_check_origin(Request *request, Error *error);
 
-/* Sets the request's `read_only`. */
+/* Sets the request's `read_only`. Without tokens, it refuses what another site's page asks for. */
 bool access_check_token(Request *request, bool writes, Error *error);

@@ -30,6 +30,7 @@ typedef struct {
     bool text_id;      /* {id} is not a number */
     bool idempotent;   /* takes Idempotency-Key */
     bool public;       /* needs no token */
+    bool costly;       /* too much work to start from a link on another site */
     Answer answers[6]; /* beyond the errors that any such route can give */
 } Route;
 

@@ -76,6 +76,7 @@ const Route SERVICE_ROUTES[] = {
     {"GET", "/v1/daemon", get_daemon, "getDaemon", "Read the daemon's version, name and limits",
      .answers = {{200, "The daemon.", "Daemon"}}},
     {"GET", "/v1/backup", get_backup, "getBackup", "Download a consistent copy of the database",
+     .costly = true,
      .answers = {{200, "The database, as of one moment. Uploads are not in it.", SQLITE_MEDIA_TYPE},
                  {429, "Another backup is being made."},
                  {507, "The disk has no room for the copy."}}},

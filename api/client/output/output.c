@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/client/output/lava.h"
 #include "api/client/output/text.h"
 
 #define OUTPUT_OPTIONS(formats)                                                                    \
@@ -109,6 +110,10 @@ bool output_flush(Output *output, Error *error)
     if (output->stream && output->format == FORMAT_CSV)
         make_csv_printable(&output->text, isatty(fileno(output->stream)));
     size_t size = output->text.size;
+    if (size && output->format == FORMAT_LAVA && !output->path) {
+        CLEANUP(free) char *signals = buffer_take(&output->text);
+        return lava_send_signals(signals, stdout, error);
+    }
     if (!output->stream || fwrite(output->text.bytes ?: "", 1, size, output->stream) != size ||
         fflush(output->stream) != 0)
         return fail_errno(error, "cannot write %s", output->path ?: "the output");

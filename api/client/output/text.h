@@ -1,16 +1,8 @@
-/* Text for people. Tags, names and errors come from other users, and a control character in one
- * could rewrite the screen or forge a line of a log, so all of them pass through here. */
+/* Text for people. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/json.h"
-
-/* Spells out control characters and those that change the text's direction, as \u001b: JSON reads
- * that back. Those in `kept` stay as they are, and what is not UTF-8 becomes '?'. */
-void add_printable(Buffer *text, const char *untrusted, const char *kept);
-
-/* The columns that printable text takes on a terminal. */
-int text_width(const char *text);
+#include "base/printable.h"
 
 /* One printable line on standard error. */
 PRINTF_LIKE(1) void say(const char *format, ...);

@@ -75,6 +75,22 @@ def test_another_origin_or_host_is_refused(daemon):
         daemon.request("GET", "/v1/daemon", headers=headers).expect(200)
 
 
+def test_another_site_cannot_make_a_browser_start_work(daemon):
+    image = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}
+    frame = {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "iframe", "Accept": "text/html"}
+    plain_image = {"Referer": "http://other.example/page", "Accept": "image/*"}
+    links = [image | {"Sec-Fetch-Dest": "document"}, plain_image | {"Accept": "text/html"}]
+    own = [{"Sec-Fetch-Site": "none"}, {"Sec-Fetch-Site": "same-origin"}, {"Referer": daemon.url}]
+    paths = ["/v1/backup", "/v1/models/lenet", "/"]
+    for cases, statuses in [
+        ([image, frame, plain_image], [403, 403, 200]),
+        (links, [403, 200, 200]),
+        (own, [200, 200, 200]),
+    ]:
+        for headers in cases:
+            assert [daemon.request("GET", path, None, headers).status for path in paths] == statuses
+
+
 def test_origins_and_hosts_can_be_allowed(make_daemon):
     config = {"allowed_origins": ["https://a.example", "https://b.example/"]}
     daemon = make_daemon(opencl=False, config={**config, "allowed_hosts": "board.example"})
@@ -87,6 +103,8 @@ def test_origins_and_hosts_can_be_allowed(make_daemon):
         response.expect(status)
         assert response.headers["Access-Control-Allow-Origin"] == "https://b.example"
     daemon.request("GET", "/v1/jobs", headers={"Origin": "https://b.example.org"}).expect(403)
+    embedded = {"Sec-Fetch-Site": "cross-site", "Referer": "https://a.example/page"}
+    daemon.request("GET", "/v1/jobs", headers=embedded).expect(200)
     daemon.request("GET", "/v1/jobs", headers={"Host": "board.example:80"}).expect(200)
 
 
