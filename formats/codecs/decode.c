@@ -1,5 +1,4 @@
 /* Picks a decoder, and turns what it gives upright. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "formats/codecs/bytes.h"
@@ -7,26 +6,6 @@
 
 #define TAG_ORIENTATION 0x112
 #define TIFF_ENTRY_SIZE 12
-
-bool image_allocate(Image *image, int64_t width, int64_t height, Error *error)
-{
-    if (width < 1 || height < 1)
-        return fail(error, ERROR_INVALID, "the image is empty: %" PRId64 "x%" PRId64 " pixels",
-                    width, height);
-    if (width > MAX_IMAGE_SIDE || height > MAX_IMAGE_SIDE || width * height > MAX_IMAGE_PIXELS)
-        return fail(error, ERROR_TOO_LARGE,
-                    "an image of %" PRId64 "x%" PRId64 " pixels is over the limit of %d a side and "
-                    "%" PRId64 " in all",
-                    width, height, MAX_IMAGE_SIDE, MAX_IMAGE_PIXELS);
-    *image = (Image){(int32_t)width, (int32_t)height, checked_alloc(width * height * 3, error)};
-    return image->pixels;
-}
-
-void image_done(Image *image)
-{
-    free(image->pixels);
-    *image = (Image){0};
-}
 
 int exif_orientation(const uint8_t *tiff, size_t size)
 {
@@ -45,27 +24,45 @@ int exif_orientation(const uint8_t *tiff, size_t size)
     return ORIENTATION_UPRIGHT;
 }
 
-static bool turn_upright(const Image *stored, int orientation, Image *ret, Error *error)
+static bool is_transposed(const Decoded *decoded)
 {
-    bool transposed = orientation >= 5;
-    bool flips_columns = orientation == 2 || orientation == 3 || orientation >= 7;
-    bool flips_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-    if (!image_allocate(ret, transposed ? stored->height : stored->width,
-                        transposed ? stored->width : stored->height, error))
-        return false;
+    return decoded->orientation >= 5;
+}
 
-    uint8_t *pixel = ret->pixels;
-    for (int32_t y = 0; y < ret->height; y++) {
-        for (int32_t x = 0; x < ret->width; x++, pixel += 3) {
-            size_t column = transposed ? y : x, row = transposed ? x : y;
-            if (flips_columns)
-                column = stored->width - 1 - column;
-            if (flips_rows)
-                row = stored->height - 1 - row;
-            memcpy(pixel, stored->pixels + (row * stored->width + column) * 3, 3);
-        }
-    }
-    return true;
+bool decoded_begin(Decoded *decoded, int64_t width, int64_t height, bool interlaced, Error *error)
+{
+    if (!image_check_size(width, height, error))
+        return false;
+    decoded->width = (int32_t)width;
+    decoded->height = (int32_t)height;
+    decoded->is_held_whole = interlaced || is_transposed(decoded);
+    return image_allocate(&decoded->stored, width, decoded->is_held_whole ? height : 1, error) &&
+           image_allocate(&decoded->narrowed, decoded->wanted_width,
+                          is_transposed(decoded) ? width : height, error);
+}
+
+uint8_t *decoded_row(const Decoded *decoded, int32_t y)
+{
+    return image_row(&decoded->stored, decoded->is_held_whole ? y : 0).first;
+}
+
+/* `line` is the stored row or column with this index, which is a row of the upright picture. */
+static void narrow(Decoded *decoded, Line line, int32_t index)
+{
+    int code = decoded->orientation;
+    bool flips_columns = code == 2 || code == 3 || code >= 7;
+    bool flips_rows = code == 3 || code == 4 || code == 6 || code == 7;
+    bool runs_backwards = is_transposed(decoded) ? flips_rows : flips_columns;
+    bool counts_from_end = is_transposed(decoded) ? flips_columns : flips_rows;
+    const Image *narrowed = &decoded->narrowed;
+    line_resample(runs_backwards ? line_reversed(line) : line,
+                  image_row(narrowed, counts_from_end ? narrowed->height - 1 - index : index));
+}
+
+void decoded_end_row(Decoded *decoded, int32_t y)
+{
+    if (!decoded->is_held_whole)
+        narrow(decoded, image_row(&decoded->stored, 0), y);
 }
 
 static bool decode(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error)
@@ -79,15 +76,17 @@ static bool decode(const uint8_t *bytes, size_t size, Decoded *decoded, Error *e
     return fail(error, ERROR_UNSUPPORTED, "the file is not a JPEG, PNG, PPM or PGM image");
 }
 
-bool image_decode(const void *bytes, size_t size, Image *ret, Error *error)
+bool image_decode(const void *bytes, size_t size, int32_t width, Image *ret, Error *error)
 {
-    Decoded decoded = {.orientation = ORIENTATION_UPRIGHT};
+    Decoded decoded = {.orientation = ORIENTATION_UPRIGHT, .wanted_width = width};
     bool done = decode(bytes, size, &decoded, error);
-    if (done && decoded.orientation == ORIENTATION_UPRIGHT) {
-        *ret = decoded.image;
-        return true;
-    }
-    done = done && turn_upright(&decoded.image, decoded.orientation, ret, error);
-    image_done(&decoded.image);
+    for (int32_t i = 0; done && decoded.is_held_whole && i < decoded.narrowed.height; i++)
+        narrow(&decoded, (is_transposed(&decoded) ? image_column : image_row)(&decoded.stored, i),
+               i);
+    image_done(&decoded.stored);
+    if (done)
+        *ret = decoded.narrowed;
+    else
+        image_done(&decoded.narrowed);
     return done;
 }

@@ -1,48 +1,22 @@
-/* From a decoded photo to a network's input. */
+/* From a photo to a network's input. */
 #include "formats/codecs/image.h"
 
 #include <math.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "formats/codecs/decoders.h"
 
-/* Resamples one line of pixels with a triangle filter, which widens when it shrinks so that every
- * source pixel counts. Positions are in units of 1 / (2 * to) source pixels, where all is whole. */
-static void resample_line(const uint8_t *source, int64_t from, uint8_t *target, int64_t to,
-                          size_t stride)
+static bool read_resized(const void *bytes, size_t size, int32_t width, int32_t height, Image *ret,
+                         Error *error)
 {
-    int64_t reach = 2 * MAX(from, to);
-    for (int64_t j = 0; j < to; j++) {
-        int64_t centre = (2 * j + 1) * from;
-        int64_t first = MAX((centre - reach) / (2 * to), 0);
-        int64_t last = MIN((centre + reach) / (2 * to), from - 1);
-        int64_t sums[3] = {0}, total = 0;
-        for (int64_t i = first; i <= last; i++) {
-            int64_t weight = MAX(reach - llabs((2 * i + 1) * to - centre), 0);
-            total += weight;
-            for (int channel = 0; channel < 3; channel++)
-                sums[channel] += weight * source[i * stride + channel];
-        }
-        for (int channel = 0; channel < 3; channel++)
-            target[j * stride + channel] = (uint8_t)((sums[channel] + total / 2) / MAX(total, 1));
-    }
-}
-
-bool image_resize(const Image *image, int32_t width, int32_t height, Image *ret, Error *error)
-{
-    Image narrowed;
-    if (!image_allocate(&narrowed, width, image->height, error))
+    CLEANUP(image_done) Image narrowed = {0};
+    if (!image_decode(bytes, size, width, &narrowed, error) ||
+        !image_allocate(ret, width, height, error))
         return false;
-    for (size_t y = 0; y < (size_t)image->height; y++)
-        resample_line(image->pixels + y * image->width * 3, image->width,
-                      narrowed.pixels + y * width * 3, width, 3);
-
-    bool allocated = image_allocate(ret, width, height, error);
-    for (size_t x = 0; allocated && x < (size_t)width; x++)
-        resample_line(narrowed.pixels + x * 3, image->height, ret->pixels + x * 3, height,
-                      (size_t)width * 3);
-    image_done(&narrowed);
-    return allocated;
+    for (int32_t x = 0; x < width; x++)
+        line_resample(image_column(&narrowed, x), image_column(ret, x));
+    return true;
 }
 
 typedef struct {
@@ -117,13 +91,13 @@ static void choose_quantization(Tensor *tensor, const Preprocess *preprocess)
             dtype_min_code(tensor->dtype) + (int32_t)CLAMP(mean / 3 + 0.5, 0, 255);
 }
 
-bool tensor_fill_from_image(Tensor *tensor, const Image *image, const Preprocess *preprocess,
-                            Error *error)
+bool tensor_fill_from_image(Tensor *tensor, const void *bytes, size_t size,
+                            const Preprocess *preprocess, Error *error)
 {
     Geometry geometry;
     Image resized;
     if (!find_geometry(&tensor->shape, &geometry, error) || !tensor_allocate(tensor, error) ||
-        !image_resize(image, geometry.width, geometry.height, &resized, error))
+        !read_resized(bytes, size, geometry.width, geometry.height, &resized, error))
         return false;
     store_first_image(tensor, geometry, resized.pixels, preprocess);
     image_done(&resized);

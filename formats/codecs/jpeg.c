@@ -28,6 +28,11 @@ static void on_error(j_common_ptr info)
     error_set(reader->error,
               info->err->msg_code == JERR_OUT_OF_MEMORY ? ERROR_NO_MEMORY : ERROR_INVALID, "",
               "cannot read the JPEG image: %s", message);
+    if (info->err->msg_code == JERR_NO_BACKING_STORE)
+        error_set(reader->error, ERROR_TOO_LARGE, "",
+                  "holding the progressive JPEG image takes more than the %ld bytes that this "
+                  "machine has for an image",
+                  info->mem->max_memory_to_use);
     longjmp(reader->escape, 1);
 }
 
@@ -69,9 +74,9 @@ static void inks_to_rgb(const uint8_t *inks, bool adobe, int32_t width, uint8_t 
             *pixels++ = (uint8_t)(((inks[channel] ^ flip) * (inks[3] ^ flip) + 127) / 255);
 }
 
-static bool read_pixels(struct jpeg_decompress_struct *info, Image *image, Error *error)
+static bool read_pixels(struct jpeg_decompress_struct *info, Decoded *decoded, Error *error)
 {
-    if (!image_allocate(image, info->image_width, info->image_height, error))
+    if (!decoded_begin(decoded, info->image_width, info->image_height, false, error))
         return false;
     bool inks = info->out_color_space == JCS_CMYK;
     if (!inks)
@@ -79,12 +84,13 @@ static bool read_pixels(struct jpeg_decompress_struct *info, Image *image, Error
     jpeg_start_decompress(info);
 
     JSAMPARRAY ink_row =
-        info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE, image->width * 4, 1);
-    for (size_t y = 0; y < info->output_height; y++) {
-        JSAMPROW row = image->pixels + y * image->width * 3;
+        info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE, decoded->width * 4, 1);
+    for (int32_t y = 0; y < decoded->height; y++) {
+        JSAMPROW row = decoded_row(decoded, y);
         jpeg_read_scanlines(info, inks ? ink_row : &row, 1);
         if (inks)
-            inks_to_rgb(ink_row[0], info->saw_Adobe_marker, image->width, row);
+            inks_to_rgb(ink_row[0], info->saw_Adobe_marker, decoded->width, row);
+        decoded_end_row(decoded, y);
     }
     return true;
 }
@@ -96,11 +102,13 @@ static bool read_jpeg(Reader *reader, const uint8_t *bytes, size_t size, Decoded
         return false;
     jpeg_create_decompress(info);
     info->progress = &reader->progress;
+    /* A progressive image is held whole. */
+    info->mem->max_memory_to_use = (long)image_memory_limit();
     jpeg_mem_src(info, bytes, size);
     jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(info, TRUE);
     decoded->orientation = find_orientation(info);
-    return read_pixels(info, &decoded->image, reader->error);
+    return read_pixels(info, decoded, reader->error);
 }
 
 bool decode_jpeg(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error)

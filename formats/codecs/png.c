@@ -31,7 +31,7 @@ static void on_read(png_structp png, png_bytep target, size_t size)
     source->left -= size;
 }
 
-static void read_pixels(png_structp png, png_infop info, const Image *image)
+static void read_pixels(png_structp png, png_infop info, Decoded *decoded)
 {
     png_set_expand(png);
     png_set_scale_16(png);
@@ -40,12 +40,15 @@ static void read_pixels(png_structp png, png_infop info, const Image *image)
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
 
-    size_t row_size = (size_t)image->width * 3;
+    size_t row_size = (size_t)decoded->width * 3;
     if (png_get_rowbytes(png, info) != row_size)
         png_error(png, "its pixels do not convert to RGB");
-    for (int pass = 0; pass < passes; pass++)
-        for (int32_t y = 0; y < image->height; y++)
-            png_read_row(png, image->pixels + y * row_size, NULL);
+    for (int pass = 0; pass < passes; pass++) {
+        for (int32_t y = 0; y < decoded->height; y++) {
+            png_read_row(png, decoded_row(decoded, y), NULL);
+            decoded_end_row(decoded, y);
+        }
+    }
 }
 
 static bool read_png(png_structp png, png_infop info, Decoded *decoded, Error *error)
@@ -53,15 +56,14 @@ static bool read_png(png_structp png, png_infop info, Decoded *decoded, Error *e
     if (setjmp(png_jmpbuf(png)))
         return false;
     png_read_info(png, info);
-    if (!image_allocate(&decoded->image, png_get_image_width(png, info),
-                        png_get_image_height(png, info), error))
-        return false;
-    read_pixels(png, info, &decoded->image);
-
     png_uint_32 exif_size;
     png_bytep exif;
     if (png_get_eXIf_1(png, info, &exif_size, &exif))
         decoded->orientation = exif_orientation(exif, exif_size);
+    if (!decoded_begin(decoded, png_get_image_width(png, info), png_get_image_height(png, info),
+                       png_get_interlace_type(png, info) != PNG_INTERLACE_NONE, error))
+        return false;
+    read_pixels(png, info, decoded);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "formats/codecs/bytes.h"
 #include "formats/codecs/decoders.h"
 
@@ -45,18 +46,23 @@ static int64_t take_sample(Reader *reader)
     return (int64_t)load_unsigned(reader->at - size, size, true);
 }
 
-static bool read_samples(Reader *reader, int channels, const Image *image, Error *error)
+static bool read_samples(Reader *reader, int channels, Decoded *decoded, Error *error)
 {
     int copies = 3 / channels;
-    int64_t count = (int64_t)image->width * image->height * channels;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t sample = take_sample(reader);
-        if (sample < 0 || sample > reader->white)
-            return fail(error, ERROR_INVALID,
-                        "sample %" PRId64 " of the PPM or PGM image is missing or above %" PRId64,
-                        i, reader->white);
-        memset(image->pixels + i * copies,
-               (int)((sample * 255 + reader->white / 2) / reader->white), copies);
+    int64_t count = (int64_t)decoded->width * channels;
+    for (int32_t y = 0; y < decoded->height; y++) {
+        uint8_t *row = decoded_row(decoded, y);
+        for (int64_t i = 0; i < count; i++) {
+            int64_t sample = take_sample(reader);
+            if (sample < 0 || sample > reader->white)
+                return fail(error, ERROR_INVALID,
+                            "sample %" PRId64
+                            " of the PPM or PGM image is missing or above %" PRId64,
+                            y * count + i, reader->white);
+            memset(row + i * copies, (int)((sample * 255 + reader->white / 2) / reader->white),
+                   copies);
+        }
+        decoded_end_row(decoded, y);
     }
     return true;
 }
@@ -70,7 +76,7 @@ bool decode_pnm(const uint8_t *bytes, size_t size, Decoded *decoded, Error *erro
     if (reader.white < 1 || reader.white > 65535 || reader.at == reader.end)
         return fail(error, ERROR_INVALID,
                     "a PPM or PGM header needs a width, a height and a maximum from 1 to 65535");
-    if (!image_allocate(&decoded->image, width, height, error))
+    if (!decoded_begin(decoded, width, height, false, error))
         return false;
 
     /* One byte ends the header, but some programs on Windows write CRLF there. */
@@ -82,5 +88,5 @@ bool decode_pnm(const uint8_t *bytes, size_t size, Decoded *decoded, Error *erro
                     "the PPM or PGM image is truncated: its pixels need %" PRId64
                     " bytes, and it has %td",
                     needed, reader.end - reader.at);
-    return read_samples(&reader, channels, &decoded->image, error);
+    return read_samples(&reader, channels, decoded, error);
 }

@@ -114,6 +114,21 @@ static void reduce_tensors(json_t *workload, const json_t *files)
         json_object_del(workload, "tensors");
 }
 
+/* The key changes only objects, so lists of numbers, which may be millions long, are shared. */
+static json_t *copy_objects(json_t *value)
+{
+    if (!json_is_object(value) && !json_is_object(json_array_get(value, 0)))
+        return json_incref(value);
+    json_t *copy = json_copy(value), *child;
+    size_t index;
+    const char *key;
+    json_array_foreach (value, index, child)
+        json_array_set_new(copy, index, copy_objects(child));
+    json_object_foreach (value, key, child)
+        json_object_set_new(copy, key, copy_objects(child));
+    return copy;
+}
+
 static json_t *workload_of(const Job *job, const json_t *files)
 {
     static const char *const KEYS[] = {"op",      "model", "graph",     "dtype",  "layout",
@@ -123,8 +138,7 @@ static json_t *workload_of(const Job *job, const json_t *files)
     json_t *workload = json_pack("{s:i}", "generator", GENERATOR_VERSION);
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         if (member_given(request, KEYS[i]))
-            json_object_set_new(workload, KEYS[i],
-                                json_deep_copy(json_object_get(request, KEYS[i])));
+            json_object_set_new(workload, KEYS[i], copy_objects(json_object_get(request, KEYS[i])));
 
     /* Either field can repeat what the other says. */
     if (job->kind == JOB_OP)

@@ -1,5 +1,6 @@
 #include "ops/import/import.h"
 
+#include "base/system.h"
 #include "ops/import/onnx/onnx.h"
 #include "ops/import/tflite/tflite.h"
 
@@ -33,6 +34,7 @@ bool import_model(const void *bytes, size_t size, const ImportOptions *options, 
                   Error *error)
 {
     Importer importer = {.graph = graph_new(LAYOUT_NHWC), .options = *options, .error = error};
+    importer.options.max_constant_bytes = options->max_constant_bytes ?: usable_memory_bytes() / 2;
     bool imported = read_model(&importer, bytes, size) && finish(importer.graph, error);
     if (imported)
         *ret = TAKE(importer.graph);

@@ -6,7 +6,10 @@
 typedef struct {
     int32_t batch; /* 0 keeps the model's own, or 1 where that is symbolic */
     Shape input;   /* of the first input, in the model's order of axes; rank 0 keeps its own */
-    uint64_t max_constant_bytes; /* of weights and folded constants together; 0 allows 8 GiB */
+    /* Of weights and folded constants together. 0 allows half of the usable memory, since a plan
+     * makes a copy. */
+    uint64_t max_constant_bytes;
+    bool shapes_only; /* the graph will not be run, so a repeated constant may be left as zeros */
 } ImportOptions;
 
 /* Tells TFLite from ONNX by content. The graph's layout is LAYOUT_NHWC, its inputs and outputs

@@ -131,7 +131,8 @@ bool build_upload(Build *build, Graph **ret, Error *error)
 
     bool channels_first = !is_tflite(&file);
     job->keeps_own_axes = channels_first && !member_given(job->body, "layout");
-    ImportOptions options = {.batch = job->batch, .input = job->input};
+    ImportOptions options = {
+        .batch = job->batch, .input = job->input, .shapes_only = build->depth == BUILD_SHAPES};
     if (!job->keeps_own_axes) {
         Shape logical = shape_from_layout(&job->input, job->layout);
         options.input = shape_in_layout(&logical, channels_first ? LAYOUT_NCHW : LAYOUT_NHWC);

@@ -168,13 +168,8 @@ static bool load_image(const Build *build, const Preprocess *preprocess, Tensor 
                        Error *error)
 {
     CLEANUP_MAPPED MappedFile file = {0};
-    Image image;
-    if (!mapped_file_open(build->files, build->job->image, &file, error) ||
-        !image_decode(file.bytes, file.size, &image, error))
-        return false;
-    bool filled = tensor_fill_from_image(input, &image, preprocess, error);
-    image_done(&image);
-    return filled;
+    return mapped_file_open(build->files, build->job->image, &file, error) &&
+           tensor_fill_from_image(input, file.bytes, file.size, preprocess, error);
 }
 
 bool apply_image(const Build *build, Graph *graph, Error *error)

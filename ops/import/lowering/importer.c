@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 
-#define DEFAULT_MAX_CONSTANT_BYTES (UINT64_C(8) << 30)
 #define MAX_NAME_LENGTH 1024
 
 void importer_done(Importer *importer)
@@ -21,8 +20,6 @@ void importer_done(Importer *importer)
 static bool charge(Importer *importer, uint64_t bytes)
 {
     uint64_t limit = importer->options.max_constant_bytes;
-    if (limit == 0)
-        limit = DEFAULT_MAX_CONSTANT_BYTES;
     if (bytes > limit - importer->allocated_bytes)
         return fail(importer->error, ERROR_TOO_LARGE,
                     "the model's constants need more than the limit of %" PRIu64 " bytes", limit);
@@ -204,7 +201,9 @@ bool importer_add_constant(Importer *importer, const Value *value, int *ret_tens
     if (!charge(importer, tensor_bytes(&tensor) + scale_bytes) ||
         !tensor_allocate(&tensor, importer->error))
         return false;
-    value_copy(value, tensor.data);
+    /* Pages that are never written take no memory. */
+    if (!importer->options.shapes_only || !value_is_broadcast(value))
+        value_copy(value, tensor.data);
     if (value->channel_scales && value->role == ROLE_WEIGHTS) {
         tensor.channel_count = value->channel_count;
         tensor.channel_scales =
