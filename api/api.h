@@ -28,16 +28,18 @@ typedef struct {
     /* Jobs, leases, drains or files have changed in the store. */
     void (*store_changed)(void *context);
 
-    void (*tuning_imported)(void *context, const char *fingerprint, const json_t *records);
+    /* Records of this fingerprint, or with NULL of any, were imported or deleted. */
+    void (*tuning_changed)(void *context, const char *fingerprint, bool was_deleted);
 
-    /* Has a short-lived child run inspect_task. `done` is called once, after this has returned. */
-    void (*inspect)(void *context, json_t *task, InspectionDone *done, void *caller);
+    /* Has a short-lived child run inspect_task, and takes over the task's JSON text. `done` is
+     * called once, after this has returned. */
+    void (*inspect)(void *context, char *task, InspectionDone *done, void *caller);
 } Scheduler;
 
 /* Set from the config file; docs/configuration.md explains each. */
 typedef struct {
     int32_t max_body_mb, max_upload_mb, max_suite_jobs, max_queued_jobs;
-    int32_t max_connections, idle_timeout_s;
+    int32_t max_connections, idle_timeout_s, client_memory_mb;
 } Limits;
 
 /* All is borrowed for as long as the API lives. */

@@ -29,9 +29,7 @@ void buffer_format(Buffer *buffer, const char *format, ...)
     va_start(arguments, format);
     int size = vasprintf(&text, format, arguments);
     va_end(arguments);
-    if (size < 0)
-        abort();
-    buffer_add(buffer, text, size);
+    buffer_add(buffer, must_have(size < 0 ? NULL : text), size);
     free(text);
 }
 

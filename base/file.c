@@ -73,6 +73,17 @@ bool file_replace(const char *path, const void *bytes, size_t size, Error *error
     return replaced;
 }
 
+FileStamp file_stamp(const char *path)
+{
+    FileStamp stamp = {""};
+    struct stat status;
+    if (stat(path, &status) == 0)
+        snprintf(stamp.text, sizeof stamp.text, "%llu %lld %lld.%09ld",
+                 (unsigned long long)status.st_ino, (long long)status.st_size,
+                 (long long)status.st_ctim.tv_sec, (long)status.st_ctim.tv_nsec);
+    return stamp;
+}
+
 bool folder_create(const char *path, Error *error)
 {
     CLEANUP(free) char *partial = must_format("%s/", path);
@@ -96,6 +107,19 @@ bool folder_remove(const char *path, Error *error)
 {
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT)
         return fail_errno(error, "cannot remove %s", path);
+    return true;
+}
+
+static int remove_inner_entry(const char *path, const struct stat *status, int type,
+                              struct FTW *place)
+{
+    return place->level > 0 ? remove_entry(path, status, type, place) : 0;
+}
+
+bool folder_empty(const char *path, Error *error)
+{
+    if (nftw(path, remove_inner_entry, 16, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT)
+        return fail_errno(error, "cannot empty %s", path);
     return true;
 }
 

@@ -1,34 +1,32 @@
 #include "base/memory.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/log.h"
-
-static void *or_abort(void *memory)
+void *must_have(void *memory)
 {
-    if (!memory) {
-        log_error("out of memory");
-        abort();
-    }
-    return memory;
+    if (memory)
+        return memory;
+    fprintf(stderr, "%s: error: out of memory\n", program_invocation_short_name);
+    _exit(EXIT_OUT_OF_MEMORY);
 }
 
 void *must_calloc(size_t count, size_t size)
 {
-    return or_abort(calloc(MAX(count, 1), MAX(size, 1)));
+    return must_have(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *must_realloc(void *memory, size_t count, size_t size)
 {
-    return or_abort(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return must_have(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 
 char *must_strdup(const char *text)
 {
-    return or_abort(strdup(text));
+    return must_have(strdup(text));
 }
 
 char *must_format(const char *format, ...)
@@ -38,7 +36,7 @@ char *must_format(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return or_abort(length < 0 ? NULL : text);
+    return must_have(length < 0 ? NULL : text);
 }
 
 void *checked_alloc(uint64_t bytes, Error *error)

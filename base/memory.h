@@ -1,7 +1,8 @@
 /* Allocation and scope-bound clean-up.
  *
- * Bookkeeping uses the must_ functions, which abort when memory runs out: the queue survives a
- * crash. Anything whose size a user chooses goes through checked_alloc and fails politely. */
+ * Bookkeeping uses the must_ functions, which end the process when memory runs out: the queue
+ * survives that. Anything whose size a user chooses goes through checked_alloc and fails politely.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -18,7 +19,11 @@
 #define DIV_UP(value, step) (((value) + (step)-1) / (step))
 #define ROUND_UP(value, step) (DIV_UP(value, step) * (step))
 
+/* A status of its own, so that a parent can name the cause. */
+#define EXIT_OUT_OF_MEMORY 71
+
 #define RETURNS_NONNULL __attribute__((returns_nonnull))
+RETURNS_NONNULL void *must_have(void *memory);
 RETURNS_NONNULL void *must_calloc(size_t count, size_t size);
 RETURNS_NONNULL void *must_realloc(void *memory, size_t count, size_t size);
 RETURNS_NONNULL char *must_strdup(const char *text);

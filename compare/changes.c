@@ -9,7 +9,7 @@
 #define F32_DRIFT 1e-3
 #define F16_DRIFT 5e-2
 
-static const char *const WATCHED_FIELDS[] = {
+const char *const WATCHED_FIELDS[] = {
     "result.environment.board",
     "result.environment.kernel",
     "result.environment.device",
@@ -26,6 +26,7 @@ static const char *const WATCHED_FIELDS[] = {
     "request.tune",
     "request.conv_method",
     "request.measure.transfers",
+    NULL,
 };
 
 static json_t *member_at(const json_t *object, const char *path)
@@ -50,7 +51,7 @@ static bool differ_at(const json_t *a, const json_t *b, const char *path)
 json_t *job_changes(const json_t *from, const json_t *to)
 {
     json_t *changes = json_array();
-    for (size_t i = 0; i < COUNT_OF(WATCHED_FIELDS); i++) {
+    for (size_t i = 0; WATCHED_FIELDS[i]; i++) {
         const char *path = WATCHED_FIELDS[i];
         const char *name = strncmp(path, "result.", 7) == 0 ? path + 7 : path;
         if (differ_at(from, to, path))
@@ -63,7 +64,7 @@ json_t *job_changes(const json_t *from, const json_t *to)
 
 bool jobs_ran_alike(const json_t *a, const json_t *b)
 {
-    for (size_t i = 0; i < COUNT_OF(WATCHED_FIELDS); i++)
+    for (size_t i = 0; WATCHED_FIELDS[i]; i++)
         if (differ_at(a, b, WATCHED_FIELDS[i]))
             return false;
     return !differ_at(a, b, "device") && !differ_at(a, b, "result.workload");

@@ -3,6 +3,9 @@
 
 #include "base/json.h"
 
+/* The dotted paths of what job_changes looks at. The list ends with NULL. */
+extern const char *const WATCHED_FIELDS[];
+
 /* 8-bit outputs by checksum. Floats differ in their last bits between kernels, so they go by their
  * statistics. */
 bool results_match(const json_t *a, const json_t *b);

@@ -24,3 +24,7 @@ json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, cons
 /* Takes the finished jobs of one workload (`layers` may be left out), on any devices. Gives an
  * array of {"device", "points", "flags"}, with a flag for each step in time and changed output. */
 json_t *history_series(const json_t *jobs);
+
+/* All that compare_suites reads of a job, or a history does: a small part, since they take
+ * thousands at once. */
+json_t *compare_outline(const json_t *job, bool for_history);

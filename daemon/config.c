@@ -35,6 +35,8 @@ static const Field CONFIG_FIELDS[] = {
      .max = INT32_MAX},
     {"max_connections", &field_int, AT(api.limits.max_connections), .fallback = "2048", .min = 4,
      .max = 30000},
+    {"client_memory_mb", &field_int, AT(api.limits.client_memory_mb), .fallback = "96", .min = 8,
+     .max = 65536},
     {"idle_timeout_s", &field_int, AT(api.limits.idle_timeout_s), .fallback = "60", .min = 1,
      .max = DAY_S},
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_parse.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "daemon/check/check.h"
@@ -128,7 +129,7 @@ static bool list_devices(const Config *config, Error *error)
 
 int main(int count, char **words)
 {
-    json_object_seed(0);
+    json_start();
     if (count == 3 && strcmp(words[1], "--child") == 0)
         return run_child(words[2]);
 

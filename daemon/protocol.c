@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/json_parse.h"
+
 void message_frame(Buffer *stream, const char *text)
 {
     size_t size = strlen(text);
@@ -31,9 +33,8 @@ static bool read_length(const void *bytes, size_t *ret, Error *error)
 
 static bool parse(const char *bytes, size_t size, json_t **ret, Error *error)
 {
-    json_error_t problem;
-    *ret = json_loadb(bytes, size, 0, &problem);
-    return *ret || fail(error, ERROR_SYNTAX, "a message is not JSON: %s", problem.text);
+    return json_parse(bytes, size, 0, ret, NULL, error) ||
+           fail_within(error, "cannot read a message");
 }
 
 bool message_unframe(Buffer *stream, json_t **ret, Error *error)
@@ -97,9 +98,13 @@ bool message_receive(int socket, json_t **ret, Error *error)
         return fail(error, ERROR_IO, "a message was cut short");
     if (!read_length(&length, &size, error))
         return false;
-    CLEANUP(free) char *bytes = checked_alloc(size + 1, error);
-    if (!bytes || !receive_bytes(socket, bytes, size, &count, error))
+    CLEANUP(free) char *bytes = must_calloc(size + 1, 1);
+    if (!receive_bytes(socket, bytes, size, &count, error))
         return false;
-    return count == size ? parse(bytes, size, ret, error)
-                         : fail(error, ERROR_IO, "a message was cut short");
+    if (count < size)
+        return fail(error, ERROR_IO, "a message was cut short");
+    /* A child cannot go on without the message, and this way its parent learns why. */
+    if (!parse(bytes, size, ret, error) && error->kind == ERROR_NO_MEMORY)
+        must_have(NULL);
+    return *ret;
 }

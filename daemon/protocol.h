@@ -22,7 +22,7 @@
  *   > {"type": "job", "id", "request", "files", "keep_dir"}
  *   < {"type": "progress", "id", "progress": {"phase", "done", "total"}}
  *   < {"type": "tuning", "key", "record"}
- *   > {"type": "tuning", "records": {key: record}}, after an import
+ *   > {"type": "tuning", "records": {key: record}}, before the next job after an import
  *   > {"type": "cancel", "id"}
  *   < {"type": "finished", "id", "state": "done", "failed" or "cancelled", "error", "result",
  *      "samples", "trace", "kept", "restart"}

@@ -158,7 +158,13 @@ static const char VERSION_1[] =
 
     HUB_VERSION_1;
 
-const char *const MIGRATIONS[] = {VERSION_1, SEARCH_VERSION_2, NULL};
+/* A request with tensor values can be tens of megabytes, which SQLite would write again along with
+ * the result in its row. Those that are stored already stay in job_documents. */
+static const char VERSION_3[] = "CREATE TABLE job_requests ("
+                                " job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,"
+                                " request TEXT NOT NULL);";
+
+const char *const MIGRATIONS[] = {VERSION_1, SEARCH_VERSION_2, VERSION_3, NULL};
 
 static int latest_version(const char *const *migrations)
 {
@@ -205,4 +211,17 @@ bool schema_upgrade(Store *store, const char *const *migrations, Error *error)
         return true;
     bool applied = store_begin(store, error) && apply_steps(store, migrations, (int)version, error);
     return store_end(store, applied, error);
+}
+
+bool schema_upgrade_or_put_off(Store *store, Error *error)
+{
+    store->awaits_upgrade = false;
+    if (schema_upgrade(store, MIGRATIONS, error))
+        return sql_script(store, "DROP TABLE IF EXISTS temp.job_requests", error);
+    int64_t version;
+    store->awaits_upgrade =
+        error->kind == ERROR_NO_SPACE &&
+        sql_integer(store, "PRAGMA user_version", NULL, &version, error) && version == 2 &&
+        sql_script(store, "CREATE TEMP TABLE IF NOT EXISTS job_requests (job, request)", error);
+    return store->awaits_upgrade;
 }

@@ -13,7 +13,7 @@ bool sql_fail(sqlite3 *database, int status, int system_error, Error *error)
     bool from_system = status == SQLITE_IOERR || status == SQLITE_CANTOPEN;
     bool no_room = system_error == ENOSPC || system_error == EDQUOT || system_error == EFBIG;
     if (status == SQLITE_FULL || (from_system && no_room))
-        return fail(error, ERROR_NO_SPACE, "the disk that holds the state folder is full");
+        return fail_disk_full(error);
     if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
         return fail(error, ERROR_IO, "the database is corrupt (%s)", sqlite3_errstr(status));
     if (status == SQLITE_BUSY)
@@ -55,7 +55,9 @@ static int bind_value(sqlite3_stmt *statement, int index, const SqlValue *value)
 Rows sql_query(Store *store, const char *sql, const SqlValue *values)
 {
     Rows rows = {.store = store};
+    errno = 0;
     rows.status = prepare(store, sql, &rows.statement);
+    rows.system_error = errno;
     for (int i = 0; values && values[i].type && rows.status == SQLITE_OK; i++)
         rows.status = bind_value(rows.statement, i + 1, &values[i]);
     return rows;
@@ -98,7 +100,9 @@ int64_t row_integer(const Rows *rows, int column)
 
 const char *row_text(const Rows *rows, int column)
 {
-    return (const char *)sqlite3_column_text(rows->statement, column);
+    /* SQLite gives NULL for want of memory too, which must not pass for a missing value. */
+    bool is_null = sqlite3_column_type(rows->statement, column) == SQLITE_NULL;
+    return is_null ? NULL : must_have((void *)sqlite3_column_text(rows->statement, column));
 }
 
 json_t *row_parse(const Rows *rows, int column)

@@ -10,14 +10,19 @@ struct Store {
     sqlite3 *database;
     char *folder;
     int lock;
+    const char *vfs; /* NULL for SQLite's default */
     sqlite3_stmt **statements;
     size_t statement_count;
     int transaction_depth;
     int64_t seq, committed_seq; /* the SQL function next_seq() counts `seq` up */
     bool index_is_open;         /* from then on, commits keep the search index up to date */
+    bool awaits_upgrade;
     Uuid uuid;
     uint64_t temporary_count;
     json_t *released_files; /* {sha256: true} of uploads that may no longer be needed */
+
+    /* See room.h. */
+    bool lacks_reserve, is_freeing, has_free_pages;
 };
 
 typedef struct {
@@ -79,3 +84,6 @@ bool sql_map(Store *store, const char *sql, const SqlValue *values, json_t **ret
 
 /* Describes one of SQLite's failures; `system_error` is errno right after it. Returns false. */
 bool sql_fail(sqlite3 *database, int status, int system_error, Error *error);
+
+#define fail_disk_full(error)                                                                      \
+    fail(error, ERROR_NO_SPACE, "the disk that holds the state folder is full")

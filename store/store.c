@@ -4,10 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "store/files/files.h"
-#include "store/jobs/retention.h"
+#include "store/files/kept_tensors.h"
+#include "store/room.h"
 #include "store/schema.h"
 #include "store/search/index.h"
 #include "store/sql.h"
@@ -19,9 +22,11 @@
  * shows when it is met, as an error. */
 #define MAX_CHECKED_BYTES (INT64_C(64) << 20)
 
-/* FULL, since NORMAL may lose the last commits when power fails. */
+/* FULL, since NORMAL may lose the last commits when power fails. Debian's default of overwriting
+ * what is deleted would take as much room in the log as the deletion is to free. */
 static const char SETUP[] = "PRAGMA journal_mode = WAL;"
                             "PRAGMA synchronous = FULL;"
+                            "PRAGMA secure_delete = OFF;"
                             "PRAGMA foreign_keys = ON;"
                             "PRAGMA temp_store = MEMORY;"
                             "PRAGMA journal_size_limit = 8388608;";
@@ -98,7 +103,7 @@ static bool load_identity(Store *store, Error *error)
 static bool open_connection(Store *store, const char *path, int flags, Error *error)
 {
     flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    int status = sqlite3_open_v2(path, &store->database, flags, NULL);
+    int status = sqlite3_open_v2(path, &store->database, flags, store->vfs);
     if (status != SQLITE_OK)
         return sql_fail(store->database, status, errno, error);
     sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
@@ -122,14 +127,50 @@ static bool open_database(Store *store, const char *path, Error *error)
     if (store_database_bytes(store) == 0 &&
         !sql_script(store, "PRAGMA auto_vacuum = INCREMENTAL", error))
         return false;
-    return sql_script(store, SETUP, error) && schema_upgrade(store, MIGRATIONS, error) &&
+    return sql_script(store, SETUP, error) && schema_upgrade_or_put_off(store, error) &&
            load_identity(store, error) && store_open_index(store, error);
+}
+
+static void close_connection(Store *store)
+{
+    while (store->statement_count)
+        sqlite3_finalize(store->statements[--store->statement_count]);
+    sqlite3_close(TAKE(store->database));
+}
+
+/* The log's index is a file, which needs room. This way it is in memory, and other programs cannot
+ * open the database until the next start. */
+static bool open_without_room(Store *store, const char *path, Error *error)
+{
+    close_connection(store);
+    store->vfs = "unix-excl";
+    return open_database(store, path, error);
+}
+
+static off_t file_bytes(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : 0;
+}
+
+/* SQLite deletes a log whose database is gone, though it holds that database's last commits. */
+static bool spare_stray_log(const char *path, Error *error)
+{
+    CLEANUP(free) char *log = must_format("%s-wal", path);
+    if (file_bytes(path) || !file_bytes(log))
+        return true;
+    CLEANUP(free) char *aside = must_format("%s.%.8s", log, uuid_random().text);
+    if (rename(log, aside) < 0)
+        return fail_errno(error, "cannot move %s aside", log);
+    log_warning("%s is missing or empty. Its log, which has its last changes, is now %s", path,
+                aside);
+    return true;
 }
 
 static bool empty_temporary_folder(Store *store, Error *error)
 {
     CLEANUP(free) char *path = must_format("%s/tmp", store->folder);
-    return folder_remove(path, error) && folder_create(path, error);
+    return folder_create(path, error) && folder_empty(path, error);
 }
 
 bool store_open(const char *folder, Store **ret, Error *error)
@@ -137,14 +178,16 @@ bool store_open(const char *folder, Store **ret, Error *error)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* or each allocation takes a lock */
     CLEANUP(store_free) Store *store = must_calloc(1, sizeof *store);
     *store = (Store){.folder = must_strdup(folder), .lock = -1, .released_files = json_object()};
-    if (!folder_create(folder, error) || !lock_folder(store, error))
-        return false;
     CLEANUP(free) char *path = must_format("%s/nnbenchd.db", folder);
-    if (!open_database(store, path, error))
-        return fail_within(error, "cannot use %s", path);
-    if (!empty_temporary_folder(store, error) || !store_open_files(store, error) ||
-        !store_open_kept_tensors(store, error))
+    if (!folder_create(folder, error) || !lock_folder(store, error) ||
+        !empty_temporary_folder(store, error) || !spare_stray_log(path, error))
         return false;
+    if (!open_database(store, path, error) &&
+        (error->kind != ERROR_NO_SPACE || !open_without_room(store, path, error)))
+        return fail_within(error, "cannot use %s", path);
+    if (!store_open_files(store, error) || !store_open_kept_tensors(store, error))
+        return false;
+    store_take_reserve(store);
     *ret = TAKE(store);
     return true;
 }
@@ -153,9 +196,7 @@ void store_free(Store *store)
 {
     if (!store)
         return;
-    for (size_t i = 0; i < store->statement_count; i++)
-        sqlite3_finalize(store->statements[i]);
-    sqlite3_close(store->database);
+    close_connection(store);
     close_at_exit(&store->lock);
     json_decref(store->released_files);
     free(store->statements);
@@ -163,20 +204,56 @@ void store_free(Store *store)
     free(store);
 }
 
+static bool open_twin(const Store *store, Store **ret, Error *error)
+{
+    CLEANUP(store_free) Store *twin = must_calloc(1, sizeof *twin);
+    *twin = (Store){.folder = must_strdup(store->folder),
+                    .lock = -1,
+                    .vfs = store->vfs,
+                    .seq = store->seq,
+                    .committed_seq = store->seq,
+                    .index_is_open = true,
+                    .uuid = store->uuid};
+    if (!open_connection(twin, sqlite3_db_filename(store->database, "main"), 0, error) ||
+        !sql_script(twin, SETUP, error))
+        return false;
+    *ret = TAKE(twin);
+    return true;
+}
+
+/* Until its transaction ends, the connection sees the database as it is now. */
+static bool freeze(Store *store, Error *error)
+{
+    return sql_script(store, "BEGIN; SELECT 1 FROM settings LIMIT 1", error);
+}
+
+bool store_open_snapshot(const Store *store, Store **ret, Error *error)
+{
+    CLEANUP(store_free) Store *snapshot = NULL;
+    if (!open_twin(store, &snapshot, error) || !freeze(snapshot, error))
+        return false;
+    *ret = TAKE(snapshot);
+    return true;
+}
+
+static bool prepare_write(Store *store, Error *error)
+{
+    if (!store_prepare_room(store, error))
+        return false;
+    if (!store->awaits_upgrade || store->is_freeing)
+        return true;
+    return schema_upgrade_or_put_off(store, error) &&
+           (!store->awaits_upgrade || fail_disk_full(error));
+}
+
 bool store_open_writer(Store *store, Store **ret, Error *error)
 {
-    CLEANUP(store_free) Store *writer = must_calloc(1, sizeof *writer);
-    *writer = (Store){.folder = must_strdup(store->folder),
-                      .lock = -1,
-                      .seq = store->seq,
-                      .committed_seq = store->seq,
-                      .index_is_open = true,
-                      .uuid = store->uuid};
-    if (!open_connection(writer, sqlite3_db_filename(store->database, "main"), 0, error) ||
-        !sql_script(writer, SETUP, error) || !sql_script(writer, WRITER_SETUP, error))
+    CLEANUP(store_free) Store *writer = NULL;
+    if (!prepare_write(store, error) || !open_twin(store, &writer, error) ||
+        !sql_script(writer, WRITER_SETUP, error))
         return false;
-    /* An open transaction keeps what `store` reads in step with its `seq`. */
-    if (!sql_script(store, "BEGIN; SELECT 1 FROM settings LIMIT 1", error)) {
+    /* This keeps what `store` reads in step with its `seq`. */
+    if (!freeze(store, error)) {
         store_catch_up(store, writer);
         return false;
     }
@@ -190,9 +267,11 @@ void store_catch_up(Store *store, const Store *writer)
     store->seq = store->committed_seq = writer->committed_seq;
 }
 
-void store_checkpoint(Store *store)
+void store_checkpoint(Store *store, bool waits)
 {
+    sqlite3_busy_timeout(store->database, waits ? BUSY_TIMEOUT_MS : 0);
     sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
 }
 
 void store_watch_progress(Store *store, int (*callback)(void *context), void *context)
@@ -227,14 +306,20 @@ char *store_temporary_path(Store *store)
 
 bool store_begin(Store *store, Error *error)
 {
-    return store->transaction_depth++ > 0 || sql_run(store, "BEGIN IMMEDIATE", NULL, error);
+    bool has_begun =
+        store->transaction_depth > 0 ||
+        (prepare_write(store, error) && sql_run(store, "BEGIN IMMEDIATE", NULL, error));
+    store->transaction_depth++;
+    return has_begun;
 }
 
 bool store_end(Store *store, bool succeeded, Error *error)
 {
     if (--store->transaction_depth > 0)
         return succeeded;
-    if (succeeded && store_update_index(store, error) && sql_run(store, "COMMIT", NULL, error)) {
+    /* The index may lag by any amount, and so gets none of the reserve. */
+    if (succeeded && (store->lacks_reserve || store_update_index(store, error)) &&
+        store_claim_growth(store, error) && sql_run(store, "COMMIT", NULL, error)) {
         store->committed_seq = store->seq;
         return true;
     }
@@ -243,6 +328,6 @@ bool store_end(Store *store, bool succeeded, Error *error)
     store->seq = store->committed_seq;
     /* The log keeps the room that the failed write took, unless it is emptied. */
     if (error->kind == ERROR_NO_SPACE)
-        store_checkpoint(store);
+        store_checkpoint(store, false);
     return false;
 }

@@ -4,6 +4,10 @@
  *   files/        uploads, named by their SHA-256
  *   tensors/ID/   what a job with "keep" kept
  *   tmp/          emptied at each start
+ *   reserve       room for deletions on a full disk
+ *
+ * An upload or a tensor that this database knows nothing of is never deleted: it may be that of a
+ * database which was moved aside, or of one that is newer than a restored backup.
  *
  * A function that changes the store returns once the change would survive a power cut. */
 #pragma once
@@ -23,7 +27,13 @@ DEFINE_CLEANUP(Store, store_free)
  * store_catch_up. Then store_checkpoint on the writer spares `store` that work. */
 bool store_open_writer(Store *store, Store **ret, Error *error);
 void store_catch_up(Store *store, const Store *writer);
-void store_checkpoint(Store *store);
+
+/* Moves the log into the database and empties it, as far as readers allow or until it has waited a
+ * second for them. */
+void store_checkpoint(Store *store, bool waits);
+
+/* A connection that keeps reading the database as it is now. The log grows for as long. */
+bool store_open_snapshot(const Store *store, Store **ret, Error *error);
 
 /* Calls back now and then during long work, such as deleting old jobs. The callback must give
  * 0, and not use the store. NULL ends that. */

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/json_print.h"
 #include "formats/job/job.h"
+#include "formats/job/upload_check.h"
 
 bool blame_request(Error *error)
 {
@@ -14,6 +15,19 @@ bool blame_request(Error *error)
              error->kind != ERROR_IO)
         error->kind = ERROR_INVALID;
     return false;
+}
+
+bool check_uploads(const json_t *files, Error *error)
+{
+    if (uploads_check(files, TRUST_FOR_NEW_PLAN_MS, error))
+        return true;
+    error->kind = ERROR_CONFLICT;
+    return false;
+}
+
+bool blame_files_or_request(const json_t *files, Error *error)
+{
+    return check_uploads(files, error) && blame_request(error);
 }
 
 bool site_select_files(const json_t *site, const json_t *names, json_t **ret, Error *error)
@@ -138,7 +152,7 @@ bool admit_job(const json_t *body, const json_t *site, json_t **ret, Error *erro
     if (!choose_device(job, site, &device, error) ||
         !site_select_files(site, names, &files, error) ||
         !job_build(job, files, BUILD_SHAPES, NULL, &graph, error))
-        return blame_request(error);
+        return blame_files_or_request(files, error);
     *ret = describe(job, device, files);
     return true;
 }

@@ -21,3 +21,9 @@ bool site_select_files(const json_t *site, const json_t *names, json_t **ret, Er
 
 /* Makes a failure to read or build a model the request's fault. Returns false. */
 bool blame_request(Error *error);
+
+/* Fails with ERROR_CONFLICT if one of them is no longer what was uploaded. */
+bool check_uploads(const json_t *files, Error *error);
+
+/* A reader cannot tell a bad file from one that was damaged here, so this looks first. */
+bool blame_files_or_request(const json_t *files, Error *error);

@@ -1,17 +1,16 @@
 #include "api/admission/inspect.h"
 
-#include <fcntl.h>
 #include <string.h>
 
+#include "api/admission/admission_file.h"
 #include "api/admission/admit.h"
 #include "api/http/json_body.h"
-#include "base/buffer.h"
-#include "base/file.h"
 #include "base/json_print.h"
 #include "formats/job/job.h"
 #include "formats/job/suite.h"
 
 #define MAX_REMEMBERED_JOBS 1000
+#define MAX_REMEMBERED_JOB_BYTES (16u << 10)
 
 static bool describe_model(const json_t *body, const json_t *site, json_t **ret, Error *error)
 {
@@ -26,7 +25,7 @@ static bool describe_model(const json_t *body, const json_t *site, json_t **ret,
     }
     CLEANUP(graph_free) Graph *graph = NULL;
     if (!job_build(job, files, BUILD_SHAPES, NULL, &graph, error))
-        return blame_request(error);
+        return blame_files_or_request(files, error);
     CLEANUP(json_decref) json_t *request = job_request(job);
     *ret = json_pack("{s:O,s:b}", "name", json_object_get(request, "model"), "builtin",
                      !json_object_size(files));
@@ -45,27 +44,64 @@ static bool admit_remembering(const json_t *body, const json_t *site, json_t *se
         return true;
     if (!admit_job(body, site, ret, error))
         return false;
-    if (json_object_size(seen) < MAX_REMEMBERED_JOBS)
+    if (json_object_size(seen) < MAX_REMEMBERED_JOBS && strlen(text) <= MAX_REMEMBERED_JOB_BYTES)
         json_object_set(seen, key.hex, *ret);
     return true;
 }
 
-static bool write_entry(int output, const json_t *admission, size_t index, size_t total,
-                        bool dry_run, Error *error)
+/* The file that a task's jobs go to. */
+typedef struct {
+    FILE *file;
+    size_t total, written, largest;
+    bool dry_run;
+} Output;
+
+static void output_done_at_exit(Output *output)
 {
-    CLEANUP(buffer_done) Buffer text = {0};
-    if (dry_run) {
+    if (output->file)
+        fclose(output->file);
+}
+
+static bool output_open(Output *output, const json_t *task, Error *error)
+{
+    output->file = fopen(json_get_string(task, "output_path"), "r+e");
+    return output->file || fail_errno(error, "cannot store the request");
+}
+
+static bool output_add(Output *output, const json_t *admission, Error *error)
+{
+    size_t bytes = 0;
+    output->written++;
+    if (output->dry_run) {
         NewJob job = admission_to_job(admission);
-        if (index == 0)
-            buffer_format(&text, "{\"total\":%zu,\"jobs\":[", total);
-        buffer_format(&text, "%s%s", job.request ?: job.short_request,
-                      index + 1 < total ? "," : "]}\n");
-    } else {
-        CLEANUP(free) char *line = json_print(admission);
-        buffer_format(&text, "%s\n", line);
+        if (output->written == 1)
+            fprintf(output->file, "{\"total\":%zu,\"jobs\":[", output->total);
+        fputs(job.request ?: job.short_request, output->file);
+        fputs(output->written < output->total ? "," : "]}\n", output->file);
+    } else if (!admission_write(output->file, admission, &bytes, error)) {
+        return false;
     }
-    return write_all(output, text.bytes, text.size, error) ||
-           fail_within(error, "cannot store the suite");
+    output->largest = MAX(output->largest, bytes);
+    return !ferror(output->file) || fail_errno(error, "cannot store the request");
+}
+
+static bool output_finish(Output *output, json_t **ret, Error *error)
+{
+    if (fflush(output->file) != 0)
+        return fail_errno(error, "cannot store the request");
+    *ret = json_pack("{s:I,s:b,s:I,s:I}", "total", (json_int_t)output->total, "dry_run",
+                     output->dry_run, "bytes", (json_int_t)ftello(output->file), "largest",
+                     (json_int_t)output->largest);
+    return true;
+}
+
+static bool admit_large_job(const json_t *task, const json_t *body, json_t **ret, Error *error)
+{
+    CLEANUP(json_decref) json_t *admission = NULL;
+    CLEANUP(output_done) Output output = {.total = 1};
+    return admit_job(body, json_object_get(task, "site"), &admission, error) &&
+           output_open(&output, task, error) && output_add(&output, admission, error) &&
+           output_finish(&output, ret, error);
 }
 
 static bool expand(const json_t *task, const json_t *body, json_t **ret_jobs, bool *ret_dry_run,
@@ -75,7 +111,7 @@ static bool expand(const json_t *task, const json_t *body, json_t **ret_jobs, bo
     CLEANUP(json_decref) json_t *files = NULL;
     if (!site_select_files(json_object_get(task, "site"), names, &files, error) ||
         !suite_expand(body, files, ret_jobs, ret_dry_run, error))
-        return blame_request(error);
+        return blame_files_or_request(files, error);
     size_t total = json_array_size(*ret_jobs);
     size_t limit = (size_t)json_get_number(task, "max_jobs", 0);
     if (total > limit)
@@ -88,15 +124,12 @@ static bool admit_suite(const json_t *task, const json_t *body, Heartbeat *heart
                         json_t **ret, Error *error)
 {
     CLEANUP(json_decref) json_t *jobs = NULL;
-    bool dry_run = false;
-    if (!expand(task, body, &jobs, &dry_run, error))
+    CLEANUP(output_done) Output output = {0};
+    if (!expand(task, body, &jobs, &output.dry_run, error) || !output_open(&output, task, error))
         return false;
-    CLEANUP(close) int output = open(json_get_string(task, "output_path"), O_WRONLY | O_CLOEXEC);
-    if (output < 0)
-        return fail_errno(error, "cannot store the suite");
 
     CLEANUP(json_decref) json_t *seen = json_object();
-    size_t total = json_array_size(jobs), index;
+    size_t total = output.total = json_array_size(jobs), index;
     json_t *entry;
     json_array_foreach (jobs, index, entry) {
         heartbeat(context);
@@ -106,23 +139,28 @@ static bool admit_suite(const json_t *task, const json_t *body, Heartbeat *heart
             error_prefix(error, "job %zu of %zu", index + 1, total);
             return fail_under(error, "%s", json_get_string(entry, "pointer"));
         }
-        if (!write_entry(output, admission, index, total, dry_run, error))
+        if (!output_add(&output, admission, error))
             return false;
     }
-    *ret = json_pack("{s:I,s:b}", "total", (json_int_t)total, "dry_run", dry_run);
-    return true;
+    return output_finish(&output, ret, error);
 }
 
 bool inspect_task(const json_t *task, Heartbeat *heartbeat, void *context, json_t **ret,
                   Error *error)
 {
+    const char *kind = json_get_string(task, "kind");
+    const json_t *site = json_object_get(task, "site");
+    if (strcmp(kind, "files") == 0) {
+        *ret = json_true();
+        return check_uploads(json_object_get(site, "files"), error);
+    }
     CLEANUP(json_decref) json_t *body = json_incref(json_object_get(task, "body"));
     if (!body && !json_body_read(json_get_string(task, "body_path"), &body, error))
         return false;
-    const char *kind = json_get_string(task, "kind");
     if (strcmp(kind, "suite") == 0)
         return admit_suite(task, body, heartbeat, context, ret, error);
-    const json_t *site = json_object_get(task, "site");
-    return strcmp(kind, "model") == 0 ? describe_model(body, site, ret, error)
-                                      : admit_job(body, site, ret, error);
+    if (strcmp(kind, "model") == 0)
+        return describe_model(body, site, ret, error);
+    return json_object_get(task, "output_path") ? admit_large_job(task, body, ret, error)
+                                                : admit_job(body, site, ret, error);
 }

@@ -1,10 +1,12 @@
 /* The checks that the supervisor leaves to a short-lived child, because they read an upload or may
  * take long. A task is {"kind", "site" (see admit.h), and "body" or "body_path"}:
  *
- *   job    gives its admission.
+ *   suite  also takes "max_jobs" and "output_path". That file gets the admissions, as
+ *          admission_file.h has them, or for a dry run the whole reply. It gives {"total",
+ *          "dry_run", "bytes": of the file, "largest": the bytes of the largest admission}.
+ *   job    gives its admission, or with "output_path" does as for a suite of one.
  *   model  gives the graph of the job in `body`.
- *   suite  also takes "max_jobs" and "output_path", and gives {"total", "dry_run"}. That file gets
- *          an admission on each line, or for a dry run the whole reply. */
+ *   files  has no body, and checks that the site's files are what was uploaded. */
 #pragma once
 
 #include "base/json.h"

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/admission/admission_file.h"
 #include "api/admission/admit.h"
-#include "api/http/writes.h"
+#include "api/http/budget.h"
+#include "api/http/waits.h"
 #include "base/clock.h"
 #include "base/json_print.h"
 #include "store/files/files.h"
@@ -13,6 +15,8 @@
 #define MAX_KEY_BYTES 255
 #define MAX_CACHED_ANSWERS 32
 #define MAX_CACHED_BYTES (16u << 10)
+
+DEFINE_CLEANUP(FILE, fclose)
 
 const Field WAIT_FIELDS[] = {
     {"wait", &field_double, offsetof(WaitQuery, wait_s), "Seconds to wait for it to end.", "0",
@@ -102,7 +106,10 @@ static bool use_answer(Request *request, Error *error)
     }
     if (submission->cache_key.hex[0])
         remember(request->api->admissions, submission->cache_key.hex, submission->answer);
-    return request_take_turn(request, submission->then, error);
+    upload_free(TAKE(request->upload));
+    return budget_take_some(request, HELD_ON_DISK,
+                            submission->output ? submission_figure(request, "bytes") : 0, error) &&
+           request_take_turn(request, submission->then, error);
 }
 
 static void on_inspected(void *caller, const json_t *answer, const Error *error)
@@ -111,6 +118,7 @@ static void on_inspected(void *caller, const json_t *answer, const Error *error)
     Submission *submission = request->state;
     submission->answer = json_incref((json_t *)answer);
     submission->failure = error;
+    request->api->checked_count--;
     request_continue(request, use_answer);
 }
 
@@ -118,27 +126,58 @@ bool submission_inspect(Request *request, json_t *task, bool cached, Step *then,
 {
     Api *api = request->api;
     Submission *submission = submission_of(request);
+    CLEANUP(free) char *text = json_print(task);
     if (cached) {
-        CLEANUP(free) char *text = json_print(task);
         submission->cache_key = digest_of(text, strlen(text));
         submission->answer =
             json_incref(json_object_get(api->admissions, submission->cache_key.hex));
         if (submission->answer)
             return then(request, error);
     }
-    if (!request_may_wait(request, error))
+    if (!request_may_be_checked(request, error) ||
+        !budget_take_some(request, HELD_IN_MEMORY, request->body.size + strlen(text), error))
         return false;
     submission->then = then;
-    api->scheduler.inspect(api->scheduler.context, task, on_inspected, request);
+    api->checked_count++;
+    api->scheduler.inspect(api->scheduler.context, TAKE(text), on_inspected, request);
     return true;
 }
 
-bool idempotency_key(Request *request, const char **ret, Error *error)
+bool submission_add_output(Request *request, json_t *task, Error *error)
+{
+    Submission *submission = submission_of(request);
+    if (!upload_open(request->api->store, 0, &submission->output, error))
+        return false;
+    json_object_set_new(task, "output_path", json_string(submission->output->path));
+    return true;
+}
+
+uint64_t submission_figure(const Request *request, const char *name)
+{
+    const Submission *submission = request->state;
+    return (uint64_t)json_integer_value(json_object_get(submission->answer, name));
+}
+
+bool submission_write(Request *request, Write *write, Step *then, Error *error)
+{
+    uint64_t total = submission_figure(request, "total");
+    bool is_long =
+        total > MAX_QUICK_JOBS || submission_figure(request, "bytes") > MAX_QUICK_WRITE_BYTES;
+    /* SQLite makes a copy of the job at hand. */
+    return check_queue_room(request, (int64_t)total, error) &&
+           budget_take_some(request, HELD_IN_MEMORY, 2 * submission_figure(request, "largest"),
+                            error) &&
+           request_write(request, is_long, write, then, error);
+}
+
+bool find_by_key(Request *request, KeyFinder *find, Error *error)
 {
     const char *key = request_header(request, "Idempotency-Key");
-    *ret = key && *key ? key : NULL;
-    return !key || strlen(key) <= MAX_KEY_BYTES ||
-           fail(error, ERROR_INVALID, "an Idempotency-Key has at most %d bytes", MAX_KEY_BYTES);
+    if (key && strlen(key) > MAX_KEY_BYTES)
+        return fail(error, ERROR_INVALID, "an Idempotency-Key has at most %d bytes", MAX_KEY_BYTES);
+    Submission *submission = submission_of(request);
+    submission->key = key && *key ? key : NULL;
+    return find(request->api->store, submission->key, &request->id, error);
 }
 
 bool check_queue_room(Request *request, int64_t jobs, Error *error)
@@ -153,12 +192,11 @@ bool check_queue_room(Request *request, int64_t jobs, Error *error)
                    queued, jobs, limit));
 }
 
-bool store_admission(Store *store, const char *board, const json_t *admission, const char *key,
-                     int64_t suite, int64_t *ret_id, Error *error)
+bool store_admitted_job(const Request *request, Store *store, NewJob job, int64_t suite,
+                        int64_t *ret_id, Error *error)
 {
-    NewJob job = admission_to_job(admission);
-    job.board = board;
-    job.idempotency_key = key;
+    job.board = request->api->options.board_name;
+    job.idempotency_key = suite ? NULL : ((const Submission *)request->state)->key;
     job.suite = suite;
 
     /* The lease may have ended while a child was checking the job. */
@@ -170,8 +208,24 @@ bool store_admission(Store *store, const char *board, const json_t *admission, c
     return store_add_job(store, &job, ret_id, error);
 }
 
+bool store_output(const Request *request, Store *store, int64_t suite, int64_t *ret_id,
+                  Error *error)
+{
+    CLEANUP(upload_free) Upload *output = TAKE(((Submission *)request->state)->output);
+    CLEANUP(fclose) FILE *file = fopen(output->path, "re");
+    if (!file)
+        return fail_errno(error, "cannot read the checked request");
+    CLEANUP(admission_reader_done) AdmissionReader reader = {0};
+    for (uint64_t i = 0; i < submission_figure(request, "total"); i++)
+        if (!admission_read(file, &reader, error) ||
+            !store_admitted_job(request, store, reader.job, suite, ret_id, error))
+            return false;
+    return true;
+}
+
 bool reply_after_wait(Request *request, bool (*has_ended)(Request *), Step *reply, Error *error)
 {
+    request_lighten(request);
     const WaitQuery *query = request->query;
     if (query->wait_s <= 0 || has_ended(request))
         return reply(request, error);

@@ -6,6 +6,7 @@
 #include "api/client/connection/interrupt.h"
 #include "api/client/help.h"
 #include "api/client/output/text.h"
+#include "base/json_parse.h"
 #include "base/version.h"
 
 static ExitCode report_error(const Invocation *invocation, const Error *error)
@@ -45,6 +46,7 @@ int main(int argc, char **argv)
 {
     /* For the widths of characters in tables. Numbers keep their decimal point in any locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+    json_start();
     Invocation invocation = {0};
     ExitCode code = dispatch(&invocation, argc - 1, argv + 1);
     invocation_done(&invocation);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 
 #include "api/http/request.h"
@@ -14,6 +16,7 @@
 typedef struct Client {
     int socket;
     Request *holder;
+    double released_ms; /* when it last had one */
     bool evicted, wants_linger;
     double linger_until_ms; /* 0 while the library has the connection */
     TAILQ_ENTRY(Client) link;
@@ -81,18 +84,20 @@ void connections_free(Connections *connections)
     free(connections);
 }
 
+static void evict(Connections *connections, Client *client)
+{
+    client->evicted = true;
+    connections->count--;
+    shutdown(client->socket, SHUT_RDWR);
+}
+
 static void evict_one(Connections *connections)
 {
-    Client *client;
-    TAILQ_FOREACH(client, &connections->open, link)
-    {
-        if (client->holder || client->evicted)
-            continue;
-        client->evicted = true;
-        connections->count--;
-        shutdown(client->socket, SHUT_RDWR);
-        return;
-    }
+    Client *client = TAILQ_FIRST(&connections->open);
+    while (client && (client->holder || client->evicted))
+        client = TAILQ_NEXT(client, link);
+    if (client)
+        evict(connections, client);
 }
 
 static Client *add_client(Connections *connections, struct MHD_Connection *connection)
@@ -144,6 +149,19 @@ void connections_note_progress(Connections *connections, struct MHD_Connection *
     TAILQ_INSERT_TAIL(&connections->open, client, link);
 }
 
+/* Only the kernel knows how far a reply has come. A client that we kept waiting is not at fault. */
+void connections_evict_if_silent(Connections *connections, struct MHD_Connection *connection,
+                                 uint32_t silence_ms)
+{
+    Client *client = client_of(connection);
+    struct tcp_info tcp;
+    socklen_t size = sizeof tcp;
+    if (!client->evicted && monotonic_ms() - client->released_ms >= silence_ms &&
+        getsockopt(client->socket, IPPROTO_TCP, TCP_INFO, &tcp, &size) == 0 &&
+        MIN(tcp.tcpi_last_data_recv, tcp.tcpi_last_data_sent) >= silence_ms)
+        evict(connections, client);
+}
+
 void connections_linger(struct MHD_Connection *connection)
 {
     client_of(connection)->wants_linger = true;
@@ -153,6 +171,7 @@ void connections_hold(Connections *connections, struct MHD_Connection *connectio
 {
     Client *client = client_of(connection);
     client->holder = request;
+    client->released_ms = monotonic_ms();
     connections_note_progress(connections, connection);
     if (request)
         watch(connections, client->socket, EPOLLRDHUP | EPOLLONESHOT, client);

@@ -19,6 +19,8 @@ void connections_notify(void *connections, struct MHD_Connection *connection, vo
                         enum MHD_ConnectionNotificationCode code);
 
 void connections_note_progress(Connections *connections, struct MHD_Connection *connection);
+void connections_evict_if_silent(Connections *connections, struct MHD_Connection *connection,
+                                 uint32_t silence_ms);
 void connections_linger(struct MHD_Connection *connection);
 
 /* Says which request has suspended a connection, or with NULL that none has any more. */

@@ -5,6 +5,7 @@
 
 #include "base/fields.h"
 #include "base/file.h"
+#include "base/json_parse.h"
 #include "base/text_file.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -110,25 +111,25 @@ static bool is_deeper(json_t *value, int levels)
     return false;
 }
 
-bool json_body_parse(const char *bytes, size_t size, json_t **ret, Error *error)
+static bool decode(const char *bytes, size_t size, Buffer *ret, Error *error)
 {
-    CLEANUP(buffer_done) Buffer text = {0};
     bool is_whole;
-    if (!text_decode(bytes, size, &text, &is_whole, error))
+    if (!text_decode(bytes, size, ret, &is_whole, error))
         return false;
     if (!is_whole)
         return fail(error, ERROR_SYNTAX,
                     "the body starts like UTF-16, but holds half of a character; send the file "
                     "with curl --data-binary, since -d drops some bytes");
-    if (!text.size)
-        return fail(error, ERROR_SYNTAX, "the body is empty; it must be a JSON object");
+    return ret->size || fail(error, ERROR_SYNTAX, "the body is empty; it must be a JSON object");
+}
 
+static bool parse(const Buffer *text, json_t **ret, Error *error)
+{
     json_error_t problem;
-    CLEANUP(json_decref)
-    json_t *value =
-        json_loadb(text.bytes, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
-    if (!value)
-        return fail_syntax(text.bytes, text.size, &problem, error);
+    CLEANUP(json_decref) json_t *value = NULL;
+    if (!json_parse(text->bytes, text->size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &value,
+                    &problem, error))
+        return error->kind == ERROR_SYNTAX && fail_syntax(text->bytes, text->size, &problem, error);
     if (is_deeper(value, MAX_JSON_DEPTH))
         return fail_too_deep(error);
     if (!json_is_object(value))
@@ -138,10 +139,19 @@ bool json_body_parse(const char *bytes, size_t size, json_t **ret, Error *error)
     return true;
 }
 
+bool json_body_parse(const char *bytes, size_t size, json_t **ret, Error *error)
+{
+    CLEANUP(buffer_done) Buffer text = {0};
+    return decode(bytes, size, &text, error) && parse(&text, ret, error);
+}
+
 bool json_body_read(const char *path, json_t **ret, Error *error)
 {
     CLEANUP(free) char *bytes = NULL;
+    CLEANUP(buffer_done) Buffer text = {0};
     size_t size;
-    return file_read(path, INT32_MAX, &bytes, &size, error) &&
-           json_body_parse(bytes, size, ret, error);
+    if (!file_read(path, INT32_MAX, &bytes, &size, error) || !decode(bytes, size, &text, error))
+        return false;
+    free(TAKE(bytes));
+    return parse(&text, ret, error);
 }

@@ -4,15 +4,26 @@
 #include <string.h>
 
 #include "api/http/access.h"
+#include "api/http/budget.h"
 #include "api/http/connections.h"
 #include "api/http/reply.h"
+#include "api/http/waits.h"
 #include "api/http/writes.h"
+#include "base/json_parse.h"
 
 /* A larger JSON body goes to disk, so that many slow clients cannot fill memory. */
-#define MAX_BODY_IN_MEMORY (256u << 10)
+#define MAX_BODY_IN_MEMORY (16u << 10)
+
+#define MAX_SMALL_BODY_BYTES (256u << 10)
+
+/* A child has a process to itself for a moment, and may use this many times the budget. */
+#define CHILD_MEMORY_FACTOR 3
 
 /* A body that only trickles in does not keep its connection from being evicted. */
 #define PROGRESS_BYTES (16u << 10)
+
+/* About what it takes to receive and store one piece of a body. */
+#define PIECE_MS 0.1
 
 static uint64_t declared_size(const Request *request)
 {
@@ -25,9 +36,29 @@ static bool check_size(Request *request, uint64_t size, Error *error)
     const Limits *limits = &request->api->options.limits;
     bool is_file = route_takes_file(request->route);
     int32_t limit_mb = is_file ? limits->max_upload_mb : limits->max_body_mb;
-    return size <= (uint64_t)limit_mb << 20 ||
-           refuse(request, 413, error, "the body is larger than the limit of %" PRId32 " MiB (%s)",
-                  limit_mb, is_file ? "max_upload_mb" : "max_body_mb");
+    if (size > (uint64_t)limit_mb << 20)
+        return refuse(request, 413, error,
+                      "the body is larger than the limit of %" PRId32 " MiB (%s)", limit_mb,
+                      is_file ? "max_upload_mb" : "max_body_mb");
+    return is_file || request->route->body_kind != SMALL_BODY || size <= MAX_SMALL_BODY_BYTES ||
+           refuse(request, 413, error, "the body is larger than this route's limit of %u KiB",
+                  MAX_SMALL_BODY_BYTES >> 10);
+}
+
+static bool weigh_json(Request *request, const char *piece, size_t size, Error *error)
+{
+    bool is_for_child = request->route->body_kind == LARGE_BODY_FOR_CHILD;
+    uint64_t limit =
+        budget_limit(request->api, HELD_IN_MEMORY) * (is_for_child ? CHILD_MEMORY_FACTOR : 1);
+    request->body_cost += json_parse_cost(piece, size);
+    if (request->body_cost > limit)
+        return refuse(request, 413, error,
+                      "the body would take more than %" PRIu64
+                      " MiB of memory once it is parsed (client_memory_mb); %s",
+                      limit >> 20,
+                      is_for_child ? "upload large tensors as files" : "send it in parts");
+    HeldPlace place = request->body_size > MAX_BODY_IN_MEMORY ? HELD_ON_DISK : HELD_IN_MEMORY;
+    return budget_take(request, place, request->body_size, error);
 }
 
 static bool reply_preflight(Request *request)
@@ -65,6 +96,8 @@ static bool add_piece(Request *request, const char *piece, size_t size, Error *e
         return false;
     if (!request->route->body)
         return true;
+    if (!route_takes_file(request->route) && !weigh_json(request, piece, size, error))
+        return false;
     if (!request->upload && request->body_size <= MAX_BODY_IN_MEMORY) {
         buffer_add(&request->body, piece, size);
         return true;
@@ -74,6 +107,7 @@ static bool add_piece(Request *request, const char *piece, size_t size, Error *e
             !upload_write(request->upload, request->body.bytes ?: "", request->body.size, error))
             return false;
         buffer_done(&request->body);
+        budget_set(request, HELD_IN_MEMORY, 0);
     }
     return upload_write(request->upload, piece, size, error);
 }
@@ -88,10 +122,29 @@ static void receive_piece(Request *request, const char *piece, size_t size)
     if (before / PROGRESS_BYTES != request->body_size / PROGRESS_BYTES)
         connections_note_progress(request->api->connections, request->connection);
     Error error;
-    if (!add_piece(request, piece, size, &error)) {
+    if (!add_piece(request, piece, size, &error))
         reply_problem(request, &error);
-        upload_free(TAKE(request->upload));
-    }
+}
+
+static bool resume_body(Request *request, Error *error)
+{
+    (void)error;
+    slice_spend(request->api, PIECE_MS);
+    request_resume(request);
+    return true;
+}
+
+/* The last piece never waits, since the library would meanwhile see a client that has finished
+ * sending, and drop the request. */
+static bool put_off_piece(Request *request, size_t size)
+{
+    Error stopping;
+    request->has_queued = !request->has_queued && slice_is_over(request->api) &&
+                          request->body_size + size != declared_size(request) &&
+                          request_yield(request, resume_body, &stopping);
+    if (request->has_queued)
+        request_suspend(request);
+    return request->has_queued;
 }
 
 static enum MHD_Result send_reply(Request *request)
@@ -124,6 +177,9 @@ static bool run_handler(Request *request, Error *error)
 {
     if (request->api->stopping)
         return refuse(request, 503, error, "the daemon is stopping");
+    /* Probes and the dashboard's files are quick, and go ahead of any queue. */
+    if (!request->route->public && !request->suspended && slice_is_over(request->api))
+        return request_yield(request, run_handler, error);
     return request_take_turn(request, request->route->handler, error);
 }
 
@@ -134,13 +190,12 @@ enum MHD_Result receive_request(void *context, struct MHD_Connection *connection
     (void)version;
     Request *request = *state;
     if (!request) {
-        *state = request = must_calloc(1, sizeof *request);
-        request->api = context;
-        request->connection = connection;
-        request->api->request_count++;
+        *state = request = request_new(context, connection);
         return receive_head(request, method, path);
     }
     if (*piece_size) {
+        if (request->suspended || put_off_piece(request, *piece_size))
+            return MHD_YES;
         receive_piece(request, piece, *piece_size);
         *piece_size = 0;
         return MHD_YES;

@@ -5,11 +5,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/http/budget.h"
 #include "base/json_print.h"
 #include "base/log.h"
 #include "base/sha256.h"
 
-#define STREAM_BLOCK_BYTES (64u << 10)
+#define STREAM_BLOCK_BYTES (16u << 10)
 
 void reply_header(Request *request, const char *name, const char *format, ...)
 {
@@ -26,8 +27,7 @@ void reply_header(Request *request, const char *name, const char *format, ...)
 
 bool reply_with(Request *request, int status, const char *media_type, struct MHD_Response *response)
 {
-    if (!response)
-        abort(); /* out of memory */
+    must_have(response);
     if (request->response)
         MHD_destroy_response(request->response);
     request->status = status;
@@ -60,19 +60,32 @@ bool reply_if_unchanged(Request *request, const char *etag)
     return true;
 }
 
+static bool hold_reply(Request *request, size_t size, Error *error)
+{
+    request_lighten(request);
+    if (!request->owes_answer)
+        return budget_take_some(request, HELD_IN_MEMORY, size, error);
+    budget_set(request, HELD_IN_MEMORY, size);
+    return true;
+}
+
 bool reply_text(Request *request, int status, const char *media_type, char *text)
 {
-    size_t size = strlen(text);
+    CLEANUP(free) char *body = text;
+    size_t size = strlen(body);
     char etag[32] = "";
     if (status == 200 && strcmp(request->route->method, "GET") == 0) {
-        snprintf(etag, sizeof etag, "\"%.24s\"", digest_of(text, size).hex);
-        if (reply_if_unchanged(request, etag)) {
-            free(text);
+        snprintf(etag, sizeof etag, "\"%.24s\"", digest_of(body, size).hex);
+        if (reply_if_unchanged(request, etag))
             return true;
-        }
+    }
+    Error error;
+    if (!hold_reply(request, size, &error)) {
+        reply_problem(request, &error);
+        return true;
     }
     reply_with(request, status, media_type,
-               MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_FREE));
+               MHD_create_response_from_buffer(size, TAKE(body), MHD_RESPMEM_MUST_FREE));
     if (etag[0])
         reply_header(request, "ETag", "%s", etag);
     return true;
@@ -117,15 +130,6 @@ bool reply_stream(Request *request, const char *media_type, uint64_t size,
     return reply_with(
         request, 200, media_type,
         MHD_create_response_from_callback(size, STREAM_BLOCK_BYTES, read, request, NULL));
-}
-
-ssize_t reply_drain(Buffer *pending, char *out, size_t room)
-{
-    size_t size = MIN(pending->size, room);
-    if (size)
-        memcpy(out, pending->bytes, size);
-    buffer_consume(pending, size);
-    return (ssize_t)size;
 }
 
 static int status_of(ErrorKind kind)

@@ -5,7 +5,9 @@
 
 #define JSON_MEDIA_TYPE "application/json"
 
-/* Takes over `text`. A GET's 200 carries an ETag, and becomes 304 if the client has it already. */
+/* Takes over `text`, and frees the request's body and state. A GET's 200 carries an ETag, and
+ * becomes 304 if the client has it already. Where the budget lacks room, the reply is a 429
+ * instead. */
 bool reply_text(Request *request, int status, const char *media_type, char *text);
 
 /* Takes over `value`, or the text of one. */
@@ -20,9 +22,6 @@ bool reply_file(Request *request, const char *media_type, int descriptor, Error 
 /* A 200 whose bytes `read` gives, with the request as its first argument. */
 bool reply_stream(Request *request, const char *media_type, uint64_t size,
                   MHD_ContentReaderCallback read);
-
-/* For such a reader: moves bytes out of the front of `pending`, and gives their count. */
-ssize_t reply_drain(Buffer *pending, char *out, size_t room);
 
 /* Takes over any other response. */
 bool reply_with(Request *request, int status, const char *media_type,

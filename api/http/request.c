@@ -1,14 +1,41 @@
 #include "api/http/request.h"
 
-#include "api/http/connections.h"
+#include "api/http/budget.h"
 #include "api/http/json_body.h"
-#include "api/http/reply.h"
+#include "api/http/waits.h"
 
-static void end_wait(Request *request)
+Request *request_new(Api *api, struct MHD_Connection *connection)
 {
-    if (request->wait.then)
-        LIST_REMOVE(request, wait.link);
-    request->wait.then = NULL;
+    Request *request = must_calloc(1, sizeof *request);
+    request->api = api;
+    request->connection = connection;
+    api->request_count++;
+    LIST_INSERT_HEAD(&api->requests, request, link);
+    return request;
+}
+
+static void free_json(void *value)
+{
+    json_decref(value);
+}
+
+json_t *request_keep_json(Request *request, json_t *value)
+{
+    request->free_state = free_json;
+    return request->state = value;
+}
+
+void request_lighten(Request *request)
+{
+    if (request->free_state)
+        TAKE(request->free_state)(TAKE(request->state));
+    Api *api = request->api;
+    if (request->upload && slice_is_over(api))
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers
+        *APPEND(api->dropped_bodies, api->dropped_count) = TAKE(request->upload);
+    upload_free(TAKE(request->upload));
+    buffer_done(&request->body);
+    budget_release(request);
 }
 
 void request_free(Request *request)
@@ -16,13 +43,13 @@ void request_free(Request *request)
     if (!request)
         return;
     request->api->request_count--;
-    end_wait(request);
+    request->api->waiter_count -= request->is_waiter;
+    LIST_REMOVE(request, link);
+    request_end_wait(request);
     if (request->response)
         MHD_destroy_response(request->response);
-    if (request->free_state)
-        request->free_state(request->state);
-    upload_free(request->upload);
-    buffer_done(&request->body);
+    request_lighten(request);
+    buffer_done(&request->stream.pending);
     json_decref(request->arguments);
     free(request->allowed_methods);
     free(request->query);
@@ -43,51 +70,7 @@ bool request_json(Request *request, json_t **ret, Error *error)
         return true;
     }
     if (request->upload)
-        return json_body_read(request->upload->path, ret, error);
+        return budget_take(request, HELD_IN_MEMORY, request->body_cost, error) &&
+               json_body_read(request->upload->path, ret, error);
     return json_body_parse(request->body.bytes ?: "", request->body.size, ret, error);
-}
-
-bool request_may_wait(Request *request, Error *error)
-{
-    const Api *api = request->api;
-    if (api->stopping)
-        return refuse(request, 503, error, "the daemon is stopping");
-    /* The rest of the connections stay free for clients that want a quick answer. */
-    int limit = MAX(api->options.limits.max_connections / 4 * 3, 1);
-    return request->suspended || api->suspended_count < limit ||
-           refuse(request, 429, error,
-                  "%d clients are waiting already, three quarters of max_connections", limit);
-}
-
-void request_wait(Request *request, double deadline_ms, bool (*is_over)(Request *), Step *then)
-{
-    end_wait(request);
-    request->wait.then = then;
-    request->wait.is_over = is_over;
-    request->wait.deadline_ms = deadline_ms;
-    LIST_INSERT_HEAD(&request->api->waiting, request, wait.link);
-}
-
-void request_suspend(Request *request)
-{
-    request->suspended = true;
-    request->api->suspended_count++;
-    MHD_suspend_connection(request->connection);
-    connections_hold(request->api->connections, request->connection, request);
-}
-
-void request_continue(Request *request, Step *step)
-{
-    end_wait(request);
-    Error error;
-    if (!step(request, &error))
-        reply_problem(request, &error);
-    if (!request->status || !request->suspended)
-        return;
-    Api *api = request->api;
-    request->suspended = false;
-    api->suspended_count--;
-    api->resumed = true;
-    connections_hold(api->connections, request->connection, NULL);
-    MHD_resume_connection(request->connection);
 }

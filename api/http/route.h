@@ -17,6 +17,9 @@ typedef struct {
     const char *content;
 } Answer;
 
+/* Who parses a JSON body, and so how large it may be. */
+typedef enum { SMALL_BODY, LARGE_BODY, LARGE_BODY_FOR_CHILD } BodyKind;
+
 /* A table of routes ends with a NULL method. */
 typedef struct {
     const char *method;
@@ -26,6 +29,7 @@ typedef struct {
     const Field *query;
     size_t query_size;
     const char *body; /* a schema's name, FILE_MEDIA_TYPE, or NULL */
+    BodyKind body_kind;
     bool body_optional;
     bool text_id;      /* {id} is not a number */
     bool idempotent;   /* takes Idempotency-Key */

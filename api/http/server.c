@@ -1,13 +1,17 @@
 #include "api/http/server.h"
 
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "api/http/access.h"
+#include "api/http/budget.h"
 #include "api/http/connections.h"
 #include "api/http/receive.h"
+#include "api/http/waits.h"
 #include "api/http/writes.h"
+#include "api/hub/conformance.h"
 #include "api/routes/events.h"
 #include "base/clock.h"
 #include "base/text_file.h"
@@ -21,6 +25,8 @@
 /* While a TLS handshake waits for its client, libmicrohttpd 0.9.75 asks to run again at once, which
  * would take a core from the job that is being timed. The client's bytes still wake us. */
 #define HANDSHAKE_NAP_MS 250
+
+#define ACCEPT_MS 30
 
 DEFINE_CLEANUP(Api, api_free)
 
@@ -87,11 +93,16 @@ bool api_start(const ApiOptions *options, int socket, Store *store, const Schedu
 {
     CLEANUP(api_free) Api *api = must_calloc(1, sizeof *api);
     *api = (Api){.options = *options,
+                 .listener = socket,
                  .store = store,
                  .scheduler = *scheduler,
                  .admissions = json_object(),
+                 .schemas = options->hub ? schemas_load() : NULL,
+                 .events = events_new(),
                  .run = uuid_random(),
                  .started_ms = calendar_ms()};
+    TAILQ_INIT(&api->waiting);
+    TAILQ_INIT(&api->ready);
     if (!access_open(options->token_file, &api->access, error) || !read_tls_files(api, error) ||
         !connections_open(options->limits.max_connections, &api->connections, error) ||
         !writes_open(&api->writes, error) ||
@@ -102,16 +113,11 @@ bool api_start(const ApiOptions *options, int socket, Store *store, const Schedu
     return true;
 }
 
-/* A step that waits again goes to the front of the list, so it is not met twice. */
-static void end_waits(Api *api, bool jobs_changed)
+static void delete_dropped_bodies(Api *api)
 {
-    double now_ms = api->stopping ? INFINITY : monotonic_ms();
-    for (Request *request = LIST_FIRST(&api->waiting), *next; request; request = next) {
-        next = LIST_NEXT(request, wait.link);
-        if (request->wait.deadline_ms <= now_ms || request->wait.client_left ||
-            (jobs_changed && request->wait.is_over && request->wait.is_over(request)))
-            request_continue(request, request->wait.then);
-    }
+    slice_begin(api);
+    while (api->dropped_count && !slice_is_over(api))
+        upload_free(api->dropped_bodies[--api->dropped_count]);
 }
 
 void api_free(Api *api)
@@ -120,15 +126,19 @@ void api_free(Api *api)
         return;
     if (api->daemon) {
         api->stopping = true;
-        end_waits(api, false);
+        waits_run(api);
         for (int turn = 0; turn < TURNS_TO_FLUSH; turn++)
             MHD_run(api->daemon);
         MHD_stop_daemon(api->daemon);
+        delete_dropped_bodies(api);
     }
     connections_free(api->connections);
     writes_free(api->writes);
     access_free(api->access);
+    events_free(api->events);
     json_decref(api->admissions);
+    json_decref(api->schemas);
+    free(api->dropped_bodies);
     free(api->tls_certificate);
     free(api->tls_key);
     free(api);
@@ -141,35 +151,39 @@ int api_descriptor(const Api *api)
 
 double api_deadline_ms(Api *api)
 {
-    if (api->resumed || writes_are_due(api->writes))
+    if (api->resumed || api->dropped_count || writes_are_due(api->writes))
         return 0;
     double deadline_ms = connections_deadline_ms(api->connections);
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     double least_ms = api->tls_key && api->quiet_turns == TURNS_TO_FLUSH ? HANDSHAKE_NAP_MS : 0;
     if (MHD_get_timeout(api->daemon, &timeout_ms) == MHD_YES)
         deadline_ms = fmin(deadline_ms, monotonic_ms() + fmax((double)timeout_ms, least_ms));
-    const Request *request;
-    LIST_FOREACH(request, &api->waiting, wait.link)
-    {
-        deadline_ms = fmin(deadline_ms, request->wait.client_left ? 0 : request->wait.deadline_ms);
-    }
-    return deadline_ms;
+    return fmin(deadline_ms, fmin(waits_deadline_ms(api), budget_deadline_ms(api)));
 }
 
 void api_run(Api *api)
 {
     bool busy = connections_run(api->connections) || api->request_count > api->suspended_count;
     api->quiet_turns = busy ? 0 : MIN(api->quiet_turns + 1, TURNS_TO_FLUSH);
+    budget_evict_stalled(api);
+    delete_dropped_bodies(api);
+    slice_begin(api);
     writes_run(api->writes);
-    end_waits(api, false);
+    waits_run(api);
     api->resumed = false;
-    MHD_run(api->daemon);
+    slice_begin(api);
+    /* The library accepts ten connections a run, and a probe may be behind thousands. */
+    double accept_until_ms = monotonic_ms() + ACCEPT_MS;
+    struct pollfd listener = {api->listener, POLLIN};
+    do
+        MHD_run(api->daemon);
+    while (monotonic_ms() < accept_until_ms && poll(&listener, 1, 0) > 0);
 }
 
 void api_jobs_changed(Api *api)
 {
     events_publish_jobs(api);
-    end_waits(api, true);
+    waits_notice_jobs(api);
 }
 
 void api_store_changed(Api *api)
@@ -183,7 +197,7 @@ void api_device_changed(Api *api, const char *id)
     api->revision++;
     CLEANUP(json_decref) json_t *device = NULL;
     Error ignored;
-    if (!LIST_EMPTY(&api->streams) &&
+    if (events_have_listeners(api->events) &&
         api->scheduler.describe_device(api->scheduler.context, id, &device, &ignored))
         events_publish(api, "device", device);
 }

@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "api/http/reply.h"
+#include "api/http/waits.h"
+
 typedef struct Turn {
     Request *request;
     Step *step;
@@ -62,15 +65,30 @@ bool writes_are_due(const Writes *writes)
     return !writes->writer && !STAILQ_EMPTY(&writes->turns);
 }
 
-bool request_take_turn(Request *request, Step *step, Error *error)
+static bool queue_turn(Request *request, Step *step)
 {
-    Api *api = request->api;
-    if (!route_writes(request->route) || (!api_is_writing(api) && !api_has_waiting_writes(api)))
-        return step(request, error);
     Turn *turn = must_calloc(1, sizeof *turn);
     *turn = (Turn){request, step};
-    STAILQ_INSERT_TAIL(&api->writes->turns, turn, link);
+    STAILQ_INSERT_TAIL(&request->api->writes->turns, turn, link);
     return true;
+}
+
+bool request_take_turn(Request *request, Step *step, Error *error)
+{
+    const Api *api = request->api;
+    if (!route_writes(request->route) || (!api_is_writing(api) && !api_has_waiting_writes(api)))
+        return step(request, error);
+    return queue_turn(request, step);
+}
+
+bool continue_deletion(Request *request, Step *next)
+{
+    api_store_changed(request->api);
+    if (next)
+        return queue_turn(request, next);
+    /* Only this makes the files smaller. */
+    store_checkpoint(request->api->store, false);
+    return reply_empty(request, 204);
 }
 
 static void *write_in_background(void *context)
@@ -79,16 +97,15 @@ static void *write_in_background(void *context)
     if (writes->request)
         writes->succeeded = writes->write(writes->request, writes->writer, &writes->error);
     else
-        store_checkpoint(writes->writer);
+        store_checkpoint(writes->writer, true);
     eventfd_write(writes->ended, 1);
     return NULL;
 }
 
-static bool start_thread(Request *request, Write *write, Step *then)
+static bool start_thread(Request *request, Write *write, Step *then, Error *error)
 {
     Writes *writes = request->api->writes;
-    Error ignored;
-    if (!store_open_writer(request->api->store, &writes->writer, &ignored))
+    if (!store_open_writer(request->api->store, &writes->writer, error))
         return false;
     writes->request = request;
     writes->write = write;
@@ -98,14 +115,13 @@ static bool start_thread(Request *request, Write *write, Step *then)
     writes->request = NULL;
     store_catch_up(request->api->store, writes->writer);
     store_free(TAKE(writes->writer));
-    return false;
+    return fail(error, ERROR_NO_MEMORY, "cannot start a thread");
 }
 
 bool request_write(Request *request, bool is_long, Write *write, Step *then, Error *error)
 {
-    /* A backup would start over at each commit of another connection, and might never end. */
-    if (is_long && !request->api->backing_up && start_thread(request, write, then))
-        return true;
+    if (is_long)
+        return start_thread(request, write, then, error);
     return write(request, request->api->store, error) && then(request, error);
 }
 
@@ -132,7 +148,8 @@ static void join_thread(Writes *writes)
 /* With `instead`, that is run in place of each request's own step. */
 static void give_turns(Writes *writes, Step *instead)
 {
-    while (writes_are_due(writes)) {
+    while (writes_are_due(writes) &&
+           (instead || !slice_is_over(STAILQ_FIRST(&writes->turns)->request->api))) {
         CLEANUP(free) Turn *turn = STAILQ_FIRST(&writes->turns);
         STAILQ_REMOVE_HEAD(&writes->turns, link);
         request_continue(turn->request, instead ?: turn->step);
@@ -151,7 +168,7 @@ void writes_run(Writes *writes)
 
 static bool turn_away(Request *request, Error *error)
 {
-    return refuse(request, 503, error, "the daemon is stopping, and has stored nothing of this");
+    return refuse(request, 503, error, "the daemon is stopping, and has not carried this out");
 }
 
 void api_end_writes(Api *api)

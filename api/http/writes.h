@@ -5,8 +5,9 @@
 
 #include "api/http/request.h"
 
-/* A write to more jobs than this is long. */
+/* A write to more jobs than this is long, and so is one of more bytes. */
 #define MAX_QUICK_JOBS 100
+#define MAX_QUICK_WRITE_BYTES (64u << 10)
 
 bool writes_open(Writes **ret, Error *error);
 void writes_free(Writes *writes);
@@ -25,3 +26,8 @@ typedef bool Write(Request *request, Store *store, Error *error);
 /* Only from a step whose turn it is. Runs `write`, in the background if it `is_long`, and then,
  * unless that failed, `then`, which may only read the store. */
 bool request_write(Request *request, bool is_long, Write *write, Step *then, Error *error);
+
+/* After each batch of a deletion: runs `next` in a later turn, or with NULL answers 204. Gives
+ * true.
+ */
+bool continue_deletion(Request *request, Step *next);

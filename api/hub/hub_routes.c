@@ -22,19 +22,14 @@ static bool require_hub(const Request *request, Error *error)
                 request->api->options.board_name);
 }
 
-static void free_receipt(void *receipt)
-{
-    json_decref(receipt);
-}
-
 static bool write_results(Request *request, Store *store, Error *error)
 {
     CLEANUP(json_decref) json_t *body = NULL;
     json_t *receipt;
-    if (!request_json(request, &body, error) || !hub_take_in(store, body, &receipt, error))
+    if (!request_json(request, &body, error) ||
+        !hub_take_in(store, request->api->schemas, body, &receipt, error))
         return false;
-    request->state = receipt;
-    request->free_state = free_receipt;
+    request_keep_json(request, receipt);
     return true;
 }
 
@@ -47,7 +42,7 @@ static bool reply_receipt(Request *request, Error *error)
 
 static bool take_results(Request *request, Error *error)
 {
-    bool is_large = request->upload;
+    bool is_large = request->body_size > MAX_QUICK_WRITE_BYTES;
     return require_hub(request, error) &&
            request_write(request, is_large, write_results, reply_receipt, error);
 }
@@ -142,7 +137,7 @@ static bool forget_board(Request *request, Error *error)
 
 const Route HUB_ROUTES[] = {
     {"POST", "/v1/hub/results", take_results, "handInResults", "Hand in jobs that ended elsewhere",
-     .body = "HandIn",
+     .body = "HandIn", .body_kind = LARGE_BODY,
      .answers = {{200, "What became of them. A repeat changes nothing.", "Receipt"}, NOT_A_HUB}},
     {"GET", "/v1/hub/sources", list_sources, "listSources",
      "Read how far each board has been pushed or pulled", QUERY(SourceQuery, SOURCE_FIELDS),

@@ -190,10 +190,10 @@ static bool take_jobs(Store *store, const json_t *schemas, const json_t *jobs, j
     return true;
 }
 
-bool hub_take_in(Store *store, const json_t *hand_in, json_t **ret_receipt, Error *error)
+bool hub_take_in(Store *store, const json_t *schemas, const json_t *hand_in, json_t **ret_receipt,
+                 Error *error)
 {
     static const Field FIELDS[] = {{"jobs", &field_json}, {"source", &field_json}, {0}};
-    CLEANUP(json_decref) json_t *schemas = schemas_load();
     const json_t *ignored;
     if (!fields_read(FIELDS, hand_in, &ignored, error) ||
         !check_conformance(schemas, "HandIn", hand_in, error))

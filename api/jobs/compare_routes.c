@@ -1,63 +1,43 @@
-/* Gathers the jobs that compare/ judges. */
+/* Comparisons and histories, which compare/ judges. */
 #include <inttypes.h>
 
-#include "api/http/reply.h"
+#include "api/jobs/gathering.h"
 #include "api/routes/tables.h"
 #include "compare/compare.h"
 #include "store/jobs/suites.h"
-#include "store/search/search.h"
 
-/* They are all in memory at once, parsed. */
+/* Their outlines are all in memory at once. */
 #define MAX_LOADED_JOBS 5000
 #define LARGEST_ID 0x1p53
+#define TOO_MUCH_TO_HOLD                                                                           \
+    {                                                                                              \
+        413, "The jobs do not fit in client_memory_mb."                                            \
+    }
 
-/* The newest jobs that match, oldest first: all of a suite, and otherwise those that have run. */
-static bool load_jobs(Store *store, const JobFilter *filter, int limit, json_t **ret, Error *error)
+static bool choose_job(Request *request, GatheredSide *side, int64_t id, Error *error)
 {
-    CLEANUP(json_decref) json_t *jobs = json_array();
-    int64_t before = 0;
-    do {
-        CLEANUP(job_page_done) JobPage page = {0};
-        if (!store_search_jobs(store, filter, before, limit, &page, error))
-            return false;
-        for (int i = 0; i < page.count && json_array_size(jobs) < (size_t)limit; i++) {
-            CLEANUP(json_decref) json_t *job = NULL;
-            JobStatus status;
-            if (!store_job_status(store, page.ids[i], &status, error))
-                return false;
-            if (!filter->suite && status.state != JOB_DONE && status.state != JOB_FAILED)
-                continue;
-            if (!store_job_json(store, page.ids[i], JOB_SUMMARY, &job, error))
-                return false;
-            json_array_insert(jobs, 0, job);
-        }
-        before = page.next;
-    } while (before && json_array_size(jobs) < (size_t)limit);
-    *ret = TAKE(jobs);
+    if (!gathering_load_subject(request, side, id, JOB_PROFILE, error))
+        return false;
+    side->filter = (JobFilter){.state = "done",
+                               .workload = json_get_string(side->subject, "workload"),
+                               .board = json_get_string(side->subject, "board"),
+                               .device = json_get_string(side->subject, "device")};
+    side->limit = COMPARE_HISTORY_JOBS;
     return true;
 }
 
-static bool load_job(Store *store, int64_t id, json_t **ret_job, json_t **ret_history, Error *error)
-{
-    if (!store_job_json(store, id, JOB_IN_FULL, ret_job, error))
-        return false;
-    JobFilter filter = {.state = "done",
-                        .workload = json_get_string(*ret_job, "workload"),
-                        .board = json_get_string(*ret_job, "board"),
-                        .device = json_get_string(*ret_job, "device")};
-    return load_jobs(store, &filter, COMPARE_HISTORY_JOBS, ret_history, error);
-}
-
-static bool load_suite(Store *store, int64_t id, json_t **ret, Error *error)
+static bool choose_suite(Request *request, GatheredSide *side, int64_t id, Error *error)
 {
     CLEANUP(json_decref) json_t *suite = NULL;
-    if (!store_suite(store, id, &suite, error))
+    if (!store_suite(request->api->store, id, &suite, error))
         return false;
     if (json_get_number(suite, "total", 0) > MAX_LOADED_JOBS)
         return fail(error, ERROR_TOO_LARGE,
                     "suite %" PRId64 " has more than the %d jobs that can be compared", id,
                     MAX_LOADED_JOBS);
-    return load_jobs(store, &(JobFilter){.suite = id}, MAX_LOADED_JOBS, ret, error);
+    side->filter.suite = id;
+    side->limit = MAX_LOADED_JOBS;
+    return true;
 }
 
 typedef enum { KIND_JOB, KIND_SUITE } Kind;
@@ -80,23 +60,20 @@ static const Field COMPARE_FIELDS[] = {
     {0},
 };
 
+static bool judge_pair(const GatheredSide *sides, json_t **ret, Error *error)
+{
+    const GatheredSide *a = &sides[0], *b = &sides[1];
+    return a->subject ? compare_jobs(a->subject, b->subject, a->jobs, b->jobs, ret, error)
+                      : compare_suites(a->jobs, b->jobs, ret, error);
+}
+
 static bool compare(Request *request, Error *error)
 {
     const CompareQuery *query = request->query;
-    Store *store = request->api->store;
-    CLEANUP(json_decref) json_t *a = NULL;
-    CLEANUP(json_decref) json_t *b = NULL;
-    json_t *comparison;
-    if (query->kind == KIND_SUITE)
-        return load_suite(store, query->a, &a, error) && load_suite(store, query->b, &b, error) &&
-               compare_suites(a, b, &comparison, error) && reply_json(request, 200, comparison);
-
-    CLEANUP(json_decref) json_t *history_a = NULL;
-    CLEANUP(json_decref) json_t *history_b = NULL;
-    return load_job(store, query->a, &a, &history_a, error) &&
-           load_job(store, query->b, &b, &history_b, error) &&
-           compare_jobs(a, b, history_a, history_b, &comparison, error) &&
-           reply_json(request, 200, comparison);
+    GatheredSide *sides = gathering_new(request);
+    __auto_type choose = query->kind == KIND_SUITE ? choose_suite : choose_job;
+    return choose(request, &sides[0], query->a, error) &&
+           choose(request, &sides[1], query->b, error) && gathering_run(request, judge_pair, error);
 }
 
 typedef struct {
@@ -116,24 +93,29 @@ static const Field HISTORY_FIELDS[] = {
     {0},
 };
 
+static bool judge_history(const GatheredSide *side, json_t **ret, Error *error)
+{
+    (void)error;
+    *ret = json_pack("{s:s,s:o}", "workload", side->filter.workload, "series",
+                     history_series(side->jobs));
+    return true;
+}
+
 static bool get_history(Request *request, Error *error)
 {
-    HistoryQuery *query = request->query;
-    Store *store = request->api->store;
+    const HistoryQuery *query = request->query;
     if (!query->job == !query->filter.workload)
         return fail(error, ERROR_INVALID, "in the query: give either \"workload\" or \"job\"");
-    CLEANUP(json_decref) json_t *job = NULL;
+    GatheredSide *side = gathering_new(request);
+    side->filter = query->filter;
+    side->limit = query->limit;
     if (query->job) {
-        if (!store_job_json(store, query->job, JOB_SUMMARY, &job, error))
+        if (!gathering_load_subject(request, side, query->job, JOB_OUTLINE, error))
             return false;
-        query->filter.workload = json_get_string(job, "workload");
-        query->filter.board = query->filter.board ?: json_get_string(job, "board");
+        side->filter.workload = json_get_string(side->subject, "workload");
+        side->filter.board = side->filter.board ?: json_get_string(side->subject, "board");
     }
-    CLEANUP(json_decref) json_t *jobs = NULL;
-    return load_jobs(store, &query->filter, query->limit, &jobs, error) &&
-           reply_json(request, 200,
-                      json_pack("{s:s,s:o}", "workload", query->filter.workload, "series",
-                                history_series(jobs)));
+    return gathering_run(request, judge_history, error);
 }
 
 const Route COMPARE_ROUTES[] = {
@@ -141,10 +123,13 @@ const Route COMPARE_ROUTES[] = {
      QUERY(CompareQuery, COMPARE_FIELDS),
      .answers = {{200, "The time of b over that of a, and the verdict.", "Comparison"},
                  {404, "There is no such job or suite."},
-                 {409, "One side has no valid timing."}}},
+                 {409, "One side has no valid timing."},
+                 TOO_MUCH_TO_HOLD}},
     {"GET", "/v1/history", get_history, "getHistory",
      "Read a workload's results over time, with its regressions",
      QUERY(HistoryQuery, HISTORY_FIELDS),
-     .answers = {{200, "A series for each device.", "History"}, {404, "There is no such job."}}},
+     .answers = {{200, "A series for each device.", "History"},
+                 {404, "There is no such job."},
+                 TOO_MUCH_TO_HOLD}},
     {0},
 };

@@ -1,13 +1,15 @@
-/* One job: submitting it, reading it and cancelling it. */
+/* One job: submitting it, reading it, cancelling it and deleting it. */
 #include <inttypes.h>
 
 #include "api/admission/admit.h"
 #include "api/admission/submission.h"
+#include "api/http/budget.h"
 #include "api/http/reply.h"
 #include "api/jobs/document.h"
 #include "api/routes/tables.h"
 #include "formats/job/job.h"
 #include "store/jobs/queue.h"
+#include "store/jobs/retention.h"
 
 /* Checking a graph with more would hold up the other clients, so a child does it. */
 #define MAX_QUICK_LAYERS 256
@@ -20,56 +22,65 @@ static bool has_ended(Request *request)
            job_state_is_final(status.state);
 }
 
+/* The budget is asked first, so that a refusal costs no reading. */
+static bool read_job(Request *request, char **ret, JobStatus *ret_status, Error *error)
+{
+    return (request->owes_answer ||
+            budget_take_some(request, HELD_IN_MEMORY,
+                             store_job_bulk(request->api->store, request->id), error)) &&
+           job_document(request->api, request->id, JOB_IN_FULL, ret, ret_status, error);
+}
+
 static bool reply_job(Request *request, Error *error)
 {
     char *document;
-    return job_document(request->api, request->id, JOB_IN_FULL, &document, NULL, error) &&
-           reply_json_text(request, 200, document);
+    return read_job(request, &document, NULL, error) && reply_json_text(request, 200, document);
 }
 
 static bool reply_submitted(Request *request, Error *error)
 {
     char *document;
     JobStatus status;
-    if (!job_document(request->api, request->id, JOB_IN_FULL, &document, &status, error))
+    if (!read_job(request, &document, &status, error))
         return false;
     reply_json_text(request, job_state_is_final(status.state) ? 200 : 202, document);
     reply_header(request, "Location", "/v1/jobs/%" PRId64, request->id);
     return true;
 }
 
-/* Sets the request's id to that of the first job with its key, or 0. */
-static bool find_earlier(Request *request, const char **ret_key, Error *error)
+static bool announce_submitted(Request *request, Error *error)
 {
-    return idempotency_key(request, ret_key, error) &&
-           store_find_job_by_key(request->api->store, *ret_key, &request->id, error);
-}
-
-static bool queue_admitted(Request *request, const json_t *admission, Error *error)
-{
-    const char *key;
-    if (!find_earlier(request, &key, error))
-        return false;
-    if (!request->id) {
-        if (!check_queue_room(request, 1, error) ||
-            !store_admission(request->api->store, request->api->options.board_name, admission, key,
-                             0, &request->id, error))
-            return false;
-        api_store_changed(request->api);
-    }
+    request->owes_answer = true;
+    api_store_changed(request->api);
     return reply_after_wait(request, has_ended, reply_submitted, error);
 }
 
-static bool queue_inspected(Request *request, Error *error)
+static bool write_large_job(Request *request, Store *store, Error *error)
 {
-    return queue_admitted(request, submission_of(request)->answer, error);
+    return store_output(request, store, 0, &request->id, error);
+}
+
+static bool queue_admitted(Request *request, Error *error)
+{
+    const Submission *submission = request->state;
+    if (!find_by_key(request, store_find_job_by_key, error))
+        return false;
+    if (request->id)
+        return reply_after_wait(request, has_ended, reply_submitted, error);
+    if (submission->output)
+        return submission_write(request, write_large_job, announce_submitted, error);
+    return check_queue_room(request, 1, error) &&
+           store_admitted_job(request, request->api->store, admission_to_job(submission->answer), 0,
+                              &request->id, error) &&
+           announce_submitted(request, error);
 }
 
 static bool submit_through_child(Request *request, Error *error)
 {
     CLEANUP(json_decref) json_t *task = NULL;
     return task_for_body(request, "job", &task, error) &&
-           submission_inspect(request, task, false, queue_inspected, error);
+           submission_add_output(request, task, error) &&
+           submission_inspect(request, task, false, queue_admitted, error);
 }
 
 static bool submit_small_body(Request *request, Error *error)
@@ -90,16 +101,15 @@ static bool submit_small_body(Request *request, Error *error)
     if (json_object_size(json_object_get(site, "files"))) {
         CLEANUP(json_decref)
         json_t *task = json_pack("{s:s,s:O,s:O}", "kind", "job", "site", site, "body", body);
-        return submission_inspect(request, task, true, queue_inspected, error);
+        return submission_inspect(request, task, true, queue_admitted, error);
     }
-    CLEANUP(json_decref) json_t *admission = NULL;
-    return admit_job(body, site, &admission, error) && queue_admitted(request, admission, error);
+    return admit_job(body, site, &submission_of(request)->answer, error) &&
+           queue_admitted(request, error);
 }
 
 static bool submit_job(Request *request, Error *error)
 {
-    const char *key;
-    if (!find_earlier(request, &key, error))
+    if (!find_by_key(request, store_find_job_by_key, error))
         return false;
     if (request->id)
         return reply_after_wait(request, has_ended, reply_submitted, error);
@@ -125,6 +135,24 @@ static bool cancel_job(Request *request, Error *error)
         return false;
     api_store_changed(api);
     return reply_job(request, error);
+}
+
+static bool delete_batch(Request *request, Error *error)
+{
+    bool more;
+    return store_delete_job(request->api->store, request->id, &more, error) &&
+           continue_deletion(request, more ? delete_batch : NULL);
+}
+
+static bool delete_job(Request *request, Error *error)
+{
+    JobStatus status;
+    if (!store_job_status(request->api->store, request->id, &status, error))
+        return false;
+    if (!job_state_is_final(status.state))
+        return fail(error, ERROR_CONFLICT, "job %" PRId64 " is %s; cancel it first", request->id,
+                    choice_name(JOB_STATE_CHOICES, status.state));
+    return delete_batch(request, error);
 }
 
 static bool reply_attachment(Request *request, char *text, const char *lack, Error *error)
@@ -153,13 +181,17 @@ static bool get_trace(Request *request, Error *error)
 
 const Route JOB_ROUTES[] = {
     {"POST", "/v1/jobs", submit_job, "submitJob", "Queue a job", QUERY(WaitQuery, WAIT_FIELDS),
-     .body = "JobRequest", .idempotent = true,
+     .body = "JobRequest", .body_kind = LARGE_BODY_FOR_CHILD, .idempotent = true,
      .answers = {{200, "The job, which has ended.", "Job"},
                  {202, "The job, which is stored and will run.", "Job"},
-                 {429, "The queue is full."}}},
+                 FILE_HAS_CHANGED,
+                 {429, "The queue is full, or the daemon is busy."}}},
     {"GET", "/v1/jobs/{id}", get_job, "getJob", "Read a job, or wait for it",
      QUERY(WaitQuery, WAIT_FIELDS),
      .answers = {{200, "The job.", "Job"}, {429, "Too many clients are waiting."}}},
+    {"DELETE", "/v1/jobs/{id}", delete_job, "deleteJob", "Delete a job that has ended",
+     .answers = {{204, "It is gone, with its result and tensors. Its suite still counts it."},
+                 {409, "The job has not ended."}}},
     {"POST", "/v1/jobs/{id}/cancel", cancel_job, "cancelJob", "Cancel a queued or running job",
      .answers = {{200, "The cancelled job.", "Job"}, {409, "The job is done or has failed."}}},
     {"GET", "/v1/jobs/{id}/samples", get_samples, "getSamples", "Read every measured run",

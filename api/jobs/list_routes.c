@@ -1,18 +1,22 @@
-/* The list of jobs: a page of JSON, or all that match as a stream of CSV. */
+/* The list of jobs: a page of JSON, or all that match as CSV. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/http/budget.h"
 #include "api/http/reply.h"
+#include "api/http/stream.h"
 #include "api/jobs/csv.h"
 #include "api/jobs/document.h"
 #include "api/jobs/paging.h"
 #include "api/routes/tables.h"
+#include "base/json_parse.h"
 #include "base/json_print.h"
-#include "base/log.h"
 #include "base/timestamp.h"
 #include "store/search/search.h"
 
-#define CSV_BATCH 100
+/* An ordinary page is read at once, and so shows one moment. */
+#define FIRST_PIECE_BYTES (512u << 10)
+#define TYPICAL_JOB_BYTES 2048
 #define LARGEST_ID 0x1p53
 
 typedef enum { FORMAT_JSON, FORMAT_CSV } Format;
@@ -28,8 +32,9 @@ typedef struct {
     Format format;
 
     /* Where the listing stands. */
-    bool by_seq, ended;
-    int64_t position, rows_left;
+    bool by_seq, has_more;
+    int64_t position, rows_left, rows_given;
+    int64_t first_seq;
 } ListQuery;
 
 #define FILTER(name, description)                                                                  \
@@ -72,87 +77,92 @@ static bool prepare_query(Request *request, Error *error)
     query->by_seq = json_object_get(request->arguments, "after_seq");
     if (query->by_seq)
         query->position = MAX(query->position, query->after_seq);
-    query->rows_left = query->paging.limit ?: INT64_MAX;
+    query->rows_left =
+        query->format == FORMAT_CSV ? query->paging.limit ?: INT64_MAX : page_size(&query->paging);
+    query->first_seq = store_seq(request->api->store);
     return true;
 }
 
-static bool next_page(Request *request, int limit, JobPage *ret, Error *error)
+/* Adds a job to the reply, and gives the bytes that were read for it. */
+static bool add_job(Request *request, int64_t id, size_t *ret_bytes, Error *error)
 {
     ListQuery *query = request->query;
-    if (!(query->by_seq ? store_changed_jobs : store_search_jobs)(
-            request->api->store, &query->filter, query->position, limit, ret, error))
+    Buffer *text = &request->stream.pending;
+    bool is_csv = query->format == FORMAT_CSV;
+    CLEANUP(free) char *document = NULL;
+    JobStatus status;
+    if (!job_document(request->api, id, is_csv ? JOB_OUTLINE : JOB_SUMMARY, &document, &status,
+                      error))
         return false;
-    query->position = ret->next;
-    query->rows_left -= ret->count;
-    query->ended = !ret->next || !query->rows_left;
+    *ret_bytes = strlen(document);
+    if (is_csv) {
+        CLEANUP(json_decref) json_t *job = NULL;
+        if (!json_parse(document, *ret_bytes, 0, &job, NULL, error))
+            return false;
+        csv_add_job(text, job);
+    } else {
+        buffer_add_text(text, query->rows_given ? "," : "");
+        buffer_add_text(text, document);
+    }
+    query->position = query->by_seq ? status.seq : id;
+    query->rows_left--;
+    query->rows_given++;
     return true;
+}
+
+/* In the order of `seq`, a page has every change up to its end. In the other order, it may lack
+ * those since its start. */
+static void end_page(Request *request)
+{
+    const ListQuery *query = request->query;
+    CLEANUP(json_decref) json_t *cursor = cursor_json(query->has_more ? query->position : 0);
+    CLEANUP(free) char *next = json_print(cursor);
+    buffer_format(&request->stream.pending, "],\"next\":%s,\"seq\":%" PRId64 "}\n", next,
+                  query->by_seq ? store_seq(request->api->store) : query->first_seq);
+}
+
+/* Each piece searches afresh, so it has only jobs that match as it is made. */
+static bool add_jobs(Request *request, size_t room, Error *error)
+{
+    ListQuery *query = request->query;
+    CLEANUP(job_page_done) JobPage page = {0};
+    int limit = (int)MIN(query->rows_left, (int64_t)(room / TYPICAL_JOB_BYTES));
+    if (!(query->by_seq ? store_changed_jobs : store_search_jobs)(
+            request->api->store, &query->filter, query->position, limit, &page, error))
+        return false;
+    int done = 0;
+    for (size_t used = 0, bytes; done < page.count && used < room; used += bytes)
+        if (!add_job(request, page.ids[done++], &bytes, error))
+            return false;
+    query->has_more = done < page.count || page.next;
+    request->stream.ended = !query->has_more || !query->rows_left;
+    if (request->stream.ended && query->format == FORMAT_JSON)
+        end_page(request);
+    return true;
+}
+
+static bool produce_jobs(Request *request, Error *error)
+{
+    return add_jobs(request, 2 * PIECE_BYTES, error);
 }
 
 static bool reply_page(Request *request, Error *error)
 {
-    const ListQuery *query = request->query;
-    CLEANUP(job_page_done) JobPage page = {0};
-    if (!next_page(request, page_size(&query->paging), &page, error))
+    /* A crowd of readers gets ever smaller first pieces. */
+    uint64_t share = budget_room(request->api, HELD_IN_MEMORY) / 64;
+    buffer_add_text(&request->stream.pending, "{\"jobs\":[");
+    if (!add_jobs(request, (size_t)CLAMP(share, PIECE_BYTES, FIRST_PIECE_BYTES), error))
         return false;
-    CLEANUP(buffer_done) Buffer text = {0};
-    buffer_add_text(&text, "{\"jobs\":[");
-    for (int i = 0; i < page.count; i++) {
-        CLEANUP(free) char *document = NULL;
-        if (!job_document(request->api, page.ids[i], JOB_SUMMARY, &document, NULL, error))
-            return false;
-        buffer_add_text(&text, i ? "," : "");
-        buffer_add_text(&text, document);
-    }
-    CLEANUP(json_decref) json_t *cursor = cursor_json(page.next);
-    CLEANUP(free) char *next = json_print(cursor);
-    buffer_format(&text, "],\"next\":%s,\"seq\":%" PRId64 "}", next,
-                  store_seq(request->api->store));
-    return reply_json_text(request, 200, buffer_take(&text));
+    return request->stream.ended
+               ? reply_text(request, 200, JSON_MEDIA_TYPE, buffer_take(&request->stream.pending))
+               : reply_in_pieces(request, JSON_MEDIA_TYPE, produce_jobs, error);
 }
 
-static bool add_csv_rows(Request *request, Error *error)
+static bool reply_csv(Request *request, Error *error)
 {
-    const ListQuery *query = request->query;
-    CLEANUP(job_page_done) JobPage page = {0};
-    if (!next_page(request, (int)MIN(query->rows_left, CSV_BATCH), &page, error))
+    csv_add_header(&request->stream.pending);
+    if (!reply_in_pieces(request, "text/csv; charset=utf-8", produce_jobs, error))
         return false;
-    for (int i = 0; i < page.count; i++) {
-        CLEANUP(json_decref) json_t *job = NULL;
-        if (!store_job_json(request->api->store, page.ids[i], JOB_SUMMARY, &job, error))
-            return false;
-        csv_add_job(request->state, job);
-    }
-    return true;
-}
-
-static ssize_t read_csv(void *context, uint64_t position, char *out, size_t room)
-{
-    (void)position;
-    Request *request = context;
-    const ListQuery *query = request->query;
-    Buffer *pending = request->state;
-    Error error;
-    while (!pending->size && !query->ended) {
-        if (!add_csv_rows(request, &error)) {
-            log_error("a CSV export was cut short: %s", error.detail);
-            return MHD_CONTENT_READER_END_WITH_ERROR;
-        }
-    }
-    return pending->size ? reply_drain(pending, out, room) : MHD_CONTENT_READER_END_OF_STREAM;
-}
-
-static void free_pending(void *pending)
-{
-    buffer_done(pending);
-    free(pending);
-}
-
-static bool reply_csv(Request *request)
-{
-    request->state = must_calloc(1, sizeof(Buffer));
-    request->free_state = free_pending;
-    csv_add_header(request->state);
-    reply_stream(request, "text/csv; charset=utf-8", MHD_SIZE_UNKNOWN, read_csv);
     reply_header(request, "Content-Disposition", "attachment; filename=\"jobs.csv\"");
     return true;
 }
@@ -172,9 +182,10 @@ static bool list_jobs(Request *request, Error *error)
                     api->revision, digest_of(arguments, strlen(arguments)).hex);
     if (reply_if_unchanged(request, etag))
         return true;
-    if (!(query->format == FORMAT_CSV ? reply_csv(request) : reply_page(request, error)))
+    if (!(query->format == FORMAT_CSV ? reply_csv : reply_page)(request, error))
         return false;
-    reply_header(request, "ETag", "%s", etag);
+    if (request->status == 200)
+        reply_header(request, "ETag", "%s", etag);
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* Suites. A child expands and checks one, and its jobs are then stored in one transaction. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "api/admission/submission.h"
 #include "api/http/reply.h"
@@ -9,9 +8,8 @@
 #include "api/jobs/paging.h"
 #include "api/routes/tables.h"
 #include "base/json_print.h"
+#include "store/jobs/retention.h"
 #include "store/jobs/suites.h"
-
-DEFINE_CLEANUP(FILE, fclose)
 
 static bool has_ended(Request *request)
 {
@@ -49,84 +47,48 @@ static bool reply_submitted(Request *request, Error *error)
     return true;
 }
 
-static int64_t total_of(const Submission *submission)
-{
-    return json_integer_value(json_object_get(submission->answer, "total"));
-}
-
-static bool store_admissions(const Request *request, Store *store, const char *path, Error *error)
-{
-    CLEANUP(fclose) FILE *lines = fopen(path, "re");
-    if (!lines)
-        return fail_errno(error, "cannot read the suite's jobs");
-    CLEANUP(free) char *line = NULL;
-    size_t room = 0;
-    for (int64_t i = 0, id; i < total_of(request->state); i++) {
-        CLEANUP(json_decref)
-        json_t *admission = getline(&line, &room, lines) > 0 ? json_loads(line, 0, NULL) : NULL;
-        if (!admission)
-            return fail(error, ERROR_IO, "cannot read job %" PRId64 " of the suite", i + 1);
-        if (!store_admission(store, request->api->options.board_name, admission, NULL, request->id,
-                             &id, error))
-            return false;
-    }
-    return true;
-}
-
-/* Sets the request's id to that of the first suite with its key, or 0. */
-static bool find_earlier(Request *request, const char **ret_key, Error *error)
-{
-    return idempotency_key(request, ret_key, error) &&
-           store_find_suite_by_key(request->api->store, *ret_key, &request->id, error);
-}
-
 static bool write_suite(Request *request, Store *store, Error *error)
 {
-    Submission *submission = request->state;
-    CLEANUP(upload_free) Upload *output = TAKE(submission->output);
+    const Submission *submission = request->state;
+    int64_t last_job;
     bool stored = store_begin(store, error) &&
                   store_add_suite(store, submission->key, &request->id, error) &&
-                  store_admissions(request, store, output->path, error);
+                  store_output(request, store, request->id, &last_job, error);
     return store_end(store, stored, error);
 }
 
 static bool announce_submitted(Request *request, Error *error)
 {
+    request->owes_answer = true;
     api_store_changed(request->api);
     return reply_after_wait(request, has_ended, reply_submitted, error);
 }
 
 static bool queue_inspected(Request *request, Error *error)
 {
-    Submission *submission = submission_of(request);
+    const Submission *submission = request->state;
     if (json_is_true(json_object_get(submission->answer, "dry_run"))) {
         int descriptor = open(submission->output->path, O_RDONLY | O_CLOEXEC);
         return descriptor >= 0 ? reply_file(request, JSON_MEDIA_TYPE, descriptor, error)
                                : fail_errno(error, "cannot read the suite's jobs");
     }
-    if (!find_earlier(request, &submission->key, error))
+    if (!find_by_key(request, store_find_suite_by_key, error))
         return false;
-    if (request->id)
-        return reply_after_wait(request, has_ended, reply_submitted, error);
-    int64_t total = total_of(submission);
-    return check_queue_room(request, total, error) &&
-           request_write(request, total > MAX_QUICK_JOBS, write_suite, announce_submitted, error);
+    return request->id ? reply_after_wait(request, has_ended, reply_submitted, error)
+                       : submission_write(request, write_suite, announce_submitted, error);
 }
 
 static bool submit_suite(Request *request, Error *error)
 {
-    const char *key;
-    if (!find_earlier(request, &key, error))
+    if (!find_by_key(request, store_find_suite_by_key, error))
         return false;
     if (request->id)
         return reply_after_wait(request, has_ended, reply_submitted, error);
 
-    Submission *submission = submission_of(request);
     CLEANUP(json_decref) json_t *task = NULL;
     if (!task_for_body(request, "suite", &task, error) ||
-        !upload_open(request->api->store, 0, &submission->output, error))
+        !submission_add_output(request, task, error))
         return false;
-    json_object_set_new(task, "output_path", json_string(submission->output->path));
     json_object_set_new(task, "max_jobs",
                         json_integer(request->api->options.limits.max_suite_jobs));
     return submission_inspect(request, task, false, queue_inspected, error);
@@ -154,6 +116,23 @@ static bool cancel_suite(Request *request, Error *error)
     return store_suite(request->api->store, request->id, &suite, error) &&
            request_write(request, json_get_number(suite, "total", 0) > MAX_QUICK_JOBS, write_cancel,
                          announce_cancelled, error);
+}
+
+static bool delete_batch(Request *request, Error *error)
+{
+    bool more;
+    return store_delete_suite(request->api->store, request->id, &more, error) &&
+           continue_deletion(request, more ? delete_batch : NULL);
+}
+
+static bool delete_suite(Request *request, Error *error)
+{
+    bool ended;
+    if (!store_suite_has_ended(request->api->store, request->id, &ended, error))
+        return false;
+    return ended ? delete_batch(request, error)
+                 : fail(error, ERROR_CONFLICT, "suite %" PRId64 " has not ended; cancel it first",
+                        request->id);
 }
 
 typedef struct {
@@ -187,15 +166,19 @@ static bool list_suites(Request *request, Error *error)
 
 const Route SUITE_ROUTES[] = {
     {"POST", "/v1/suites", submit_suite, "submitSuite", "Queue many jobs, all or none",
-     QUERY(WaitQuery, WAIT_FIELDS), .body = "SuiteRequest", .idempotent = true,
+     QUERY(WaitQuery, WAIT_FIELDS), .body = "SuiteRequest", .body_kind = LARGE_BODY_FOR_CHILD,
+     .idempotent = true,
      .answers = {{200, "The suite, which has ended, or a dry run's jobs.", "SuiteOrDryRun"},
                  {202, "The suite, which is stored and will run.", "Suite"},
-                 {429, "The queue is full."}}},
+                 FILE_HAS_CHANGED,
+                 {429, "The queue is full, or the daemon is busy."}}},
     {"GET", "/v1/suites", list_suites, "listSuites", "List suites, newest first",
      QUERY(ListQuery, LIST_FIELDS), .answers = {{200, "A page of suites.", "SuiteList"}}},
     {"GET", "/v1/suites/{id}", get_suite, "getSuite", "Read a suite, or wait for it",
      QUERY(WaitQuery, WAIT_FIELDS),
      .answers = {{200, "The suite.", "Suite"}, {429, "Too many clients are waiting."}}},
+    {"DELETE", "/v1/suites/{id}", delete_suite, "deleteSuite", "Delete a suite that has ended",
+     .answers = {{204, "It is gone, with its jobs."}, {409, "The suite has not ended."}}},
     {"POST", "/v1/suites/{id}/cancel", cancel_suite, "cancelSuite",
      "Cancel a suite's unfinished jobs", .answers = {{200, "The suite.", "Suite"}}},
     {0},

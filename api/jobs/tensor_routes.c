@@ -8,7 +8,7 @@
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
 #include "formats/codecs/npy.h"
-#include "store/jobs/retention.h"
+#include "store/files/kept_tensors.h"
 
 typedef enum { FORMAT_RAW, FORMAT_NPY } Format;
 
@@ -75,7 +75,7 @@ static ssize_t read_tensor(void *context, uint64_t position, char *out, size_t r
 static bool explain_absence(Request *request, Error *error)
 {
     CLEANUP(json_decref) json_t *job = NULL;
-    if (!store_job_json(request->api->store, request->id, JOB_SUMMARY, &job, error))
+    if (!store_job_json(request->api->store, request->id, JOB_OUTLINE, &job, error))
         return false;
     if (!json_is_true(json_object_get(json_object_get(job, "request"), "keep")))
         return fail(error, ERROR_NOT_FOUND,
@@ -116,7 +116,9 @@ static bool read_description(const json_t *entry, Tensor *ret, Error *error)
 static bool map_file(Request *request, const char *file, uint64_t size, Error *error)
 {
     Download *download = request->state;
-    CLEANUP(free) char *folder = store_kept_folder(request->api->store, request->id);
+    CLEANUP(free) char *folder = NULL;
+    if (!store_kept_folder(request->api->store, request->id, &folder, error))
+        return false;
     CLEANUP(free) char *path = must_format("%s/%s", folder, file);
     CLEANUP(close) int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;

@@ -61,7 +61,8 @@ static json_t *describe_answers(const Route *route)
         {strchr(route->path, '{'), {404, "There is no such thing."}},
         {route->body, {413, "The body is over the limit."}},
         {!route->public, {422, "The request breaks a rule; the error says which, and where."}},
-        {true, {503, "The daemon is stopping."}},
+        {!route->public, {429, "Other requests hold the daemon's memory or connections."}},
+        {true, {503, "The daemon is stopping, or has run out of memory."}},
         {!reads, {507, "The disk is full. Nothing was changed."}},
     };
     json_t *responses = json_object();

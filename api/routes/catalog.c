@@ -79,7 +79,6 @@ const Route CATALOG_ROUTES[] = {
      .answers = {{200, "The built-in networks, then the .tflite and .onnx files.", "ModelList"}}},
     {"GET", "/v1/models/{name}", get_model, "getModel", "Describe a model without running it",
      QUERY(ModelQuery, MODEL_FIELDS),
-     .answers = {{200, "Its inputs, outputs, layers and work.", "Model"},
-                 {429, "Too many clients are waiting."}}},
+     .answers = {{200, "Its inputs, outputs, layers and work.", "Model"}, FILE_HAS_CHANGED}},
     {0},
 };

@@ -1,11 +1,14 @@
-/* Each listener has its own place in the order of `seq`, and job events are read from the store. So
- * one that is slow, or comes back with Last-Event-ID, misses no job's latest state and holds little
- * memory. */
+/* An event is written once, into a log that all listeners read at their own pace. Each also has its
+ * place in the order of `seq`. One that has fallen behind the log, or comes back with
+ * Last-Event-ID, reads jobs from the store, and so misses no job's latest state. */
 #include "api/routes/events.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "api/http/reply.h"
+#include "api/http/stream.h"
+#include "api/http/waits.h"
 #include "api/jobs/document.h"
 #include "api/routes/tables.h"
 #include "base/clock.h"
@@ -13,100 +16,213 @@
 #include "store/search/search.h"
 
 #define HEARTBEAT_MS 15000
-#define MAX_PENDING_BYTES (64u << 10)
+#define LOG_EVENTS 4096
+#define LOG_BYTES (4u << 20)
 #define JOBS_PER_BATCH 16
 
-typedef struct EventStream {
+/* Listeners must not slow the jobs down. So after each piece, which takes about SEND_MS to send,
+ * the next waits that long for each listener, and for MAX_SLOWDOWN at most. */
+#define SEND_MS 0.1
+#define MAX_SLOWDOWN 10
+#define BURST_MS 20
+
+typedef struct {
+    char *text;
+    int64_t seq, previous_seq; /* both 0 unless it is a job's */
+} Event;
+
+typedef struct Listener {
     Request *request;
-    Buffer pending;
+    uint64_t next; /* the number of its next event */
     int64_t seq;
-    bool broken;
-    LIST_ENTRY(EventStream) link;
-} EventStream;
+    double heartbeat_ms;
+    enum { SENDING, IDLE, BOOKED } state;
+    LIST_ENTRY(Listener) link;
+} Listener;
 
-static void stream_free(void *state)
+struct Events {
+    Event log[LOG_EVENTS];
+    uint64_t first, end;
+    size_t bytes;
+    int64_t seq; /* that the log has come to */
+    LIST_HEAD(, Listener) listeners;
+    int listener_count;
+    double booked_until_ms;
+};
+
+Events *events_new(void)
 {
-    EventStream *stream = state;
-    LIST_REMOVE(stream, link);
-    buffer_done(&stream->pending);
-    free(stream);
+    return must_calloc(1, sizeof(Events));
 }
 
-static bool add_changed_jobs(EventStream *stream, Error *error)
+static void drop_oldest(Events *events)
 {
-    Api *api = stream->request->api;
-    if (stream->seq >= store_seq(api->store) || stream->pending.size > MAX_PENDING_BYTES)
-        return true;
-    CLEANUP(job_page_done) JobPage page = {0};
-    if (!store_changed_jobs(api->store, &(JobFilter){0}, stream->seq, JOBS_PER_BATCH, &page, error))
+    char *text = events->log[events->first++ % LOG_EVENTS].text;
+    events->bytes -= strlen(text);
+    free(text);
+}
+
+static void drop_all(Events *events)
+{
+    while (events->first < events->end)
+        drop_oldest(events);
+}
+
+void events_free(Events *events)
+{
+    drop_all(events);
+    free(events);
+}
+
+bool events_have_listeners(const Events *events)
+{
+    return events->listener_count;
+}
+
+static void log_event(Events *events, Event event)
+{
+    while (events->end - events->first == LOG_EVENTS || events->bytes > LOG_BYTES)
+        drop_oldest(events);
+    events->log[events->end++ % LOG_EVENTS] = event;
+    events->bytes += strlen(event.text);
+}
+
+/* Books time for work, and gives its start. */
+static double book(Events *events, double work_ms)
+{
+    double start_ms = MAX(events->booked_until_ms, monotonic_ms() - BURST_MS);
+    events->booked_until_ms = start_ms + work_ms * MIN(events->listener_count, MAX_SLOWDOWN);
+    return start_ms;
+}
+
+static void book_piece(Events *events, Listener *listener)
+{
+    listener->state = BOOKED;
+    stream_wait(listener->request, book(events, SEND_MS));
+}
+
+static void wake_listeners(Events *events)
+{
+    for (Listener *listener = LIST_FIRST(&events->listeners); listener;
+         listener = LIST_NEXT(listener, link))
+        if (listener->state == IDLE)
+            book_piece(events, listener);
+}
+
+static bool write_job(Api *api, int64_t id, Buffer *text, int64_t *ret_seq, Error *error)
+{
+    CLEANUP(free) char *document = NULL;
+    JobStatus status;
+    if (!job_document(api, id, JOB_SUMMARY, &document, &status, error))
         return false;
-    for (int i = 0; i < page.count; i++) {
-        CLEANUP(free) char *document = NULL;
-        JobStatus status;
-        if (!job_document(api, page.ids[i], JOB_SUMMARY, &document, &status, error))
-            return false;
-        buffer_format(&stream->pending, "event: job\nid: %" PRId64 "\ndata: %s\n\n", status.seq,
-                      document);
-    }
-    stream->seq = page.next ?: store_seq(api->store);
+    buffer_format(text, "event: job\nid: %" PRId64 "\ndata: %s\n\n", status.seq, document);
+    *ret_seq = status.seq;
     return true;
 }
 
-static void catch_up(EventStream *stream)
-{
-    Error ignored;
-    if (!add_changed_jobs(stream, &ignored))
-        stream->broken = true;
-}
-
-/* A comment keeps proxies from closing a quiet stream. */
-static bool wake(Request *request, Error *error)
-{
-    (void)error;
-    EventStream *stream = request->state;
-    if (!stream->pending.size)
-        buffer_add_text(&stream->pending, ":\n\n");
-    return true;
-}
-
-static ssize_t read_events(void *context, uint64_t position, char *out, size_t room)
-{
-    (void)position;
-    Request *request = context;
-    EventStream *stream = request->state;
-    catch_up(stream);
-    if (stream->pending.size)
-        return reply_drain(&stream->pending, out, room);
-    if (stream->broken || request->wait.client_left || request->api->stopping)
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    request_wait(request, monotonic_ms() + HEARTBEAT_MS, NULL, wake);
-    if (!request->suspended)
-        request_suspend(request);
-    return 0;
-}
-
+/* A large change, or one that cannot be read, leaves a gap that listeners fill from the store. */
 void events_publish_jobs(Api *api)
 {
-    EventStream *stream;
-    LIST_FOREACH(stream, &api->streams, link)
-    {
-        catch_up(stream);
-        if (stream->pending.size)
-            request_continue(stream->request, wake);
+    Events *events = api->events;
+    if (!events->listener_count || events->seq == store_seq(api->store))
+        return;
+    CLEANUP(job_page_done) JobPage page = {0};
+    Error ignored;
+    store_changed_jobs(api->store, &(JobFilter){0}, events->seq, JOBS_PER_BATCH, &page, &ignored);
+    for (int i = 0; i < page.count; i++) {
+        Buffer text = {0};
+        int64_t previous_seq = events->seq;
+        if (!write_job(api, page.ids[i], &text, &events->seq, &ignored))
+            break;
+        log_event(events, (Event){text.bytes, events->seq, previous_seq});
     }
+    events->seq = store_seq(api->store);
+    wake_listeners(events);
 }
 
 void events_publish(Api *api, const char *name, const json_t *data)
 {
+    if (!api->events->listener_count)
+        return;
     CLEANUP(free) char *text = json_print(data);
-    EventStream *stream;
-    LIST_FOREACH(stream, &api->streams, link)
-    {
-        if (stream->pending.size > MAX_PENDING_BYTES)
+    log_event(api->events, (Event){must_format("event: %s\ndata: %s\n\n", name, text)});
+    wake_listeners(api->events);
+}
+
+static bool add_stored_jobs(Listener *listener, Buffer *piece, Error *error)
+{
+    Api *api = listener->request->api;
+    CLEANUP(job_page_done) JobPage page = {0};
+    if (!store_changed_jobs(api->store, &(JobFilter){0}, listener->seq, JOBS_PER_BATCH, &page,
+                            error))
+        return false;
+    int done = 0;
+    while (done < page.count && piece->size < PIECE_BYTES)
+        if (!write_job(api, page.ids[done++], piece, &listener->seq, error))
+            return false;
+    if (done == page.count && !page.next)
+        listener->seq = store_seq(api->store);
+    return true;
+}
+
+static bool has_news(const Events *events, const Listener *listener)
+{
+    return listener->next < events->end || listener->seq < events->seq;
+}
+
+static bool add_news(Events *events, Listener *listener, Buffer *piece, Error *error)
+{
+    listener->next = MAX(listener->next, events->first);
+    while (piece->size < PIECE_BYTES && has_news(events, listener)) {
+        const Event *event =
+            listener->next < events->end ? &events->log[listener->next % LOG_EVENTS] : NULL;
+        if (!event || event->previous_seq > listener->seq) {
+            if (!add_stored_jobs(listener, piece, error))
+                return false;
             continue;
-        buffer_format(&stream->pending, "event: %s\ndata: %s\n\n", name, text);
-        request_continue(stream->request, wake);
+        }
+        if (!event->seq || event->seq > listener->seq)
+            buffer_add_text(piece, event->text);
+        listener->seq = MAX(listener->seq, event->seq);
+        listener->next++;
     }
+    return true;
+}
+
+static bool produce_events(Request *request, Error *error)
+{
+    Events *events = request->api->events;
+    Listener *listener = request->state;
+    Buffer *piece = &request->stream.pending;
+    double start_ms = monotonic_ms();
+    request->stream.ended = request->api->stopping || request->wait.client_left;
+    bool is_due = listener->state == BOOKED || request->stream.ended;
+    listener->state = SENDING;
+    if (is_due) {
+        if (!add_news(events, listener, piece, error))
+            return false;
+        book(events, monotonic_ms() - start_ms);
+    } else if (has_news(events, listener)) {
+        book_piece(events, listener);
+    } else if (start_ms < listener->heartbeat_ms) {
+        listener->state = IDLE;
+        stream_wait(request, listener->heartbeat_ms);
+    } else {
+        buffer_add_text(piece, ":\n\n"); /* a comment keeps proxies from closing a quiet stream */
+    }
+    if (piece->size)
+        listener->heartbeat_ms = start_ms + HEARTBEAT_MS;
+    return true;
+}
+
+static void listener_free(void *state)
+{
+    Listener *listener = state;
+    Events *events = listener->request->api->events;
+    LIST_REMOVE(listener, link);
+    if (--events->listener_count == 0)
+        drop_all(events);
+    free(listener);
 }
 
 typedef struct {
@@ -125,18 +241,22 @@ static bool open_stream(Request *request, Error *error)
     Api *api = request->api;
     if (!request_may_wait(request, error))
         return false;
-    EventStream *stream = must_calloc(1, sizeof *stream);
-    *stream = (EventStream){.request = request, .seq = store_seq(api->store)};
+    Events *events = api->events;
+    int64_t seq = store_seq(api->store);
+    if (events->listener_count++ == 0)
+        events->seq = seq;
     const char *last = request_header(request, "Last-Event-ID");
     if (last && *last)
-        stream->seq = MIN(strtoll(last, NULL, 10), stream->seq);
+        seq = MIN(strtoll(last, NULL, 10), seq);
     else if (json_object_get(request->arguments, "after_seq"))
-        stream->seq = MIN(((EventQuery *)request->query)->after_seq, stream->seq);
-    buffer_add_text(&stream->pending, "retry: 2000\n\n");
-    LIST_INSERT_HEAD(&api->streams, stream, link);
-    request->state = stream;
-    request->free_state = stream_free;
-    reply_stream(request, "text/event-stream", MHD_SIZE_UNKNOWN, read_events);
+        seq = MIN(((EventQuery *)request->query)->after_seq, seq);
+    Listener *listener = request->state = must_calloc(1, sizeof *listener);
+    *listener = (Listener){request, events->end, seq, monotonic_ms() + HEARTBEAT_MS};
+    LIST_INSERT_HEAD(&events->listeners, listener, link);
+    request->free_state = listener_free;
+    buffer_add_text(&request->stream.pending, "retry: 2000\n\n");
+    if (!reply_in_pieces(request, "text/event-stream", produce_events, error))
+        return false;
     reply_header(request, "X-Accel-Buffering", "no");
     return true;
 }

@@ -3,8 +3,12 @@
 
 #include "api/http/server.h"
 
-/* Sends each listener the jobs that have changed since it last heard. */
+Events *events_new(void);
+void events_free(Events *events);
+bool events_have_listeners(const Events *events);
+
+/* Tells each listener of the jobs that have changed since it last heard. */
 void events_publish_jobs(Api *api);
 
-/* Sends news of a passing kind; a listener that is far behind misses it. */
+/* A listener that is far behind misses these. */
 void events_publish(Api *api, const char *name, const json_t *data);

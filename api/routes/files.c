@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "api/admission/submission.h"
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define MAX_NAME_BYTES 255
@@ -33,11 +35,13 @@ static bool put_file(Request *request, Error *error)
     json_t *file;
     bool stored = store_put_file(store, request->name, request->upload, error) &&
                   store_file(store, request->name, &file, error);
+    /* The upload may have mended content that a child has seen damaged. */
+    json_object_clear(request->api->admissions);
     api_store_changed(request->api);
     return stored && reply_json(request, is_new ? 201 : 200, file);
 }
 
-static bool get_file(Request *request, Error *error)
+static bool send_file(Request *request, Error *error)
 {
     Store *store = request->api->store;
     CLEANUP(json_decref) json_t *file = NULL;
@@ -45,7 +49,7 @@ static bool get_file(Request *request, Error *error)
         return false;
     CLEANUP(free) char *etag = must_format("\"%s\"", json_get_string(file, "sha256"));
     CLEANUP(free) char *path = store_file_path(store, json_get_string(file, "sha256"));
-    if (access(path, F_OK) == 0 && reply_if_unchanged(request, etag))
+    if (reply_if_unchanged(request, etag))
         return true;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
@@ -54,6 +58,26 @@ static bool get_file(Request *request, Error *error)
         return false;
     reply_header(request, "ETag", "%s", etag);
     return true;
+}
+
+/* A client that is told 304 does not upload again, so content that was touched is checked first. */
+static bool get_file(Request *request, Error *error)
+{
+    Store *store = request->api->store;
+    CLEANUP(json_decref) json_t *file = NULL;
+    if (!store_file(store, request->name, &file, error))
+        return false;
+    const char *sha256 = json_get_string(file, "sha256");
+    if (store_file_looks_untouched(store, sha256))
+        return send_file(request, error);
+    CLEANUP(free) char *path = store_file_path(store, sha256);
+    FileStamp stamp = file_stamp(path);
+    if (!stamp.text[0])
+        return fail_errno(error, "cannot read \"%s\"; upload it again", request->name);
+    CLEANUP(json_decref)
+    json_t *task = json_pack("{s:s,s:s,s:{s:{s:{s:s,s:s}}}}", "kind", "files", "stamp", stamp.text,
+                             "site", "files", request->name, "path", path, "sha256", sha256);
+    return submission_inspect(request, task, true, send_file, error);
 }
 
 static bool delete_file(Request *request, Error *error)
@@ -79,7 +103,8 @@ const Route FILE_ROUTES[] = {
      .answers = {{200, "The file has replaced another. Queued jobs keep the old one.", "File"},
                  {201, "The file is new.", "File"}}},
     {"GET", "/v1/files/{name}", get_file, "getFile", "Download a file",
-     .answers = {{200, "The bytes. The ETag is their SHA-256.", FILE_MEDIA_TYPE}}},
+     .answers = {{200, "The bytes. The ETag is their SHA-256.", FILE_MEDIA_TYPE},
+                 FILE_HAS_CHANGED}},
     {"DELETE", "/v1/files/{name}", delete_file, "deleteFile", "Delete a file",
      .answers = {{204, "The name is gone. Queued jobs keep the content."}}},
     {0},

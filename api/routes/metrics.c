@@ -80,6 +80,8 @@ static void add_process(Buffer *text, const Api *api)
     add_single(text, "nnbenchd_http_connections", "Open connections.",
                connections_count(api->connections));
     add_single(text, "nnbenchd_http_waiting", "Clients that wait or listen.", api->suspended_count);
+    add_single(text, "nnbenchd_client_memory_bytes", "What requests hold of client_memory_mb.",
+               (double)api->held[HELD_IN_MEMORY]);
     add_single(text, "nnbenchd_database_bytes", "The size of the database.",
                (double)store_database_bytes(api->store));
     add_single(text, "process_start_time_seconds", "When the supervisor started.",

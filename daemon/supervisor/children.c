@@ -280,7 +280,10 @@ static void report_end(Child *child, int status)
     while (read_input(child))
         continue;
     ChildEnd end = {.left_unread = child->left_unread};
-    if (WIFSIGNALED(status))
+    end.ran_out_of_memory = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OUT_OF_MEMORY;
+    if (end.ran_out_of_memory)
+        snprintf(end.cause, sizeof end.cause, "ran out of memory");
+    else if (WIFSIGNALED(status))
         snprintf(end.cause, sizeof end.cause, "was killed by signal %d (%s)", WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
     else

@@ -11,6 +11,7 @@ typedef struct Child Child;
 typedef struct {
     char cause[96];   /* such as "was killed by signal 11 (Segmentation fault)" */
     bool left_unread; /* it had not read all that it was sent */
+    bool ran_out_of_memory;
 } ChildEnd;
 
 typedef struct {

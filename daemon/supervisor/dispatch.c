@@ -61,13 +61,21 @@ static bool store_outcome(Slot *slot, Error *error)
     return true;
 }
 
+/* A job that was cancelled may be deleted before its worker has stopped. */
+static bool read_run(const Slot *slot, JobStatus *ret, Error *error)
+{
+    *ret = (JobStatus){.state = JOB_CANCELLED};
+    return store_job_status(slot->supervisor->store, slot->run.id, ret, error) ||
+           error->kind == ERROR_NOT_FOUND;
+}
+
 /* A cancel is stored first, and reaches the worker here. */
 static bool notice_cancel(Slot *slot, Error *error)
 {
     if (slot->state != WORKER_BUSY || slot->run.cancelled)
         return true;
     JobStatus job;
-    if (!store_job_status(slot->supervisor->store, slot->run.id, &job, error))
+    if (!read_run(slot, &job, error))
         return false;
     if (job.state != JOB_RUNNING)
         slot_cancel_job(slot);
@@ -170,7 +178,7 @@ static bool host_is_free(const Supervisor *supervisor, bool *ret, Error *error)
         JobStatus job;
         if (!supervisor->slots[i].run.id)
             continue;
-        if (!store_job_status(supervisor->store, supervisor->slots[i].run.id, &job, error))
+        if (!read_run(&supervisor->slots[i], &job, error))
             return false;
         *ret &= strcmp(job.lease.text, json_get_string(lease, "id")) == 0;
     }
@@ -218,7 +226,7 @@ static bool start_next_job(Supervisor *supervisor, Error *error)
     if (!oldest.slot)
         return true;
     Pick pick = oldest.slot->overtakes < MAX_OVERTAKES ? urgent : oldest;
-    CLEANUP(free) char *order = NULL;
+    char *order;
     double timeout_s;
     if (!store_start_job(supervisor->store, pick.job, &order, &timeout_s, error))
         return false;
@@ -235,8 +243,8 @@ static bool keep_limits(Supervisor *supervisor, Error *error)
     Retention retention = {config->retention_jobs, config->retention_days};
     bool more = false;
     if (!store_trim_kept_tensors(supervisor->store, (int64_t)config->kept_tensors_mb << 20,
-                                 supervisor->last_to_keep, error) ||
-        !store_apply_retention(supervisor->store, &retention, &more, error))
+                                 supervisor->last_to_keep, &more, error) ||
+        (!more && !store_apply_retention(supervisor->store, &retention, &more, error)))
         return false;
     supervisor->upkeep_at_ms =
         more ? 0 : (retention.max_days > 0 ? monotonic_ms() + RETENTION_INTERVAL_MS : INFINITY);
@@ -284,6 +292,15 @@ static void note_store_problem(Supervisor *supervisor, const char *problem)
     announce_devices(supervisor);
 }
 
+/* A write that finds the disk full must not keep retention from its turn. */
+static bool has_made_room(Supervisor *supervisor)
+{
+    int64_t seq = store_seq(supervisor->store);
+    Error ignored;
+    return !supervisor->stopping && keep_limits(supervisor, &ignored) &&
+           store_seq(supervisor->store) > seq;
+}
+
 double dispatch_advance(Supervisor *supervisor)
 {
     if (api_is_writing(supervisor->api))
@@ -294,6 +311,8 @@ double dispatch_advance(Supervisor *supervisor)
     Error error;
     bool written = write_changes(supervisor, &error);
     note_store_problem(supervisor, written ? NULL : error.detail);
+    if (!written && error.kind == ERROR_NO_SPACE && has_made_room(supervisor))
+        return supervisor->dispatch_at_ms = 0;
 
     double upkeep_ms = any_job_runs(supervisor) ? INFINITY : supervisor->upkeep_at_ms;
     supervisor->dispatch_at_ms =

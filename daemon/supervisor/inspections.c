@@ -14,7 +14,7 @@
 
 typedef struct Inspection {
     Inspections *all;
-    json_t *task; /* NULL once it has started */
+    char *task; /* NULL once it has started */
     Child *child;
     double deadline_ms;
     InspectionDone *done;
@@ -37,11 +37,10 @@ Inspections *inspections_new(Children *children, double timeout_s)
     return inspections;
 }
 
-void inspections_add(Inspections *inspections, json_t *task, InspectionDone *done, void *caller)
+void inspections_add(Inspections *inspections, char *task, InspectionDone *done, void *caller)
 {
     Inspection *inspection = must_calloc(1, sizeof *inspection);
-    *inspection =
-        (Inspection){.all = inspections, .task = json_incref(task), .done = done, .caller = caller};
+    *inspection = (Inspection){.all = inspections, .task = task, .done = done, .caller = caller};
     TAILQ_INSERT_TAIL(&inspections->queue, inspection, link);
 }
 
@@ -56,7 +55,7 @@ static void finish(Inspection *inspection, const json_t *answer, const Error *er
         child_kill(inspection->child);
     TAILQ_REMOVE(&inspection->all->queue, inspection, link);
     inspection->done(inspection->caller, answer, error);
-    json_decref(inspection->task);
+    free(inspection->task);
     free(inspection);
 }
 
@@ -101,7 +100,7 @@ static void on_end(void *owner, const ChildEnd *end)
     Inspection *inspection = owner;
     inspection->child = NULL;
     Error error;
-    error_set(&error, ERROR_INVALID, "",
+    error_set(&error, end->ran_out_of_memory ? ERROR_NO_MEMORY : ERROR_INVALID, "",
               "the request or its files could not be read: the process that checked them %s",
               end->cause);
     finish(inspection, NULL, &error);
@@ -118,7 +117,8 @@ static bool keep_going(Inspection *inspection, Error *error)
     if (!child_start(inspection->all->children, "inspect", &HANDLERS, inspection,
                      &inspection->child, error))
         return false;
-    child_send(inspection->child, TAKE(inspection->task));
+    child_send_text(inspection->child, inspection->task);
+    free(TAKE(inspection->task));
     restart_clock(inspection);
     return true;
 }

@@ -11,7 +11,8 @@ Inspections *inspections_new(Children *children, double timeout_s);
 /* Those that are left fail, as cancelled. */
 void inspections_free(Inspections *inspections);
 
-void inspections_add(Inspections *inspections, json_t *task, InspectionDone *done, void *caller);
+/* Takes over the text of the task. */
+void inspections_add(Inspections *inspections, char *task, InspectionDone *done, void *caller);
 bool inspections_pending(const Inspections *inspections);
 
 /* Starts and times out what is due, and gives the next deadline. */

@@ -141,17 +141,21 @@ static void on_store_changed(void *context)
         supervisor->upkeep_at_ms = 0;
 }
 
-static void on_tuning_imported(void *context, const char *fingerprint, const json_t *records)
+static void on_tuning_changed(void *context, const char *fingerprint, bool was_deleted)
 {
     const Supervisor *supervisor = context;
     for (size_t i = 0; i < supervisor->slot_count; i++) {
-        const Slot *slot = &supervisor->slots[i];
-        if (slot->child && strcmp(json_get_string(slot->device, "fingerprint"), fingerprint) == 0)
-            child_send(slot->child, json_pack("{s:s,s:O}", "type", "tuning", "records", records));
+        Slot *slot = &supervisor->slots[i];
+        if (fingerprint && strcmp(json_get_string(slot->device, "fingerprint"), fingerprint) != 0)
+            continue;
+        slot->lacks_tuning = true;
+        slot->has_old_tuning |= was_deleted;
+        if (was_deleted)
+            json_object_clear(slot->new_tuning);
     }
 }
 
-static void inspect(void *context, json_t *task, InspectionDone *done, void *caller)
+static void inspect(void *context, char *task, InspectionDone *done, void *caller)
 {
     inspections_add(((Supervisor *)context)->inspections, task, done, caller);
 }
@@ -164,6 +168,6 @@ Scheduler scheduler_of(Supervisor *supervisor)
                        .progress = get_progress,
                        .obstacle = find_obstacle,
                        .store_changed = on_store_changed,
-                       .tuning_imported = on_tuning_imported,
+                       .tuning_changed = on_tuning_changed,
                        .inspect = inspect};
 }

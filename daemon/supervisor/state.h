@@ -38,6 +38,8 @@ typedef struct {
     int overtakes;         /* of its oldest queued job */
     double typical_job_ms; /* 0 if unknown */
     json_t *new_tuning;    /* records that are yet to be stored */
+    bool lacks_tuning;     /* records were imported since the worker was last sent any */
+    bool has_old_tuning;   /* records were deleted, so the worker is replaced once it is idle */
 } Slot;
 
 struct Supervisor {

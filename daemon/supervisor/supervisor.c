@@ -17,6 +17,7 @@
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/scheduler.h"
 #include "daemon/supervisor/workers.h"
+#include "store/files/files.h"
 
 /* A connection may hold a file as well as its socket; the rest are for everything else. */
 #define DESCRIPTORS_PER_CONNECTION 2
@@ -24,6 +25,7 @@
 
 /* After a burst of work, freed memory goes back to the system. */
 #define TRIM_AFTER_MS 500
+#define LARGE_BLOCK_BYTES (1 << 20)
 
 static void fit_descriptor_limit(Limits *limits)
 {
@@ -123,6 +125,9 @@ static void stop(Supervisor *supervisor)
     slots_stop(supervisor);
     supervisor->dispatch_at_ms = 0;
     dispatch_advance(supervisor);
+    /* The next start would not know that these were ours. */
+    Error ignored;
+    store_sweep_files(supervisor->store, &ignored);
 }
 
 /* Clients that connect meanwhile wait in the socket's backlog. */
@@ -156,6 +161,10 @@ bool supervisor_run(Config *config, Error *error)
     if (stop_signals < 0)
         return fail_errno(error, "cannot watch for signals");
     fit_descriptor_limit(&config->api.limits);
+    /* Memory that one request has freed must serve the next, on whichever thread, and large blocks
+     * must go back to the system at once. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 
     Supervisor supervisor = {.config = config};
     bool started = start(&supervisor, stop_signals, error);

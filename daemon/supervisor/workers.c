@@ -149,24 +149,46 @@ static void on_end(void *owner, const ChildEnd *end)
     }
 }
 
+/* Takes over the message. The stored records go in as text: only the worker needs them parsed. */
+static bool send_with_tuning(Slot *slot, json_t *message, const char *key, Error *error)
+{
+    CLEANUP(free) char *text = json_print(message);
+    CLEANUP(free) char *records = NULL;
+    json_decref(message);
+    if (!store_device_tuning(slot->supervisor->store, json_get_string(slot->device, "fingerprint"),
+                             &records, error))
+        return false;
+    json_splice(&text, key, records);
+    child_send_text(slot->child, text);
+    if (json_object_size(slot->new_tuning))
+        child_send(slot->child,
+                   json_pack("{s:s,s:O}", "type", "tuning", "records", slot->new_tuning));
+    slot->lacks_tuning = false;
+    return true;
+}
+
+static json_t *start_message(const Slot *slot)
+{
+    const Supervisor *supervisor = slot->supervisor;
+    return json_pack("{s:s,s:o,s:O,s:O?}", "type", "start", "config",
+                     config_json(supervisor->config), "device", slot->device, "warnings",
+                     json_object_get(supervisor->inventory, "warnings"));
+}
+
 static void start_worker(Slot *slot)
 {
     static const ChildHandlers HANDLERS = {on_message, on_end};
     Supervisor *supervisor = slot->supervisor;
-    CLEANUP(json_decref) json_t *tuning = NULL;
     Error error;
     slot->starts++;
-    if (!store_tuning(supervisor->store, json_get_string(slot->device, "fingerprint"), &tuning,
-                      &error) ||
-        !child_start(supervisor->children, "worker", &HANDLERS, slot, &slot->child, &error)) {
+    slot->has_old_tuning = false;
+    if (!child_start(supervisor->children, "worker", &HANDLERS, slot, &slot->child, &error) ||
+        !send_with_tuning(slot, start_message(slot), "tuning", &error)) {
+        if (slot->child)
+            child_kill(slot->child);
         fail_start(slot, error.detail);
         return;
     }
-    json_object_update(tuning, slot->new_tuning);
-    child_send(slot->child,
-               json_pack("{s:s,s:o,s:O,s:O?,s:O}", "type", "start", "config",
-                         config_json(supervisor->config), "device", slot->device, "warnings",
-                         json_object_get(supervisor->inventory, "warnings"), "tuning", tuning));
     set_state(slot, WORKER_STARTING,
               monotonic_ms() + 1000 * supervisor->config->worker_start_timeout_s);
 }
@@ -193,15 +215,24 @@ static void give_up_on_worker(Slot *slot)
 
 void slot_advance(Slot *slot)
 {
+    /* Its cached plans follow the deleted records too. */
+    if (slot->has_old_tuning && slot->state == WORKER_IDLE) {
+        child_dismiss(slot->child);
+        go_down(slot, false);
+    }
     if (slot->deadline_ms <= monotonic_ms())
         (slot->state == WORKER_DOWN ? start_worker : give_up_on_worker)(slot);
 }
 
-void slot_begin_job(Slot *slot, int64_t job, const char *order, double timeout_s)
+void slot_begin_job(Slot *slot, int64_t job, char *order, double timeout_s)
 {
-    CLEANUP(free) char *message = must_strdup(order);
-    json_splice(&message, "type", "\"job\"");
-    child_send_text(slot->child, message);
+    Error error;
+    if (slot->lacks_tuning &&
+        !send_with_tuning(slot, json_pack("{s:s}", "type", "tuning"), "records", &error))
+        log_warning("%s goes without the imported tuning for now: %s", slot->id, error.detail);
+    json_splice(&order, "type", "\"job\"");
+    child_send_text(slot->child, order);
+    free(order);
     slot->run = (Run){.id = job, .started_ms = monotonic_ms(), .timeout_s = timeout_s};
     set_state(slot, WORKER_BUSY, slot->run.started_ms + 1000 * timeout_s);
 }

@@ -16,8 +16,8 @@ Slot *slot_find(const Supervisor *supervisor, const char *device); /* or NULL */
 /* Acts on its deadline, if that has passed. */
 void slot_advance(Slot *slot);
 
-/* Hands an idle worker a job that the store has just marked as running. */
-void slot_begin_job(Slot *slot, int64_t job, const char *order, double timeout_s);
+/* Hands an idle worker a job that the store has just marked as running. Takes over `order`. */
+void slot_begin_job(Slot *slot, int64_t job, char *order, double timeout_s);
 
 /* Tells the worker that its job is no longer wanted. It is killed if it does not stop soon. */
 void slot_cancel_job(Slot *slot);

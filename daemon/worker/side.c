@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "formats/job/upload_check.h"
 #include "ops/passes/passes.h"
 
 /* As a float it is NaN, but as an 8-bit code it would pass for saturation. */
@@ -107,7 +108,8 @@ static bool find_or_make_plan(Worker *worker, Side *side, Error *error)
     side->warm = side->prepared;
     if (side->warm)
         return true;
-    if (!plan_check_fit(worker->device, shapes, error))
+    if (!plan_check_fit(worker->device, shapes, error) ||
+        !uploads_check(side->files, TRUST_FOR_NEW_PLAN_MS, error))
         return false;
     uint64_t bytes = likely_plan_bytes(shapes);
     graph_free(TAKE(shapes));
@@ -145,7 +147,8 @@ bool side_computes_floats(const Side *side)
 bool side_prepare(Worker *worker, Side *side, Error *error)
 {
     double start_ms = monotonic_ms();
-    if (!load_labels(side, error) || !find_or_make_plan(worker, side, error))
+    if (!uploads_check(side->files, TRUST_FOR_WARM_JOB_MS, error) || !load_labels(side, error) ||
+        !find_or_make_plan(worker, side, error))
         return false;
     side->setup_ms = monotonic_ms() - start_ms;
 

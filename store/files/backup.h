@@ -1,4 +1,5 @@
-/* A consistent copy of the database, made in small steps while the daemon goes on working. */
+/* A consistent copy of the database, made while the daemon goes on working. It has connections of
+ * its own, so any thread may take the steps. */
 #pragma once
 
 #include "store/store.h"
@@ -7,7 +8,8 @@ typedef struct Backup Backup;
 
 bool backup_start(Store *store, Backup **ret, Error *error);
 
-/* Gives -1 while there is more to copy, and at last an open descriptor of the copy. */
+/* Gives -1 while there is more to copy, and at last an open descriptor of the copy, whose
+ * content lasts until backup_free. */
 bool backup_step(Backup *backup, int *ret_descriptor, Error *error);
 
 void backup_free(Backup *backup);

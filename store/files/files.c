@@ -1,12 +1,12 @@
 #include "store/files/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "store/files/survey.h"
+#include "store/room.h"
 #include "store/sql.h"
 
 #define SELECT_FILES "SELECT name, sha256, size, created_at FROM files"
@@ -21,19 +21,39 @@ static void release(Store *store, const char *sha256)
     json_object_set_new(store->released_files, sha256, json_true());
 }
 
+typedef struct {
+    int64_t names, pinned;
+    int64_t shared; /* the content was here before this database knew of it */
+} References;
+
+static bool count_references(Store *store, const char *sha256, References *ret, Error *error)
+{
+    CLEANUP(rows_done)
+    Rows rows = sql_query(store,
+                          "SELECT (SELECT count(*) FROM files WHERE sha256 = ?1),"
+                          " EXISTS (SELECT 1 FROM pins WHERE sha256 = ?1),"
+                          " EXISTS (SELECT 1 FROM settings WHERE name = 'shared ' || ?1)",
+                          VALUES(SQL_TEXT(sha256)));
+    *ret = (References){0};
+    if (rows_next(&rows))
+        *ret = (References){row_integer(&rows, 0), row_integer(&rows, 1), row_integer(&rows, 2)};
+    return rows_check(&rows, error);
+}
+
+static bool claim_content(Store *store, const char *name, bool *ret_is_known, Error *error)
+{
+    References references;
+    if (!count_references(store, name, &references, error))
+        return false;
+    if (references.pinned)
+        release(store, name);
+    *ret_is_known = references.names || references.pinned;
+    return true;
+}
+
 bool store_open_files(Store *store, Error *error)
 {
-    CLEANUP(free) char *path = store_file_path(store, "");
-    if (!folder_create(path, error))
-        return false;
-    DIR *folder = opendir(path);
-    if (!folder)
-        return fail_errno(error, "cannot read %s", path);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (strlen(entry->d_name) == 2 * SHA256_DIGEST_SIZE)
-            release(store, entry->d_name);
-    closedir(folder);
-    return true;
+    return store_survey_folder(store, "files", claim_content, error);
 }
 
 /* The content is safely on disk before a row names it. */
@@ -47,21 +67,59 @@ static bool move_into_place(Store *store, Upload *upload, const char *sha256, Er
     return true;
 }
 
+/* Content that is here already, though nothing of ours ever referred to it, is another database's.
+ * That must be remembered, or deleting the new name would take it away. */
+static bool find_sharing(Store *store, const char *sha256, bool *ret, Error *error)
+{
+    CLEANUP(free) char *path = store_file_path(store, sha256);
+    References references;
+    if (!count_references(store, sha256, &references, error))
+        return false;
+    bool is_ours =
+        references.names || references.pinned || json_object_get(store->released_files, sha256);
+    *ret = access(path, F_OK) == 0 && (references.shared || !is_ours);
+    return true;
+}
+
 bool store_put_file(Store *store, const char *name, Upload *upload, Error *error)
 {
     Digest digest = digest_finish(&upload->hash);
-    release(store, digest.hex);
+    bool is_shared;
+    if (!find_sharing(store, digest.hex, &is_shared, error))
+        return false;
+    if (!is_shared)
+        release(store, digest.hex);
     CLEANUP(json_decref) json_t *replaced = NULL;
     if (store_file(store, name, &replaced, error))
         release(store, json_get_string(replaced, "sha256"));
     if (!move_into_place(store, upload, digest.hex, error))
         return false;
     bool named = store_begin(store, error) &&
+                 sql_run(store,
+                         is_shared ? "INSERT OR IGNORE INTO settings VALUES ('shared ' || ?, 1)"
+                                   : "DELETE FROM settings WHERE name = 'shared ' || ?",
+                         VALUES(SQL_TEXT(digest.hex)), error) &&
                  sql_run(store, "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)",
                          VALUES(SQL_TEXT(name), SQL_TEXT(digest.hex),
                                 SQL_INTEGER((int64_t)upload->size), SQL_INTEGER(calendar_ms())),
                          error);
     return store_end(store, named, error);
+}
+
+bool store_file_looks_untouched(Store *store, const char *sha256)
+{
+    CLEANUP(free) char *path = store_file_path(store, sha256);
+    struct stat status;
+    int64_t is_untouched;
+    Error ignored;
+    return stat(path, &status) == 0 &&
+           sql_integer(store,
+                       "SELECT 1 FROM files WHERE sha256 = ? AND size = ? AND created_at >= ?",
+                       VALUES(SQL_TEXT(sha256), SQL_INTEGER(status.st_size),
+                              SQL_INTEGER(status.st_ctim.tv_sec * INT64_C(1000) +
+                                          status.st_ctim.tv_nsec / 1000000)),
+                       &is_untouched, &ignored) &&
+           is_untouched;
 }
 
 bool store_file(Store *store, const char *name, json_t **ret, Error *error)
@@ -85,29 +143,23 @@ bool store_file_hashes(Store *store, json_t **ret, Error *error)
     return sql_map(store, "SELECT name, '\"' || sha256 || '\"' FROM files", NULL, ret, error);
 }
 
-typedef struct {
-    int64_t names, pinned;
-} References;
-
-static bool count_references(Store *store, const char *sha256, References *ret, Error *error)
-{
-    return sql_integer(store, "SELECT count(*) FROM files WHERE sha256 = ?",
-                       VALUES(SQL_TEXT(sha256)), &ret->names, error) &&
-           sql_integer(store, "SELECT 1 FROM pins WHERE sha256 = ?", VALUES(SQL_TEXT(sha256)),
-                       &ret->pinned, error);
-}
-
 static void remove_content(Store *store, const char *sha256)
 {
     CLEANUP(free) char *path = store_file_path(store, sha256);
     unlink(path);
 }
 
+static bool delete_row(Store *store, void *name, int limit, bool *ret_more, Error *error)
+{
+    (void)limit;
+    *ret_more = false;
+    return sql_run(store, "DELETE FROM files WHERE name = ?", VALUES(SQL_TEXT(name)), error);
+}
+
 static bool remove_name(Store *store, const char *name, Error *error)
 {
-    bool removed = store_begin(store, error) && sql_run(store, "DELETE FROM files WHERE name = ?",
-                                                        VALUES(SQL_TEXT(name)), error);
-    return store_end(store, removed, error);
+    bool has_free_pages;
+    return store_free_room(store, delete_row, (void *)name, &has_free_pages, error);
 }
 
 bool store_delete_file(Store *store, const char *name, Error *error)
@@ -120,10 +172,10 @@ bool store_delete_file(Store *store, const char *name, Error *error)
     if (remove_name(store, name, error))
         return true;
 
-    /* Deleting is how people make room, so on a full disk the content goes first. */
+    /* Deleting is how people make room, so where there is no reserve the content goes first. */
     References references;
     if (error->kind != ERROR_NO_SPACE || !count_references(store, sha256, &references, error) ||
-        references.names > 1 || references.pinned)
+        references.names > 1 || references.pinned || references.shared)
         return false;
     remove_content(store, sha256);
     return remove_name(store, name, error);
@@ -150,7 +202,7 @@ bool store_sweep_files(Store *store, Error *error)
         References references;
         if (!count_references(store, sha256, &references, error))
             return false;
-        if (!references.names && !references.pinned)
+        if (!references.names && !references.pinned && !references.shared)
             remove_content(store, sha256);
         if (references.names || !references.pinned)
             json_object_del(store->released_files, sha256);

@@ -14,6 +14,9 @@ bool store_put_file(Store *store, const char *name, Upload *upload, Error *error
 bool store_file(Store *store, const char *name, json_t **ret, Error *error);
 bool store_list_files(Store *store, json_t **ret, Error *error);
 
+/* Whether the content is there, and the file system has seen no change to it since its upload. */
+bool store_file_looks_untouched(Store *store, const char *sha256);
+
 /* {name: sha256} of every file. */
 bool store_file_hashes(Store *store, json_t **ret, Error *error);
 

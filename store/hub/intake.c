@@ -47,13 +47,13 @@ bool store_add_result(Store *store, const ForeignJob *foreign, Error *error)
     CLEANUP(free) char *files = json_print(job->files);
     CLEANUP(free) char *tags = json_print(job->tags);
     return sql_run(store,
-                   "INSERT INTO job_documents (job, short_request, request, native, files, error,"
-                   " result, layers, samples) VALUES (?, ?, ?, ?, coalesce(?, '{}'), ?, ?, ?, ?)",
-                   VALUES(SQL_INTEGER(id), SQL_TEXT(job->short_request), SQL_TEXT(job->request),
-                          SQL_TEXT(job->native), SQL_TEXT(files), SQL_TEXT(foreign->error),
-                          SQL_TEXT(foreign->result), SQL_TEXT(foreign->layers),
-                          SQL_TEXT(foreign->samples)),
+                   "INSERT INTO job_documents (job, short_request, native, files, error,"
+                   " result, layers, samples) VALUES (?, ?, ?, coalesce(?, '{}'), ?, ?, ?, ?)",
+                   VALUES(SQL_INTEGER(id), SQL_TEXT(job->short_request), SQL_TEXT(job->native),
+                          SQL_TEXT(files), SQL_TEXT(foreign->error), SQL_TEXT(foreign->result),
+                          SQL_TEXT(foreign->layers), SQL_TEXT(foreign->samples)),
                    error) &&
+           store_add_request(store, id, job->request, error) &&
            sql_run(store, "INSERT OR IGNORE INTO job_tags SELECT value, ? FROM json_each(?)",
                    VALUES(SQL_INTEGER(id), SQL_TEXT(tags)), error) &&
            (!foreign->cell || store_put_cell(store, foreign->cell, id, error));

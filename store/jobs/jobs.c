@@ -2,9 +2,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/json_parse.h"
 #include "base/json_print.h"
+#include "store/schema.h"
 #include "store/sql.h"
 
 const Choice JOB_STATE_CHOICES[] = {
@@ -24,11 +27,18 @@ const Choice JOB_STATE_CHOICES[] = {
     " files AS \"@files\", error AS \"@error\", " result " AS \"@result\""                         \
     " FROM jobs JOIN job_documents ON job = id WHERE id = ?"
 
+#define WITH_LAYERS(result)                                                                        \
+    "coalesce(substr(" result ", 1, length(" result                                                \
+    ") - 1) || ',\"layers\":' || layers || '}', " result ")"
+#define REQUEST_OUTLINE "json_remove(short_request, '$.graph', '$.tensors', '$.versus')"
+#define RESULT_OUTLINE                                                                             \
+    "json_remove(result, '$.versus.request', '$.versus.result', '$.versus.layers')"
+
 static const char *const DOCUMENT_QUERIES[] = {
+    [JOB_OUTLINE] = SELECT_DOCUMENT(REQUEST_OUTLINE, RESULT_OUTLINE),
+    [JOB_PROFILE] = SELECT_DOCUMENT(REQUEST_OUTLINE, WITH_LAYERS(RESULT_OUTLINE)),
     [JOB_SUMMARY] = SELECT_DOCUMENT("short_request", "result"),
-    [JOB_IN_FULL] = SELECT_DOCUMENT("coalesce(request, short_request)",
-                                    "coalesce(substr(result, 1, length(result) - 1) || "
-                                    "',\"layers\":' || layers || '}', result)"),
+    [JOB_IN_FULL] = SELECT_DOCUMENT(WHOLE_REQUEST, WITH_LAYERS("result")),
 };
 
 static bool add_tags_and_pins(Store *store, const NewJob *job, int64_t id, Error *error)
@@ -45,6 +55,12 @@ static bool add_tags_and_pins(Store *store, const NewJob *job, int64_t id, Error
                      VALUES(SQL_INTEGER(id), SQL_TEXT(json_string_value(value))), error))
             return false;
     return true;
+}
+
+bool store_add_request(Store *store, int64_t id, const char *request, Error *error)
+{
+    return !request || sql_run(store, "INSERT INTO job_requests VALUES (?, ?)",
+                               VALUES(SQL_INTEGER(id), SQL_TEXT(request)), error);
 }
 
 static bool insert_job(Store *store, const NewJob *job, int64_t *ret_id, Error *error)
@@ -65,11 +81,12 @@ static bool insert_job(Store *store, const NewJob *job, int64_t *ret_id, Error *
     *ret_id = sqlite3_last_insert_rowid(store->database);
     CLEANUP(free) char *files = json_print(job->files);
     return sql_run(store,
-                   "INSERT INTO job_documents (job, short_request, request, native, files)"
-                   " VALUES (?, ?, ?, ?, coalesce(?, '{}'))",
-                   VALUES(SQL_INTEGER(*ret_id), SQL_TEXT(job->short_request),
-                          SQL_TEXT(job->request), SQL_TEXT(job->native), SQL_TEXT(files)),
+                   "INSERT INTO job_documents (job, short_request, native, files)"
+                   " VALUES (?, ?, ?, coalesce(?, '{}'))",
+                   VALUES(SQL_INTEGER(*ret_id), SQL_TEXT(job->short_request), SQL_TEXT(job->native),
+                          SQL_TEXT(files)),
                    error) &&
+           store_add_request(store, *ret_id, job->request, error) &&
            add_tags_and_pins(store, job, *ret_id, error);
 }
 
@@ -117,8 +134,25 @@ bool store_job_json(Store *store, int64_t id, JobDetail detail, json_t **ret, Er
     CLEANUP(free) char *document = NULL;
     if (!store_job_document(store, id, detail, &document, error))
         return false;
-    *ret = json_loads(document, 0, NULL);
-    return *ret || fail(error, ERROR_IO, "the stored job %" PRId64 " is corrupt", id);
+    if (json_parse(document, strlen(document), 0, ret, NULL, error))
+        return true;
+    return error->kind == ERROR_SYNTAX
+               ? fail(error, ERROR_IO, "the stored job %" PRId64 " is corrupt", id)
+               : false;
+}
+
+uint64_t store_job_bulk(Store *store, int64_t id)
+{
+    static const char *const COLUMNS[][2] = {
+        {"job_requests", "request"}, {"job_documents", "request"}, {"job_documents", "layers"}};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(COLUMNS); i++) {
+        sqlite3_blob *text;
+        sqlite3_blob_open(store->database, "main", COLUMNS[i][0], COLUMNS[i][1], id, 0, &text);
+        bytes += sqlite3_blob_bytes(text);
+        sqlite3_blob_close(text);
+    }
+    return bytes;
 }
 
 static bool read_attachment(Store *store, const char *sql, int64_t id, char **ret, Error *error)

@@ -29,6 +29,9 @@ typedef struct {
 
 bool store_add_job(Store *store, const NewJob *job, int64_t *ret_id, Error *error);
 
+/* Part of adding a job, for its `request`. */
+bool store_add_request(Store *store, int64_t id, const char *request, Error *error);
+
 /* Gives 0 if no job has the key. */
 bool store_find_job_by_key(Store *store, const char *idempotency_key, int64_t *ret_id,
                            Error *error);
@@ -42,8 +45,15 @@ typedef struct {
 
 bool store_job_status(Store *store, int64_t id, JobStatus *ret, Error *error);
 
-/* A summary leaves out the result's layers and the request's tensor values. */
-typedef enum { JOB_SUMMARY, JOB_IN_FULL } JobDetail;
+typedef enum {
+    JOB_OUTLINE, /* a summary without a graph, tensors or the details of side B: quick to parse */
+    JOB_PROFILE, /* that, and the result's layers */
+    JOB_SUMMARY, /* all but the result's layers and the request's tensor values */
+    JOB_IN_FULL,
+} JobDetail;
+
+/* The bytes of the parts that a summary leaves out, found without reading them. */
+uint64_t store_job_bulk(Store *store, int64_t id);
 
 /* The job as JSON text, and parsed. */
 bool store_job_document(Store *store, int64_t id, JobDetail detail, char **ret, Error *error);

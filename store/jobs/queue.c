@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "base/json_print.h"
 #include "store/files/files.h"
-#include "store/jobs/retention.h"
+#include "store/files/kept_tensors.h"
+#include "store/schema.h"
 #include "store/sql.h"
 
 #define STRANDED_BATCH 200
@@ -33,14 +34,14 @@ static bool read_order(Store *store, int64_t id, char **ret, double *ret_timeout
 {
     CLEANUP(rows_done)
     Rows rows = sql_query(store,
-                          "SELECT timeout_s, files, coalesce(request, short_request)"
+                          "SELECT timeout_s, files, " WHOLE_REQUEST
                           " FROM jobs JOIN job_documents ON job = id WHERE id = ?",
                           VALUES(SQL_INTEGER(id)));
     if (!rows_require(&rows, "job", id, error))
         return false;
     *ret_timeout_s = sqlite3_column_double(rows.statement, 0);
     CLEANUP(json_decref) json_t *hashes = row_parse(&rows, 1);
-    CLEANUP(free) char *keep_dir = store_kept_folder(store, id);
+    CLEANUP(free) char *keep_dir = store_new_tensors_folder(store, id);
     CLEANUP(json_decref)
     json_t *order = json_pack("{s:I,s:o,s:o}", "id", (json_int_t)id, "files",
                               store_locate_files(store, hashes), "keep_dir", json_text(keep_dir));
@@ -109,7 +110,7 @@ bool store_finish_job(Store *store, int64_t id, const json_t *outcome, Error *er
         !store_end(store, store_begin(store, error) && write_outcome(store, id, outcome, error),
                    error))
         return false;
-    return store_drop_unrecorded_tensors(store, id, error);
+    return store_settle_kept_tensors(store, id, error);
 }
 
 /* Runs one statement that uses next_seq(). */
@@ -124,7 +125,7 @@ bool store_requeue_job(Store *store, int64_t id, Error *error)
                        "UPDATE jobs SET state = 'queued', seq = next_seq(), started_at = NULL,"
                        " attempts = attempts - 1 WHERE id = ? AND state = 'running'",
                        VALUES(SQL_INTEGER(id)), error) &&
-           store_drop_unrecorded_tensors(store, id, error);
+           store_settle_kept_tensors(store, id, error);
 }
 
 /* Ends the jobs that meet `condition`, which may use ?2 for `subject`. */

@@ -1,117 +1,108 @@
 #include "store/jobs/retention.h"
 
-#include <dirent.h>
-#include <inttypes.h>
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/json_print.h"
+#include "store/files/kept_tensors.h"
+#include "store/room.h"
 #include "store/sql.h"
 
-#define RETENTION_BATCH 500
+/* Other clients wait for a batch. Its commit takes a few times as long again. */
+#define BATCH_MS 5
 #define DAY_MS 86400000.0
 
-DEFINE_CLEANUP(DIR, closedir)
+#define DELETE_JOB "DELETE FROM jobs WHERE id = ?"
+#define HAS_ENDED " +state NOT IN ('queued', 'running')"
 
-char *store_kept_folder(const Store *store, int64_t job)
-{
-    return must_format("%s/tensors/%" PRId64, store->folder, job);
-}
+typedef struct {
+    const json_t *jobs; /* [{"id"}] */
+    const char *sql;    /* to run for each */
+    json_t *emptied;    /* paths */
+} Removal;
 
-bool store_drop_unrecorded_tensors(Store *store, int64_t job, Error *error)
+/* Files go before their rows, which frees room for the commit. Their folder goes after, so that no
+ * row outlives it and comes to mean another database's. */
+static bool remove_one(Store *store, Removal *removal, int64_t job, Error *error)
 {
-    int64_t recorded;
-    CLEANUP(free) char *path = store_kept_folder(store, job);
-    return sql_integer(store, "SELECT 1 FROM kept_tensors WHERE job = ?", VALUES(SQL_INTEGER(job)),
-                       &recorded, error) &&
-           (recorded || folder_remove(path, error));
-}
-
-bool store_open_kept_tensors(Store *store, Error *error)
-{
-    CLEANUP(free) char *path = must_format("%s/tensors", store->folder);
-    if (!folder_create(path, error))
+    CLEANUP(free) char *folder = NULL;
+    if (!store_kept_folder(store, job, &folder, error) || (folder && !folder_empty(folder, error)))
         return false;
-    CLEANUP(closedir) DIR *folder = opendir(path);
-    if (!folder)
-        return fail_errno(error, "cannot read %s", path);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        int64_t job = strtoll(entry->d_name, NULL, 10);
-        if (job > 0 && !store_drop_unrecorded_tensors(store, job, error))
+    if (folder)
+        json_array_append_new(removal->emptied, json_string_nocheck(folder));
+    return sql_run(store, removal->sql, VALUES(SQL_INTEGER(job)), error);
+}
+
+static bool remove_batch(Store *store, void *context, int limit, bool *ret_more, Error *error)
+{
+    Removal *removal = context;
+    json_array_clear(removal->emptied);
+    /* The latest `seq` may be deleted with its job, and must never be given out again. */
+    if (!sql_run(store, "INSERT OR REPLACE INTO settings VALUES ('seq', next_seq())", NULL, error))
+        return false;
+    double deadline_ms = monotonic_ms() + BATCH_MS;
+    size_t count = json_array_size(removal->jobs), done = 0;
+    while (done < MIN(count, (size_t)limit) && (!done || monotonic_ms() < deadline_ms)) {
+        const json_t *id = json_object_get(json_array_get(removal->jobs, done++), "id");
+        if (!remove_one(store, removal, json_integer_value(id), error))
             return false;
     }
+    *ret_more = done < count || count == MAX_DELETION_BATCH;
     return true;
 }
 
-static int64_t folder_bytes(const char *path)
+static bool remove_jobs(Store *store, const json_t *jobs, const char *sql, bool *ret_more,
+                        Error *error)
 {
-    CLEANUP(closedir) DIR *folder = opendir(path);
-    int64_t bytes = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct stat status;
-        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            bytes += MAX(status.st_size, status.st_blksize);
-    }
-    return bytes;
-}
-
-bool store_record_kept_tensors(Store *store, int64_t job, const json_t *tensors, Error *error)
-{
-    if (!json_object_size(tensors))
+    *ret_more = false;
+    if (!json_array_size(jobs) && !store->has_free_pages)
         return true;
-    CLEANUP(free) char *path = store_kept_folder(store, job);
-    CLEANUP(free) char *text = json_print(tensors);
-    return sql_run(store, "INSERT OR REPLACE INTO kept_tensors VALUES (?, ?, ?)",
-                   VALUES(SQL_INTEGER(job), SQL_INTEGER(folder_bytes(path)), SQL_TEXT(text)),
-                   error);
+    CLEANUP(json_decref) json_t *emptied = json_array();
+    if (!store_free_room(store, remove_batch, &(Removal){jobs, sql, emptied}, ret_more, error))
+        return false;
+    for (size_t i = 0; i < json_array_size(emptied); i++)
+        rmdir(json_string_value(json_array_get(emptied, i)));
+    return true;
 }
 
-bool store_kept_tensors(Store *store, int64_t job, json_t **ret, Error *error)
+static bool delete_selected(Store *store, const char *select, int64_t id, bool *ret_more,
+                            Error *error)
 {
-    CLEANUP(rows_done)
-    Rows rows = sql_query(store, "SELECT tensors FROM kept_tensors WHERE job = ?",
-                          VALUES(SQL_INTEGER(job)));
-    *ret = rows_next(&rows) ? row_parse(&rows, 0) : NULL;
-    return rows_check(&rows, error);
+    CLEANUP(json_decref) json_t *jobs = NULL;
+    return sql_objects(store, select, VALUES(SQL_INTEGER(id), SQL_INTEGER(MAX_DELETION_BATCH)),
+                       &jobs, error) &&
+           remove_jobs(store, jobs, DELETE_JOB, ret_more, error);
 }
 
-static int64_t integer_member(const json_t *object, const char *key)
+bool store_delete_job(Store *store, int64_t id, bool *ret_more, Error *error)
 {
-    return json_integer_value(json_object_get(object, key));
+    return delete_selected(store, "SELECT id FROM jobs WHERE id = ? AND" HAS_ENDED " LIMIT ?", id,
+                           ret_more, error);
 }
 
-/* Files go before their rows, so that this frees room on a full disk too. */
-static bool remove_jobs_data(Store *store, const json_t *jobs, const char *sql, Error *error)
+bool store_delete_suite(Store *store, int64_t id, bool *ret_more, Error *error)
 {
-    size_t index;
-    json_t *job;
-    json_array_foreach (jobs, index, job) {
-        CLEANUP(free) char *path = store_kept_folder(store, integer_member(job, "id"));
-        if (!folder_remove(path, error))
-            return false;
-    }
-    bool removed = store_begin(store, error);
-    json_array_foreach (jobs, index, job)
-        removed =
-            removed && sql_run(store, sql, VALUES(SQL_INTEGER(integer_member(job, "id"))), error);
-    return store_end(store, removed, error);
+    return delete_selected(store, "SELECT id FROM jobs WHERE suite = ? AND" HAS_ENDED " LIMIT ?",
+                           id, ret_more, error);
 }
 
-bool store_trim_kept_tensors(Store *store, int64_t max_bytes, int64_t spared, Error *error)
+bool store_trim_kept_tensors(Store *store, int64_t max_bytes, int64_t spared, bool *ret_more,
+                             Error *error)
 {
     int64_t total;
+    *ret_more = false;
     if (!sql_integer(store, "SELECT sum(bytes) FROM kept_tensors", NULL, &total, error))
         return false;
     if (total <= max_bytes)
         return true;
     CLEANUP(json_decref) json_t *evicted = NULL;
-    return sql_objects(store,
-                       "SELECT job AS id FROM (SELECT job,"
-                       " sum(bytes) OVER (ORDER BY job = ?1 DESC, job DESC) AS running_total"
-                       " FROM kept_tensors) WHERE running_total > ?2 AND job != ?1",
-                       VALUES(SQL_INTEGER(spared), SQL_INTEGER(max_bytes)), &evicted, error) &&
-           remove_jobs_data(store, evicted, "DELETE FROM kept_tensors WHERE job = ?", error);
+    return sql_objects(
+               store,
+               "SELECT job AS id FROM (SELECT job,"
+               " sum(bytes) OVER (ORDER BY job = ?1 DESC, job DESC) AS running_total"
+               " FROM kept_tensors) WHERE running_total > ?2 AND job != ?1"
+               " ORDER BY job LIMIT ?3",
+               VALUES(SQL_INTEGER(spared), SQL_INTEGER(max_bytes), SQL_INTEGER(MAX_DELETION_BATCH)),
+               &evicted, error) &&
+           remove_jobs(store, evicted, "DELETE FROM kept_tensors WHERE job = ?", ret_more, error);
 }
 
 /* The oldest finished jobs, but none of a suite that is still under way. Age counts from the latest
@@ -122,10 +113,10 @@ static bool find_expired(Store *store, int64_t excess, int64_t cutoff_ms, json_t
     CLEANUP(rows_done)
     Rows rows = sql_query(store,
                           "SELECT id, max(high_water_at, finished_at) FROM jobs"
-                          " WHERE +state NOT IN ('queued', 'running') AND NOT EXISTS"
+                          " WHERE" HAS_ENDED " AND NOT EXISTS"
                           " (SELECT 1 FROM suites WHERE id = suite AND queued + running > 0)"
                           " ORDER BY id LIMIT ?",
-                          VALUES(SQL_INTEGER(RETENTION_BATCH)));
+                          VALUES(SQL_INTEGER(MAX_DELETION_BATCH)));
     while (rows_next(&rows) && (excess-- > 0 || row_integer(&rows, 1) < cutoff_ms))
         json_array_append_new(expired, json_pack("{s:I}", "id", (json_int_t)row_integer(&rows, 0)));
     return rows_check(&rows, error);
@@ -150,15 +141,5 @@ bool store_apply_retention(Store *store, const Retention *retention, bool *ret_m
     CLEANUP(json_decref) json_t *expired = json_array();
     if ((excess > 0 || cutoff_ms > 0) && !find_expired(store, excess, cutoff_ms, expired, error))
         return false;
-    if (!json_array_size(expired))
-        return true;
-    *ret_more = json_array_size(expired) == RETENTION_BATCH;
-
-    /* The latest `seq` may be deleted with its job, and must never be given out again. */
-    bool removed =
-        store_begin(store, error) &&
-        sql_run(store, "INSERT OR REPLACE INTO settings VALUES ('seq', next_seq())", NULL, error) &&
-        remove_jobs_data(store, expired, "DELETE FROM jobs WHERE id = ?", error) &&
-        sql_run(store, "PRAGMA incremental_vacuum", NULL, error);
-    return store_end(store, removed, error);
+    return remove_jobs(store, expired, DELETE_JOB, ret_more, error);
 }

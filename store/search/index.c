@@ -231,10 +231,13 @@ bool store_open_index(Store *store, Error *error)
         return false;
     if (lag > BATCH_JOBS)
         log_info("indexing the stored jobs, which is done once");
-    while (lag >= MAX_LAG)
-        if (!store_end(store, store_begin(store, error) && advance(store, error), error) ||
-            !find_lag(store, &lag, error))
-            return fail_within(error, "cannot index the stored jobs");
+    bool advanced = true;
+    while (advanced && lag >= MAX_LAG)
+        advanced = store_end(store, store_begin(store, error) && advance(store, error), error) &&
+                   find_lag(store, &lag, error);
+    /* On a full disk searches are slower, until a commit has room to catch up. */
+    if (!advanced && error->kind != ERROR_NO_SPACE)
+        return fail_within(error, "cannot index the stored jobs");
     store->index_is_open = true;
     return true;
 }

@@ -1,7 +1,11 @@
 """nnbench farm push and pull."""
 
+import os
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
+from support import wait_until
 from support.fleet import QUANTIZED_JOB
 
 
@@ -62,6 +66,31 @@ def test_pull_goes_on_past_a_board_that_is_offline(hub, cli, make_board):
     outcome = cli("farm", "pull", away.url, there.url, "--json")
     assert counts(outcome) == [("away", 205, 0), ("there", 0, 0)]
     assert len({job["uuid"] for job in hub.get("/v1/jobs", limit=1000)["jobs"]}) == 206
+
+
+def test_a_frozen_board_holds_up_no_other(hub, cli, make_board):
+    frozen, other = make_board("frozen"), make_board("other")
+    other.run(QUANTIZED_JOB)
+    os.kill(frozen.pid, signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool:
+        pulled = pool.submit(cli, "farm", "pull", frozen.url, other.url, "--json")
+        try:
+            wait_until(lambda: hub.get("/v1/jobs")["jobs"])
+        finally:
+            os.kill(frozen.pid, signal.SIGCONT)
+    assert counts(pulled.result()) == [("frozen", 0, 0), ("other", 1, 0)]
+
+
+def test_a_push_fits_the_hubs_memory(hub, cli, make_board):
+    hub.config["client_memory_mb"] = 8
+    hub.restart()
+    board = make_board("a")
+    values = {"input": {"values": [1] * 20000}}
+    job = {"op": "softmax", "input": [1, 20000], "tensors": values, "measure": {"runs": 1}}
+    board.run_suite({"job": job, "repeat": 12})
+    outcome = cli("farm", "push", "--url", board.url, "--hub", hub.url, "--json")
+    assert counts(outcome) == [("a", 12, 0)]
+    assert hub.job(12)["request"] == board.job(12)["request"]
 
 
 def test_a_restored_or_cloned_database_loses_nothing(cli, make_board, tmp_path):

@@ -113,7 +113,7 @@ def test_help_examples_parse_and_the_man_page_is_complete(cli):
     ("words", "expected"),
     [
         (["c"], {"ck", "cancel", "compare"}),
-        (["--url", "http", ":", "//b", ":", "1", "tuning", ""], {"export", "import"}),
+        (["--url", "http", ":", "//b", ":", "1", "tuning", ""], {"export", "import", "delete"}),
         (["run", "mob"], {"mobilenet", "mobilenet_v2", "mobile net.onnx"}),
         (["run", "lenet", "--dt"], {"--dtype"}),
         (["run", "lenet", "--dtype", "f"], {"f32", "f16"}),

@@ -4,6 +4,8 @@ import json
 import os
 import socket
 import sqlite3
+import subprocess
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,6 +18,15 @@ from .daemon import Daemon, build_dir
 def quick_job(**fields: Json) -> Json:
     measure = {"runs": 1, "warmup": 0}
     return {"op": "softmax", "input": [1, 4], "device": "cpu", "measure": measure, **fields}
+
+
+def job_with_values(count: int, value: float = 0.123456789) -> Json:
+    return quick_job(input=[1, count], tensors={"input": {"values": [value] * count}})
+
+
+def chain_job(layers: int, **fields: Json) -> Json:
+    graph = {"inputs": [{"name": "x", "shape": [1, 4]}], "layers": [{"op": "relu"}] * layers}
+    return {"graph": graph, "device": "cpu", "measure": {"runs": 1, "warmup": 0}, **fields}
 
 
 def endless_job(**fields: Json) -> Json:
@@ -83,10 +94,46 @@ def misbehaving_children(daemon: Daemon) -> Path:
     return folder
 
 
+def small_disk(daemon: Daemon, megabytes: int) -> Path | None:
+    """Puts the state folder of a daemon that is yet to start on a file system of its own, which
+    outlasts restarts. Gives the folder as the test sees it, or None where that cannot be done."""
+    daemon.state_dir.mkdir()
+    mount = f'mount -t tmpfs -o size={megabytes}m small "{daemon.state_dir}" && echo && exec cat'
+    keeper = subprocess.Popen(
+        ["unshare", "--map-root-user", "--mount", "sh", "-c", mount],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    weakref.finalize(daemon, keeper.communicate)
+    assert keeper.stdout
+    if not keeper.stdout.readline():
+        return None
+    daemon.prefix = ["nsenter", f"-t{keeper.pid}", "--user", "--mount", "--preserve-credentials"]
+    return Path(f"/proc/{keeper.pid}/root{daemon.state_dir}")
+
+
 def send_raw(client: Client, data: bytes) -> socket.socket:
     connection = socket.create_connection(client.address, timeout=120)
     connection.sendall(data)
     return connection
+
+
+def request_head(line: str, *headers: str) -> bytes:
+    return "\r\n".join([f"{line} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode()
+
+
+def send_unread(client: Client, line: str, body: bytes = b"") -> socket.socket:
+    """Sends a request on a connection that takes in only a few kilobytes of the answer."""
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.settimeout(120)
+    connection.connect(client.address)
+    connection.sendall(request_head(line, f"Content-Length: {len(body)}") + body)
+    return connection
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(process_status(pid).get("VmHWM", "0").split()[0]) * 1024 / 1e6
 
 
 def read_status(connection: socket.socket) -> int:

@@ -10,6 +10,7 @@
     X(JOBS_COMMAND)                                                                                \
     X(SHOW_COMMAND)                                                                                \
     X(CANCEL_COMMAND)                                                                              \
+    X(DELETE_COMMAND)                                                                              \
     X(EXPORT_COMMAND)                                                                              \
     X(COMPARE_COMMAND)                                                                             \
     X(HISTORY_COMMAND)                                                                             \

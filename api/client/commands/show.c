@@ -1,4 +1,4 @@
-/* nnbench show and nnbench cancel. */
+/* nnbench show, cancel and delete. */
 #include <inttypes.h>
 
 #include "api/client/commands/list.h"
@@ -36,8 +36,9 @@ static bool show(Invocation *invocation, Error *error)
     return output_flush(&output, error);
 }
 
-/* One that has ended already does not keep the rest from being cancelled. */
-static bool cancel(Invocation *invocation, Error *error)
+/* One that is refused does not hold up the rest. */
+static bool send_to_each(Invocation *invocation, const char *method, const char *action,
+                         const char *done, Error *error)
 {
     CLEANUP(free) int64_t *ids = must_calloc(invocation->operand_count, sizeof *ids);
     for (int i = 0; i < invocation->operand_count; i++)
@@ -48,10 +49,10 @@ static bool cancel(Invocation *invocation, Error *error)
         return false;
     const char *kind = kind_name(kind_of(invocation));
     for (int i = 0; i < invocation->operand_count; i++) {
-        if (client_send(client, "POST", NULL, NULL, error, "/v1/%ss/%" PRId64 "/cancel", kind,
-                        ids[i])) {
+        if (client_send(client, method, NULL, NULL, error, "/v1/%ss/%" PRId64 "%s", kind, ids[i],
+                        action)) {
             if (!client_is_quiet(client))
-                say("Cancelled %s %" PRId64, kind, ids[i]);
+                say("%s %s %" PRId64, done, kind, ids[i]);
         } else if (error->kind == ERROR_DAEMON) {
             return false;
         } else {
@@ -60,6 +61,16 @@ static bool cancel(Invocation *invocation, Error *error)
         }
     }
     return true;
+}
+
+static bool cancel(Invocation *invocation, Error *error)
+{
+    return send_to_each(invocation, "POST", "/cancel", "Cancelled", error);
+}
+
+static bool delete_ended(Invocation *invocation, Error *error)
+{
+    return send_to_each(invocation, "DELETE", "", "Deleted", error);
 }
 
 static const OptionGroup SHOW_OPTIONS = {
@@ -84,7 +95,7 @@ const Command SHOW_COMMAND = {
     .run = show,
 };
 
-static const OptionGroup CANCEL_OPTIONS = {
+static const OptionGroup IDS_OPTIONS = {
     "Options", (const Option[]){{"suite", NULL, "The ids are suites'"}, {0}}};
 
 const Command CANCEL_COMMAND = {
@@ -95,6 +106,19 @@ const Command CANCEL_COMMAND = {
     .summary = "Cancel jobs or suites",
     .examples = "nnbench cancel 17 18\n"
                 "nnbench cancel --suite 4\n",
-    .groups = {&CANCEL_OPTIONS},
+    .groups = {&IDS_OPTIONS},
     .run = cancel,
+};
+
+const Command DELETE_COMMAND = {
+    .name = "delete",
+    .operands = "ID...",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .summary = "Delete jobs or suites that have ended",
+    .details = "Their results and kept tensors go for good. It works on a full disk.\n",
+    .examples = "nnbench delete 17 18\n"
+                "nnbench delete --suite 4\n",
+    .groups = {&IDS_OPTIONS},
+    .run = delete_ended,
 };

@@ -1,14 +1,21 @@
-/* nnbench tuning export and import. */
+/* nnbench tuning export, import and delete. */
 #include "api/client/commands/list.h"
 #include "api/client/connection/client.h"
 #include "api/client/jobs/request.h"
 #include "api/client/output/output.h"
 #include "api/client/output/text.h"
 
+#define DEVICE_OPTION                                                                              \
+    {                                                                                              \
+        "device", "ID", "Only the records of this device", "device"                                \
+    }
+
+static const OptionGroup DELETE_OPTIONS = {"Options", (const Option[]){DEVICE_OPTION, {0}}};
+
 static const OptionGroup EXPORT_OPTIONS = {
     "Options",
     (const Option[]){
-        {"device", "ID", "Only the records of this device", "device"},
+        DEVICE_OPTION,
         {"output", "FILE", "Write there, not to standard output; also -o"},
         {0},
     },
@@ -50,6 +57,20 @@ static bool import_tuning(Invocation *invocation, Error *error)
     return output_view(&output, answer, &facts, NULL, error);
 }
 
+static bool delete_tuning(Invocation *invocation, Error *error)
+{
+    CLEANUP(client_free) Client *client = NULL;
+    CLEANUP(buffer_done) Buffer path = {0};
+    buffer_add_text(&path, "/v1/tuning");
+    path_add_options(&path, invocation, &DELETE_OPTIONS);
+    if (!client_open(invocation, NULL, &client, error) ||
+        !client_send(client, "DELETE", NULL, NULL, error, "%s", path.bytes))
+        return false;
+    if (!client_is_quiet(client))
+        say("Deleted the tuning records");
+    return true;
+}
+
 static const Command EXPORT_TUNING = {
     .name = "export",
     .summary = "Write the tuner's records as JSON",
@@ -71,9 +92,17 @@ static const Command IMPORT_TUNING = {
     .run = import_tuning,
 };
 
+static const Command DELETE_TUNING = {
+    .name = "delete",
+    .summary = "Delete the tuner's records, so that jobs tune again",
+    .examples = "nnbench tuning delete --device cl0\n",
+    .groups = {&DELETE_OPTIONS},
+    .run = delete_tuning,
+};
+
 const Command TUNING_COMMAND = {
     .name = "tuning",
-    .summary = "Export or import tuning, so that one board tunes for its twins",
+    .summary = "Copy tuning from one board to its twins, or delete it",
     .examples = "nnbench tuning export --url board7 | nnbench tuning import - --url board8\n",
-    .subcommands = (const Command *const[]){&EXPORT_TUNING, &IMPORT_TUNING, NULL},
+    .subcommands = (const Command *const[]){&EXPORT_TUNING, &IMPORT_TUNING, &DELETE_TUNING, NULL},
 };

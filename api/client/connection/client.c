@@ -11,7 +11,7 @@
 
 #define CONNECT_TIMEOUT_S 10L
 
-/* How long the daemon may be silent. To admit a large suite takes a board minutes. */
+/* How long the daemon may be silent. To admit or delete a large suite takes a board minutes. */
 #define READ_SILENCE_S 60L
 #define WRITE_SILENCE_S 900L
 
@@ -97,7 +97,9 @@ static void set_connection(Client *client, const Call *call)
 {
     CURL *curl = client->curl;
     CLEANUP(free) char *url = must_format("%s%s", client->url, call->path);
+    bool writes = call->body || call->file || (call->method && strcmp(call->method, "DELETE") == 0);
     curl_easy_reset(curl);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L); /* calls may run on several threads */
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "nnbench/" NNBENCHD_VERSION);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->problem);
@@ -105,8 +107,7 @@ static void set_connection(Client *client, const Call *call)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_s * 1000));
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
-                     (long)call->wait_s +
-                         (call->body || call->file ? WRITE_SILENCE_S : READ_SILENCE_S));
+                     (long)call->wait_s + (writes ? WRITE_SILENCE_S : READ_SILENCE_S));
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch_transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call);

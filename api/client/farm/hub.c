@@ -1,10 +1,21 @@
 #include "api/client/farm/hub.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "api/admission/admit.h"
 #include "api/client/connection/settings.h"
 #include "api/client/output/text.h"
+#include "base/json_parse.h"
+#include "base/json_print.h"
+
+#define MIB 0x1p20
+
+/* For a hub that states no limit on memory. */
+#define EARLIER_HUB_MB 512
+
+/* The rest is for the jobs that share its request. */
+#define MAX_JOB_SHARE 0.5
 
 const OptionGroup HUB_OPTIONS = {
     "The hub",
@@ -36,13 +47,16 @@ bool hub_open(const Invocation *invocation, Client **ret, Error *error)
                        error);
 }
 
-bool hub_check(Client *hub, double *ret_max_body_bytes, Error *error)
+bool hub_check(Client *hub, HubLimits *ret_limits, Error *error)
 {
     CLEANUP(json_decref) json_t *daemon = NULL;
     if (!client_get(hub, &daemon, error, "/v1/daemon"))
         return false;
-    if (ret_max_body_bytes)
-        *ret_max_body_bytes = number_at(daemon, "limits/max_body_mb") * (1 << 20);
+    const json_t *limits = json_at(daemon, "limits");
+    if (ret_limits)
+        *ret_limits =
+            (HubLimits){json_get_number(limits, "max_body_mb", INFINITY) * MIB,
+                        json_get_number(limits, "client_memory_mb", EARLIER_HUB_MB) * MIB};
     return json_is_true(json_at(daemon, "hub")) ||
            fail(error, ERROR_INVALID,
                 "%s is not a hub; a hub has \"hub = true\" in its config file", client_url(hub));
@@ -59,26 +73,28 @@ bool job_add_samples(Client *board, json_t *job, Error *error)
     return true;
 }
 
-/* Never less than what is sent, since this writes reals with all their digits. */
-static double size_of(const json_t *job)
+static double share_of(const json_t *job, const HubLimits *limits)
 {
-    return (double)json_dumpb(job, NULL, 0, JSON_COMPACT);
+    CLEANUP(free) char *text = json_print(job);
+    size_t size = strlen(text);
+    return fmax((double)size / limits->body_bytes,
+                (double)json_parse_cost(text, size) / limits->memory_bytes);
 }
 
-double job_fit(json_t *job, double max_body_bytes)
+double job_fit(json_t *job, const HubLimits *limits)
 {
-    /* The rest is for the jobs that share its request. */
-    double room = max_body_bytes / 2, size = size_of(job);
-    if (size <= room)
-        return size;
+    double share = share_of(job, limits);
+    if (share <= MAX_JOB_SHARE)
+        return share;
     json_object_del(job, "samples");
-    if (size_of(job) > room)
+    if (share_of(job, limits) > MAX_JOB_SHARE)
         json_object_set_new(job, "request", request_without_values(json_at(job, "request")));
-    if (size_of(job) > room)
+    if (share_of(job, limits) > MAX_JOB_SHARE)
         json_object_del(json_at(job, "result"), "layers");
-    say("nnbench: job %.0f of %s goes without its details, which pass the hub's max_body_mb",
+    say("nnbench: job %.0f of %s goes without its details, which pass the hub's max_body_mb or "
+        "client_memory_mb",
         number_at(job, "id"), string_at(job, "board"));
-    return size_of(job);
+    return share_of(job, limits);
 }
 
 char *hub_plan_name(const char *run)

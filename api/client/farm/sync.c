@@ -1,14 +1,25 @@
 /* nnbench farm push and pull. The hub remembers each board's `seq` in the same transaction as its
  * results, so either command can be cut off anywhere, and both can serve one board. */
 
+#include <stdatomic.h>
+
 #include "api/client/farm/farm.h"
 #include "api/client/farm/hub.h"
 #include "api/client/output/output.h"
 #include "api/client/output/text.h"
+#include "base/clock.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 #define PAGE_JOBS 200
-#define BATCH_BYTES (4 << 20)
+#define BATCH_SHARE 0.25 /* of what a request to the hub may have */
+#define BOARDS_AT_ONCE 8
+
+/* A frozen board's kernel still accepts connections. */
+#define GREETING_TIMEOUT_S 15
+
+#define BUSY_PAUSE_MS 1000
+#define BUSY_TRIES 60
 
 static const OptionGroup SYNC_OPTIONS = {
     "What to send",
@@ -21,21 +32,16 @@ static const OptionGroup SYNC_OPTIONS = {
 
 typedef struct {
     const Invocation *invocation;
+    const char *url; /* NULL for the daemon of --url */
+    HubLimits limits;
     Client *hub, *board;
-    double max_body_bytes;
     json_t *daemon; /* the board's description of itself */
     json_t *batch;
-    double batch_bytes;
+    double batch_share;
     double seq, sent_seq; /* how far the batch reaches, and the hub's record */
     double added, repeated, refused;
+    Error *failure; /* NULL if all went well */
 } Sync;
-
-static void sync_done_at_exit(Sync *sync)
-{
-    client_free(sync->board);
-    json_decref(sync->daemon);
-    json_decref(sync->batch);
-}
 
 static bool find_start(Sync *sync, Error *error)
 {
@@ -56,6 +62,18 @@ static bool find_start(Sync *sync, Error *error)
     return true;
 }
 
+/* Many boards that hand in at once can fill the hub's memory for a moment. */
+static bool hand_in(Client *hub, const json_t *body, json_t **ret_receipt, Error *error)
+{
+    Call call = {"POST", "/v1/hub/results", .body = body};
+    for (int tries = 1; !client_call_json(hub, &call, ret_receipt, error); tries++) {
+        if (call.status != 429 || tries == BUSY_TRIES)
+            return false;
+        sleep_ms(BUSY_PAUSE_MS);
+    }
+    return true;
+}
+
 static bool send_batch(Sync *sync, Error *error)
 {
     CLEANUP(json_decref) json_t *receipt = NULL;
@@ -63,7 +81,7 @@ static bool send_batch(Sync *sync, Error *error)
     json_t *body = json_pack("{s:O,s:{s:s,s:s,s:I}}", "jobs", sync->batch, "source", "board",
                              string_at(sync->daemon, "board"), "database",
                              string_at(sync->daemon, "database"), "seq", (json_int_t)sync->seq);
-    if (!client_send(sync->hub, "POST", body, &receipt, error, "/v1/hub/results"))
+    if (!hand_in(sync->hub, body, &receipt, error))
         return false;
     sync->added += number_at(receipt, "added");
     sync->repeated += number_at(receipt, "repeated");
@@ -78,7 +96,7 @@ static bool send_batch(Sync *sync, Error *error)
         sync->refused++;
     }
     json_array_clear(sync->batch);
-    sync->batch_bytes = 0;
+    sync->batch_share = 0;
     sync->sent_seq = sync->seq;
     return true;
 }
@@ -95,7 +113,7 @@ static bool add_job(Sync *sync, json_t *listed, Error *error)
         return error->kind == ERROR_NOT_FOUND; /* retention has just taken it */
     else if (!job_add_samples(sync->board, job, error))
         return false;
-    sync->batch_bytes += job_fit(job, sync->max_body_bytes);
+    sync->batch_share += job_fit(job, &sync->limits);
     json_array_append(sync->batch, job);
     return true;
 }
@@ -119,8 +137,7 @@ static bool send_page(Sync *sync, bool *ret_is_last, Error *error)
     json_array_foreach (json_at(page, "jobs"), index, job) {
         if (!read_seq(sync, job, &sync->seq, error) || !add_job(sync, job, error))
             return false;
-        if (sync->batch_bytes > MIN(BATCH_BYTES, sync->max_body_bytes / 4) &&
-            !send_batch(sync, error))
+        if (sync->batch_share > BATCH_SHARE && !send_batch(sync, error))
             return false;
     }
     *ret_is_last = !json_at(page, "next") || sync->seq == start;
@@ -131,10 +148,12 @@ static bool send_page(Sync *sync, bool *ret_is_last, Error *error)
            send_batch(sync, error);
 }
 
-static bool sync_board(Sync *sync, const char *url, Error *error)
+static bool sync_board(Sync *sync, Error *error)
 {
-    if (!client_open(sync->invocation, url, &sync->board, error) ||
-        !client_get(sync->board, &sync->daemon, error, "/v1/daemon") || !find_start(sync, error))
+    Call greeting = {.path = "/v1/daemon", .timeout_s = GREETING_TIMEOUT_S};
+    if (!hub_open(sync->invocation, &sync->hub, error) ||
+        !client_open(sync->invocation, sync->url, &sync->board, error) ||
+        !client_call_json(sync->board, &greeting, &sync->daemon, error) || !find_start(sync, error))
         return false;
     for (bool is_last = false; !is_last;)
         if (!send_page(sync, &is_last, error))
@@ -142,41 +161,84 @@ static bool sync_board(Sync *sync, const char *url, Error *error)
     return true;
 }
 
+typedef struct {
+    Sync *syncs;
+    int count;
+    atomic_int next;
+} Boards;
+
+static void boards_done_at_exit(Boards *boards)
+{
+    for (int i = 0; i < boards->count; i++) {
+        json_decref(boards->syncs[i].daemon);
+        free(boards->syncs[i].failure);
+    }
+    free(boards->syncs);
+}
+
+/* Each thread takes whichever board is next, so a slow one holds up no other. */
+static void sync_next_boards(void *context, int64_t begin, int64_t end)
+{
+    (void)begin, (void)end;
+    Boards *boards = context;
+    for (int i; (i = boards->next++) < boards->count;) {
+        Sync *sync = &boards->syncs[i];
+        CLEANUP(free) Error *error = must_calloc(1, sizeof *error);
+        sync->batch = json_array();
+        sync->failure = sync_board(sync, error) ? NULL : TAKE(error);
+        json_decref(sync->batch);
+        client_free(sync->board);
+        client_free(sync->hub);
+    }
+}
+
+static ExitCode report_board(const Sync *sync, json_t *rows, Table *table)
+{
+    const Error *failure = sync->failure;
+    const char *name = json_string_value(json_at(sync->daemon, "board")) ?: sync->url;
+    if (failure)
+        say("nnbench: %s: %s", sync->url, failure->detail);
+    json_array_append_new(rows,
+                          json_pack("{s:o,s:I,s:I,s:I,s:o}", "board", json_text(name), "added",
+                                    (json_int_t)sync->added, "repeated", (json_int_t)sync->repeated,
+                                    "refused", (json_int_t)sync->refused, "error",
+                                    json_text(failure ? failure->detail : NULL)));
+    table_text(table, name ?: "");
+    table_cell(table, "%.0f", sync->added);
+    table_cell(table, "%.0f", sync->repeated);
+    table_cell(table, "%.0f", sync->refused);
+    table_text(table, failure ? "not finished" : "");
+    return failure && failure->kind == ERROR_DAEMON ? EXIT_NO_DAEMON
+           : failure || sync->refused > 0           ? EXIT_BAD_INPUT
+                                                    : EXIT_OK;
+}
+
 /* One board's trouble does not keep the others' results from the hub. */
 static bool sync_boards(Invocation *invocation, Error *error)
 {
     CLEANUP(output_done) Output output = {0};
     CLEANUP(client_free) Client *hub = NULL;
-    double max_body_bytes;
+    HubLimits limits;
     if (!output_prepare(&output, invocation, error) || !hub_open(invocation, &hub, error) ||
-        !hub_check(hub, &max_body_bytes, error))
+        !hub_check(hub, &limits, error))
         return false;
+    int count = MAX(invocation->operand_count, 1);
+    CLEANUP(boards_done) Boards boards = {must_calloc(count, sizeof(Sync)), count};
+    for (int i = 0; i < count; i++)
+        boards.syncs[i] =
+            (Sync){invocation, invocation->operand_count ? invocation->operands[i] : NULL, limits};
+    parallel_for(BOARDS_AT_ONCE, count, sync_next_boards, &boards);
+    if (!invocation->operand_count && boards.syncs[0].failure) {
+        *error = *boards.syncs[0].failure;
+        return false;
+    }
+
     CLEANUP(table_done) Table table = {0};
     CLEANUP(json_decref) json_t *report = json_pack("{s:[]}", "boards");
     table_header(&table, "Board|>Added|>Repeated|>Refused|Notes");
-    for (int i = 0; i < MAX(invocation->operand_count, 1); i++) {
-        const char *url = invocation->operand_count ? invocation->operands[i] : NULL;
-        CLEANUP(sync_done) Sync sync = {invocation, hub, NULL, max_body_bytes, NULL, json_array()};
-        bool synced = sync_board(&sync, url, error);
-        if (!synced && !url)
-            return false;
-        if (!synced)
-            say("nnbench: %s: %s", url, error->detail);
-        ExitCode code = !synced && error->kind == ERROR_DAEMON ? EXIT_NO_DAEMON
-                        : !synced || sync.refused > 0          ? EXIT_BAD_INPUT
-                                                               : EXIT_OK;
+    for (int i = 0; i < count; i++) {
+        ExitCode code = report_board(&boards.syncs[i], json_at(report, "boards"), &table);
         invocation->exit_code = MAX(invocation->exit_code, code);
-        const char *name = json_string_value(json_at(sync.daemon, "board")) ?: url;
-        json_array_append_new(
-            json_at(report, "boards"),
-            json_pack("{s:o,s:I,s:I,s:I,s:o}", "board", json_text(name), "added",
-                      (json_int_t)sync.added, "repeated", (json_int_t)sync.repeated, "refused",
-                      (json_int_t)sync.refused, "error", json_text(synced ? NULL : error->detail)));
-        table_text(&table, name ?: "");
-        table_cell(&table, "%.0f", sync.added);
-        table_cell(&table, "%.0f", sync.repeated);
-        table_cell(&table, "%.0f", sync.refused);
-        table_text(&table, synced ? "" : "not finished");
     }
     return output_view(&output, report, &table, NULL, error);
 }

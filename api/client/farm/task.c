@@ -38,7 +38,7 @@ typedef struct {
     const char *run;
     int64_t group, shard, shards, patience_s;
     Client *board, *hub;
-    double max_body_bytes;
+    HubLimits hub_limits;
     json_t *plan;
     json_t *finished; /* {key: true} of what the hub had at the start */
     json_t *lease;
@@ -102,7 +102,7 @@ static bool fetch_work(Task *task, Error *error)
     char *prefix = must_format("%s/%d/%d/", task->run, (int)task->group, (int)task->shard);
     buffer_format(&path, "/v1/hub/task-keys?limit=%d", MAX_SUITE_JOBS);
     path_add_query(&path, "prefix", prefix);
-    if (!hub_check(task->hub, &task->max_body_bytes, error) ||
+    if (!hub_check(task->hub, &task->hub_limits, error) ||
         !client_get(task->hub, &answer, error, "%s", path.bytes))
         return false;
     size_t index;
@@ -183,7 +183,7 @@ static bool hand_in(Task *task, Error *error)
 {
     if (!job_add_samples(task->board, task->job, error))
         return false;
-    job_fit(task->job, task->max_body_bytes);
+    job_fit(task->job, &task->hub_limits);
     CLEANUP(json_decref) json_t *body = json_pack("{s:[O]}", "jobs", task->job);
     CLEANUP(json_decref) json_t *receipt = NULL;
     if (!client_send(task->hub, "POST", body, &receipt, error, "/v1/hub/results"))

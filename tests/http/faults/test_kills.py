@@ -116,6 +116,8 @@ def test_no_acknowledged_job_is_lost_or_ends_twice(make_daemon):
         ends[job["state"], job["attempts"]] += 1
     daemon.stop()
 
+    kept = query_database(database, "SELECT CAST(job AS TEXT) FROM kept_tensors")
+    assert set(os.listdir(daemon.state_dir / "tensors")) == {job for (job,) in kept}
     assert query_database(database, "PRAGMA integrity_check") == [("ok",)]
     assert query_database(database, "PRAGMA foreign_key_check") == []
     assert query_database(database, "SELECT count(*) FROM jobs") == [(len(acknowledged),)]

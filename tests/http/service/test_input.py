@@ -5,16 +5,12 @@ from contextlib import ExitStack
 
 import pytest
 from support import wait_until
-from support.service import metrics, quick_job, read_status, send_raw
+from support.service import metrics, quick_job, read_status, request_head, send_raw
 
 CLEAN = quick_job(tags=["größe €😀"], seed=3)
 TEXT = json.dumps(CLEAN, indent=2, ensure_ascii=False).replace("\n", "\r\n")
 LONG_KEY = "k" * 30
 LOOSE = {**CLEAN, "op": "SoftMax", "input": ["1", 4.0], "seed": 3.0, "dtype": "FP32"}
-
-
-def request_head(line, *headers):
-    return "\r\n".join([f"{line} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode()
 
 
 @pytest.mark.parametrize(
@@ -111,6 +107,10 @@ def test_slow_idle_and_waiting_clients_cannot_starve_others(make_daemon):
         daemon.request("GET", path).expect(429)
         daemon.request("GET", "/v1/events").expect(429)
         daemon.post("/v1/jobs?wait=600", quick_job()).expect(202)
+        for query in ("", "?wait=600"):
+            daemon.post(f"/v1/suites{query}", {"job": quick_job()}).expect(202)
+        daemon.get("/v1/models/lenet")
+        assert daemon.request("GET", "/v1/backup").status == 200
 
         slow_body = request_head("POST /v1/jobs", "Content-Length: 100") + b"{"
         for data in [b"", b"GET /healthz HT", slow_body] * 50:

@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
-from support.service import quick_job
-
-
-def chain(length):
-    graph = {"inputs": [{"name": "x", "shape": [1, 4]}], "layers": [{"op": "relu"}] * length}
-    return {"graph": graph, "device": "cpu", "measure": {"runs": 1, "warmup": 0}}
+from support.service import chain_job, quick_job
 
 
 def test_a_graph_may_have_4096_layers(daemon):
-    daemon.post("/v1/suites", {"job": chain(4096), "dry_run": True}).expect(200)
-    problem = daemon.post("/v1/jobs", chain(4097)).expect(422)
+    daemon.post("/v1/suites", {"job": chain_job(4096), "dry_run": True}).expect(200)
+    problem = daemon.post("/v1/jobs", chain_job(4097)).expect(422)
     assert problem["pointer"] == "/graph/layers" and "4096" in problem["detail"]
 
 
@@ -33,7 +28,7 @@ def test_a_job_reads_only_uploaded_files(daemon, absolute):
 
 def test_a_kept_tensor_named_like_a_path_stays_in_the_store(daemon):
     name = "../../../escaped"
-    request = {**chain(1), "keep": True}
+    request = {**chain_job(1), "keep": True}
     request["graph"]["layers"] = [{"op": "relu", "name": name}]
     assert daemon.tensor(daemon.run(request), name).shape == (1, 4)
     assert not list(daemon.folder.glob("escaped*"))

@@ -55,3 +55,6 @@ def test_answers_fit_their_schemas(make_daemon):
     call("delete", "/v1/files/{name}", name="x.onnx")
     call("post", "/v1/devices/{id}/resume", id="cpu")
     call("post", "/v1/resume")
+    call("delete", "/v1/jobs/{id}", id=job)
+    call("delete", "/v1/suites/{id}", id=suite)
+    call("delete", "/v1/tuning")

@@ -4,8 +4,6 @@ import os
 import resource
 import shutil
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 from support import StartError, wait_until
@@ -13,6 +11,7 @@ from support.service import (
     query_database,
     quick_job,
     shifted_calendar,
+    small_disk,
     start_endless_job,
     worker_pid,
 )
@@ -49,19 +48,15 @@ def test_a_result_waits_in_memory_until_the_disk_has_room(make_daemon):
 
 def test_deleting_a_file_frees_a_really_full_disk(make_daemon):
     daemon = make_daemon(start=False, opencl=False)
-    daemon.state_dir.mkdir()
-    mount = f'mount -t tmpfs -o size=3m small "{daemon.state_dir}" && exec "$@"'
-    daemon.prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if subprocess.run([*daemon.prefix, "true"], capture_output=True).returncode:
+    if not (disk := small_disk(daemon, 3)):
         pytest.skip("cannot mount a small file system in a namespace")
     done = daemon.start().run(quick_job())
     daemon.request("PUT", "/v1/files/huge", bytes(4 << 20)).expect(507)
     daemon.upload("ballast", bytes(1 << 20))
     daemon.post("/v1/drain").expect(200)
 
-    filler = Path(f"/proc/{daemon.pid}/root{daemon.state_dir}/filler")
     with pytest.raises(OSError, match="No space"):
-        filler.write_bytes(bytes(4 << 20))
+        (disk / "filler").write_bytes(bytes(4 << 20))
     accepted = [done["id"]]
     while (response := daemon.post("/v1/jobs", quick_job(tags=["x" * 250]))).status == 202:
         accepted.append(response.json["id"])

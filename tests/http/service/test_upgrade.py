@@ -2,13 +2,19 @@
 
 import json
 import lzma
+import tarfile
 from pathlib import Path
 
-from support.service import query_database
+import pytest
+from support.service import query_database, small_disk
 
 # Written by version 0.1.0 (commit cecea50): a suite that is done, a network, a job that timed out,
 # and a suite that a drain keeps queued, with one job cancelled.
 FORMAT_1 = Path(__file__).with_name("format_1.db.xz")
+
+# Written by commit 4ef01d6: a job that adds an upload to inline values and keeps its tensors, the
+# same job queued behind a drain, and a tuning record.
+FORMAT_2 = Path(__file__).with_name("format_2.tar.xz")
 
 TAGGED = "id IN (SELECT job FROM job_tags WHERE tag = '{}')"
 SEARCHES = [
@@ -52,3 +58,42 @@ def test_a_database_of_format_1_keeps_its_results_and_its_queue(make_daemon, tmp
     assert daemon.get("/v1/suites/2", wait=300)["counts"]["done"] == 19
     check_searches(daemon.restart(), upgraded)
     assert query_database(upgraded, "PRAGMA integrity_check") == [("ok",)]
+
+
+def unpack_format_2(folder):
+    with tarfile.open(FORMAT_2) as archive:
+        for member in archive:
+            path = folder / member.name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(archive.extractfile(member).read())
+
+
+def test_a_state_folder_of_format_2_opens_whole(make_daemon):
+    daemon = make_daemon(start=False, opencl=False)
+    unpack_format_2(daemon.state_dir)
+    assert query_database(daemon.state_dir / "nnbenchd.db", "PRAGMA user_version") == [(2,)]
+
+    done = daemon.start().job(1)
+    assert daemon.tensor(done).tolist() == [[11, 22, 33, 44]]
+    assert done["request"]["tensors"]["input"]["values"] == [1, 2, 3, 4]
+    assert daemon.get("/v1/tuning")["tuning"] == {"gpu": {"key": {"variant": "v"}}}
+    daemon.post("/v1/resume").expect(200)
+    for job in daemon.wait(2), daemon.run(done["request"]):
+        assert (job["request"], job["workload"]) == (done["request"], done["workload"])
+        assert job["result"]["outputs"] == done["result"]["outputs"]
+    assert "does not know" not in daemon.restart().log
+
+
+def test_format_2_is_read_on_a_full_disk_and_upgraded_once_there_is_room(make_daemon):
+    daemon = make_daemon(start=False, opencl=False)
+    if not (disk := small_disk(daemon, 2)):
+        pytest.skip("cannot mount a small file system in a namespace")
+    unpack_format_2(disk)
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(4 << 20))
+    request = daemon.start().job(1)["request"]
+    assert request["tensors"]["input"]["values"] == [1, 2, 3, 4]
+    daemon.post("/v1/jobs", request).expect(507)
+    (disk / "filler").unlink()
+    job = daemon.submit(request)
+    assert daemon.restart().job(job)["request"] == request

@@ -7,6 +7,8 @@
 #include <cmocka.h>
 #undef fail
 
+#include "base/buffer.h"
+#include "base/json_parse.h"
 #include "base/json_print.h"
 #include "base/timestamp.h"
 #include "daemon/protocol.h"
@@ -90,6 +92,33 @@ static void messages_arrive_whole_however_they_are_cut(void **state)
     assert_false(message_unframe(&received, &message, &error));
 }
 
+static uint64_t allocated_bytes;
+
+/* In glibc's steps of 16 bytes, with its header of 8. */
+static void *count_allocation(size_t size)
+{
+    allocated_bytes += MAX(ROUND_UP(size + 8, 16), 32);
+    return malloc(size);
+}
+
+static void the_cost_of_parsing_is_never_reckoned_too_low(void **state)
+{
+    (void)state;
+    static const char *const ITEMS[] = {
+        "0", "0.5", "{}", "[]", "\"\"", "[[0]]", "{\"\":{\"a\":\"\"}}"};
+    json_set_alloc_funcs(count_allocation, free);
+    for (size_t i = 0; i < COUNT_OF(ITEMS); i++) {
+        CLEANUP(buffer_done) Buffer text = {0};
+        for (int count = 0; count < 1000; count++)
+            buffer_format(&text, "%c%s", count ? ',' : '[', ITEMS[i]);
+        buffer_add_text(&text, "]");
+        allocated_bytes = 0;
+        json_decref(json_loads(text.bytes, 0, NULL));
+        assert_in_range(json_parse_cost(text.bytes, text.size), allocated_bytes,
+                        3 * allocated_bytes);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +126,7 @@ int main(void)
         cmocka_unit_test(every_real_reads_back_the_same),
         cmocka_unit_test(timestamps),
         cmocka_unit_test(messages_arrive_whole_however_they_are_cut),
+        cmocka_unit_test(the_cost_of_parsing_is_never_reckoned_too_low),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
