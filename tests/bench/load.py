@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Loads a daemon of its own on loopback: a large database or suite, many clients, a long run."""
+"""Loads a daemon of its own on loopback: a large database or suite, many clients, a long run,
+and the inputs that press hardest on a small board."""
 
 import argparse
 import http.client
@@ -7,7 +8,6 @@ import json
 import os
 import random
 import select
-import sqlite3
 import statistics
 import sys
 import threading
@@ -20,25 +20,23 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from bench.small_board import ROWS, check_row
 from support import Daemon, Json, wait_until
 from support.service import process_status, quick_job, send_raw, worker_pid
+from support.stocking import fill
 
-ONCE = {"runs": 1, "warmup": 0}
 PAGE = 50
-
-# Stored jobs are copies of these, in turn, so that the rows have their real size.
-TEMPLATES = [
-    quick_job(tags=["nightly"]),
-    quick_job(op="add", input=[1, 8, 8, 4], tags=["weekly"]),
-    quick_job(op="conv2d", input=[1, 8, 8, 4], params={"filters": 4, "kernel": 3}),
-    {"model": "lenet", "device": "cpu", "measure": ONCE, "tags": ["nightly"]},
-]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--daemon", type=Path, help="the nnbenchd binary")
-    parser.add_argument("--checks", default="pages,suite,waiters,soak", help="with commas between")
+    names = ", ".join([*CHECKS, *ROWS])
+    parser.add_argument(
+        "--checks",
+        default=",".join([*CHECKS, "rows"]),
+        help=f"with commas between: {names}; or rows, for all from {next(iter(ROWS))} on",
+    )
     parser.add_argument("--results", type=int, default=1_000_000, help="each takes about 4 kB")
     parser.add_argument("--waiters", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=20_000)
@@ -52,46 +50,6 @@ def timed_get(connection: http.client.HTTPConnection, path: str) -> tuple[float,
     body = response.read()
     assert response.status == 200, body
     return 1000 * (time.perf_counter() - started), body
-
-
-def copy_rows(database: sqlite3.Connection, table: str, key: str, **changed: str) -> None:
-    """Adds a copy of a template's rows for each row of `copies`."""
-    columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
-    values = ", ".join({key: "copy", **changed}.get(name, f'"{name}"') for name in columns)
-    database.execute(
-        f"INSERT INTO {table} SELECT {values} FROM copies CROSS JOIN {table} ON {key} = template"
-    )
-
-
-def fill(daemon: Daemon, total: int) -> None:
-    """Leaves `total` results, a second apart, of which 100 have the tag "rare", and a suite
-    for every ten."""
-    for request in TEMPLATES:
-        daemon.run(request)
-    daemon.stop()
-    with closing(sqlite3.connect(daemon.state_dir / "nnbenchd.db")) as database, database:
-        database.executescript(
-            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000;"
-            "CREATE TEMP TABLE copies (copy INTEGER PRIMARY KEY, template INTEGER)"
-        )
-        pairs = ((copy, 1 + copy % len(TEMPLATES)) for copy in range(len(TEMPLATES) + 1, total + 1))
-        database.executemany("INSERT INTO copies VALUES (?, ?)", pairs)
-        later = "created_at + 1000 * copy"
-        # A job changes three times: it is queued, starts and ends.
-        changed = {"uuid": "lower(hex(randomblob(16)))", "seq": "100 + 3 * copy"}
-        copy_rows(database, "jobs", "id", created_at=later, high_water_at=later, **changed)
-        database.execute(
-            "INSERT INTO suites (uuid, first_job, total, done, created_at, finished_at)"
-            " SELECT '', copy, 10, 10, 0, 0 FROM copies WHERE copy % 10 = 0"
-        )
-        copy_rows(database, "job_documents", "job")
-        copy_rows(database, "job_tags", "job")
-        database.execute(
-            f"INSERT INTO job_tags SELECT 'rare', copy FROM copies WHERE copy % {total // 100} = 0"
-        )
-    started = time.monotonic()
-    daemon.start()
-    print(f"{total} results were indexed in {time.monotonic() - started:.1f} s")
 
 
 def filters_for(daemon: Daemon, total: int) -> dict[str, str]:
@@ -285,17 +243,14 @@ def check_soak(options: argparse.Namespace) -> bool:
     return True
 
 
+CHECKS = {"pages": check_pages, "suite": check_suite, "waiters": check_waiters, "soak": check_soak}
+
+
 def main() -> int:
     options = parse_arguments()
-    checks = {
-        "pages": check_pages,
-        "suite": check_suite,
-        "waiters": check_waiters,
-        "soak": check_soak,
-    }
     met = True
-    for name in options.checks.split(","):
-        passed = checks[name](options)
+    for name in options.checks.replace("rows", ",".join(ROWS)).split(","):
+        passed = check_row(name, options.daemon) if name in ROWS else CHECKS[name](options)
         print(f"{name}: {'met' if passed else 'MISSED'}; load average {os.getloadavg()[0]:.1f}\n")
         met &= passed
     return 0 if met else 1

@@ -1,4 +1,5 @@
 #include "api/http/json_body.h"
+#include "base/json_print.h"
 #include "formats/job/job.h"
 #include "formats/job/suite.h"
 #include "tests/fuzz/fuzz.h"
@@ -48,6 +49,15 @@ static void exercise_suite(const json_t *body)
         check_error(&error);
 }
 
+/* What is printed reads back the same. */
+static void check_printing(const json_t *body)
+{
+    CLEANUP(free) char *text = json_print(body);
+    CLEANUP(json_decref) json_t *again = json_loads(text, 0, NULL);
+    if (!json_equal(body, again))
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Error error = {0};
@@ -56,6 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_error(&error);
         return 0;
     }
+    check_printing(body);
     exercise_job(body);
     exercise_suite(body);
     return 0;

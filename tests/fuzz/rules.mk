@@ -2,11 +2,12 @@
 # make fuzz FUZZ_TARGETS=onnx FUZZ_SECONDS=60
 #
 # Corpora grow in build/fuzz/corpus, and an input that fails is kept in build/fuzz.
-FUZZ_TARGETS ?= tflite onnx npy job
+FUZZ_TARGETS ?= tflite onnx npy image text job
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_BUILD = $(BUILD)/fuzz
-FUZZ_SOURCES := $(call sources_in,base ops) api/http/json_body.c tests/fuzz/exercise.c
+FUZZ_SOURCES := $(call sources_in,base ops formats) api/http/json_body.c api/http/token_file.c \
+	daemon/config.c tests/fuzz/exercise.c
 
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/libfuzzed.a
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)

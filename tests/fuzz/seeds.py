@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from models import onnx_cases, tflite_cases
+from PIL import ExifTags, Image
 from support import Daemon, Json
 
 LAYERS = [
@@ -41,6 +42,13 @@ REQUESTS = [
     {"jobs": [CONV, CONV], "dry_run": True},
     {"layers_of": {"model": "lenet"}, "op": "conv2d"},
 ]
+TEXTS = [
+    "background\nowl\n\n20 km/h\n",
+    'id,name\r\n0,"owl"\r\n1,käfer\r\n',
+    "{1: 'owl',\n 2: 'ant'}",
+    "# lab\rsecret read # reader\rother\u00a0\r",
+    '# lab\nHUB = true\nworker_cpus = 4-7\nallowed_hosts = "a", b\nmax_body_mb = 3\n',
+]
 
 
 def arrays() -> Iterator[bytes]:
@@ -55,6 +63,25 @@ def arrays() -> Iterator[bytes]:
             stream = io.BytesIO()
             save(stream, *[values.astype(np.float32)] * count)
             yield stream.getvalue()
+
+
+def images() -> Iterator[bytes]:
+    picture = Image.linear_gradient("L").resize((9, 7))
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    for form, modes in {"JPEG": ("L", "RGB", "CMYK"), "PNG": "1PL", "PPM": ("L", "RGB")}.items():
+        for mode in modes:
+            for options in ({}, {"exif": turned, "progressive": True}):
+                stream = io.BytesIO()
+                picture.convert(mode).save(stream, form, **options)
+                yield stream.getvalue()
+    yield b"P2 # grey\n2 1 9 3 4"
+
+
+def texts() -> Iterator[bytes]:
+    for text in TEXTS:
+        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+            yield text.encode(encoding)
 
 
 def jobs(operators: Json) -> Iterator[bytes]:
@@ -82,6 +109,8 @@ def main(corpus: Path) -> None:
     write(corpus / "tflite", (make().model for make in tflite_cases.CASES.values()))
     write(corpus / "onnx", (make().model for make in onnx_cases.CASES.values()))
     write(corpus / "npy", arrays())
+    write(corpus / "image", images())
+    write(corpus / "text", texts())
     with Daemon(opencl=False) as daemon:
         reference = daemon.request("GET", "/openapi.json").body
         write(corpus / "job", jobs(daemon.get("/v1/ops")["ops"]), reference)
