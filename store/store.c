@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "store/files/files.h"
@@ -16,6 +17,8 @@
 #include "store/sql.h"
 
 #define BUSY_TIMEOUT_MS 1000
+#define LOCK_PATIENCE_MS 2000
+#define LOCK_RETRY_MS 10
 #define PROGRESS_INSTRUCTIONS 10000
 
 /* Reading every page of a bigger database would hold up a board's start for minutes. Damage in one
@@ -57,12 +60,19 @@ static void next_seq(sqlite3_context *context, int count, sqlite3_value **argume
     sqlite3_result_int64(context, ++store->seq);
 }
 
-/* The folder itself carries the lock, so there is no file to go stale or to need room. */
+/* The folder itself carries the lock, so there is no file to go stale or to need room. A child that
+ * was being started when its supervisor was killed holds the lock until its exec, so this waits a
+ * little. */
 static bool lock_folder(Store *store, Error *error)
 {
     store->lock = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (store->lock >= 0 && flock(store->lock, LOCK_EX | LOCK_NB) == 0)
-        return true;
+    for (int waited_ms = 0; store->lock >= 0; waited_ms += LOCK_RETRY_MS) {
+        if (flock(store->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK || waited_ms >= LOCK_PATIENCE_MS)
+            break;
+        sleep_ms(LOCK_RETRY_MS);
+    }
     if (errno == EWOULDBLOCK)
         return fail(error, ERROR_CONFLICT,
                     "the state folder %s is locked: it is already in use by another nnbenchd",

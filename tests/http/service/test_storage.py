@@ -1,9 +1,11 @@
 """The state folder: full disks, bad databases, backups, limits, and a calendar that jumps."""
 
+import fcntl
 import os
 import resource
 import shutil
 import signal
+import threading
 
 import pytest
 from support import StartError, wait_until
@@ -101,6 +103,15 @@ def test_a_second_daemon_on_a_state_folder_is_refused(daemon, make_daemon):
     with pytest.raises(StartError, match="in use by another nnbenchd"):
         second.start()
     daemon.run(quick_job())
+
+
+def test_a_start_outwaits_the_lock_that_a_killed_daemons_child_still_holds(make_daemon):
+    daemon = make_daemon(start=False, opencl=False)
+    daemon.state_dir.mkdir()
+    folder = os.open(daemon.state_dir, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    threading.Timer(0.5, os.close, [folder]).start()
+    daemon.start().run(quick_job())
 
 
 def test_a_backup_taken_during_a_job_can_be_restored(make_daemon):
