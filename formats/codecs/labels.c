@@ -107,6 +107,7 @@ static char *unquoted_copy(const char *name)
 static Labels *by_number(const Labels *lines, const char **ret_skipped)
 {
     CLEANUP(labels_free) Labels *labels = must_calloc(1, sizeof *labels);
+    labels->names = must_calloc(MAX_CLASSES, sizeof *labels->names); /* mostly never touched */
     int32_t numbered = 0, repeated = 0;
     const char *previous = "";
     *ret_skipped = NULL;
@@ -119,8 +120,7 @@ static Labels *by_number(const Labels *lines, const char **ret_skipped)
             *ret_skipped = *ret_skipped ?: lines->names[i];
             continue;
         }
-        while (labels->count <= number)
-            *APPEND(labels->names, labels->count) = NULL;
+        labels->count = MAX(labels->count, number + 1);
         if (labels->names[number])
             return NULL;
         labels->names[number] = unquoted_copy(name);

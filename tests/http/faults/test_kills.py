@@ -11,6 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from support import wait_until
 from support.service import has_exited, query_database, quick_job
 
@@ -84,6 +85,7 @@ def check_history(states):
     )
 
 
+@pytest.mark.timeout(900 + 2 * KILLS)
 def test_no_acknowledged_job_is_lost_or_ends_twice(make_daemon):
     daemon = make_daemon(opencl=False)
     database = daemon.state_dir / "nnbenchd.db"

@@ -75,6 +75,7 @@ ANIMALS = ["owl", "ant", "cat", "dog"]
         (b"background\nowl\nant\n", ["background", "owl", "ant", None], "class 3"),
         (b"owl\nant\ncat\nbackground\n", ["owl", "ant", "cat", "background"], "last class"),
         (b"owl\nk\xe4fer\ncat\ndog\n", ["owl", "k?fer", "cat", "dog"], "UTF-8 in line 2"),
+        (b"1 ant\n1000000 owl\n", [None, "ant", None, None], "1000001 labels"),
         (b"owl\nant\n", ["owl", "ant", None, None], "2 labels"),
         *(
             ("\n".join(names).encode(), names, None)
