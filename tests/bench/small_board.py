@@ -1,6 +1,7 @@
 """The rows of load.py that press on a daemon whose processes are each capped at 1 GB."""
 
 import json
+import math
 import multiprocessing
 import os
 import random
@@ -14,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -124,8 +126,11 @@ def inline_values(row: Row) -> None:
     values = [round(random.random(), 2) for _ in range(3_200_000)]
     request = quick_job(op="relu", input=[1, len(values)], tensors={"input": {"values": values}})
     body = json.dumps(request).encode()
+    dense = json.dumps(job_with_values(9_500_000, 1), separators=(",", ":")).encode()
     with row.watched(daemon):
         job = daemon.post("/v1/jobs?wait=600", body).expect(200)
+        status = daemon.post("/v1/jobs", dense).status
+    row.require(status == 413, f"as many bytes of one-digit values get {status}")
     row.require(job["state"] == "done", f"a job of {len(body) / 1e6:.0f} MB is {job['state']}")
 
 
@@ -205,12 +210,18 @@ def swelling_files(row: Row) -> None:
 
 def distinct_jobs(row: Row) -> None:
     daemon = row.start(opencl=True, plan_cache_mb=8)
-    shapes = [[1, 3 + n % 25, 3 + n // 25, 4] for n in range(750)]
-    job = quick_job(op="conv2d", params={"filters": 4, "kernel": 3}, device="cl0")
+    # Each small window is compiled into a program of its own, for each operator and type.
+    jobs = [
+        quick_job(op=op, dtype=dtype, input=[1, 24, 24, 4], params={"kernel": window}, device="cl0")
+        for window in product(range(2, 25), repeat=2)
+        if math.prod(window) < 50
+        for op in ("max_pool2d", "avg_pool2d")
+        for dtype in ("f32", "f16", "qasymm8", "qasymm8_signed")
+    ]
     with row.watched(daemon, max_child_mb=400):
-        suite = daemon.run_suite({"job": job, "sweep": {"input": shapes}}, timeout_s=7200)
-    restarts = daemon.device("cl0")["worker"]["restarts"]
-    row.require(suite["state"] == "done", f"{suite['counts']}, with {restarts} restarts")
+        suite = daemon.run_suite({"jobs": jobs[:750]}, timeout_s=7200)
+    programs = sum(path.is_file() for path in daemon.state_dir.glob("programs/**/*"))
+    row.require(suite["state"] == "done", f"{suite['counts']}, with {programs} programs")
 
 
 def cpu_seconds(daemon: Daemon, device: str) -> float:
