@@ -9,7 +9,7 @@ typedef struct {
     /* Of weights and folded constants together. 0 allows half of the usable memory, since a plan
      * makes a copy. */
     uint64_t max_constant_bytes;
-    bool shapes_only; /* the graph will not be run, so a repeated constant may be left as zeros */
+    bool shapes_only; /* the graph will not be run, so a large constant may be left as zeros */
 } ImportOptions;
 
 /* Tells TFLite from ONNX by content. The graph's layout is LAYOUT_NHWC, its inputs and outputs

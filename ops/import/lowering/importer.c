@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define MAX_NAME_LENGTH 1024
+#define MAX_SMALL_CONSTANT_BYTES 4096
 
 void importer_done(Importer *importer)
 {
@@ -201,8 +202,10 @@ bool importer_add_constant(Importer *importer, const Value *value, int *ret_tens
     if (!charge(importer, tensor_bytes(&tensor) + scale_bytes) ||
         !tensor_allocate(&tensor, importer->error))
         return false;
-    /* Pages that are never written take no memory. */
-    if (!importer->options.shapes_only || !value_is_broadcast(value))
+    /* A view may repeat one element a billion times. Pages that are never written take no memory.
+     */
+    if (!importer->options.shapes_only || value_is_dense(value) ||
+        tensor_bytes(&tensor) <= MAX_SMALL_CONSTANT_BYTES)
         value_copy(value, tensor.data);
     if (value->channel_scales && value->role == ROLE_WEIGHTS) {
         tensor.channel_count = value->channel_count;

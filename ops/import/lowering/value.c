@@ -47,14 +47,6 @@ bool value_is_dense(const Value *value)
     return true;
 }
 
-bool value_is_broadcast(const Value *value)
-{
-    for (int run = 0; run < value->run_count; run++)
-        if (value->runs[run].stride == 0)
-            return true;
-    return false;
-}
-
 int value_first_run(const Value *value, int axis)
 {
     int run = 0;

@@ -43,9 +43,6 @@ static inline bool value_is_constant(const Value *value)
 /* Whether its elements are stored in row-major order. */
 bool value_is_dense(const Value *value);
 
-/* Whether it repeats its stored elements, which may be far fewer. */
-bool value_is_broadcast(const Value *value);
-
 /* `order` is a permutation of the value's axes, as in NumPy. */
 Value value_transposed(const Value *value, const AxisList *order);
 
