@@ -12,7 +12,9 @@
 #define MAX_RESERVE_BYTES (4 << 20)
 #define RESERVE_STEP_BYTES (32 << 10)
 
+/* Less than a write may need, and less than a request's body may. */
 #define LITTLE_ROOM_BYTES (1 << 20)
+#define SCARCE_ROOM_BYTES (256 << 20)
 
 static uint64_t free_bytes(const Store *store)
 {
@@ -125,5 +127,8 @@ bool store_free_room(Store *store, Deletion *deletion, void *context, bool *ret_
     if (store->lacks_reserve)
         store_take_reserve(store);
     *ret_more = freed && (*ret_more || store->has_free_pages);
+    /* The disk gets the pages only once the log is emptied. */
+    if (freed && !*ret_more && free_bytes(store) < SCARCE_ROOM_BYTES)
+        store_checkpoint(store, false);
     return freed;
 }
