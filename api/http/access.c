@@ -5,10 +5,10 @@
 #include <nettle/memops.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "api/http/token_file.h"
 #include "base/sha256.h"
+#include "base/text.h"
 
-#define MAX_TOKEN_FILE_BYTES (1u << 20)
 #define BLANKS " \t\r"
 
 /* Only hashes are kept: they all have one length, so comparing them takes one time. */
@@ -23,34 +23,25 @@ struct Access {
     char host_name[HOST_NAME_MAX + 1];
 };
 
-/* No error quotes the line, which may hold a secret. */
-static bool read_token_line(Access *access, char *line, Error *error)
-{
-    char *rest;
-    const char *secret = strtok_r(line, BLANKS, &rest);
-    if (!secret || secret[0] == '#')
-        return true;
-    const char *word = strtok_r(NULL, BLANKS, &rest);
-    bool read_only = word && strcasecmp(word, "read") == 0;
-    if (read_only)
-        word = strtok_r(NULL, BLANKS, &rest);
-    if (word && word[0] != '#')
-        return fail(error, ERROR_INVALID, "a token may be followed only by the word \"read\"");
-    *APPEND(access->tokens, access->token_count) =
-        (Token){digest_of(secret, strlen(secret)), read_only};
-    return true;
-}
-
+/* No error quotes a line, which may hold a secret. */
 static bool read_tokens(Access *access, const char *path, Error *error)
 {
-    CLEANUP(free) char *text = NULL;
-    if (!file_read(path, MAX_TOKEN_FILE_BYTES, &text, NULL, error))
-        return fail_within(error, "token file");
-    char *rest = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
-    for (int number = 1; rest; number++)
-        if (!read_token_line(access, strsep(&rest, "\n"), error))
-            return fail_within(error, "%s, line %d", path, number);
-    return access->token_count || fail(error, ERROR_INVALID, "%s holds no token", path);
+    CLEANUP(token_file_done) TokenFile file = {0};
+    if (!token_file_read(path, &file, error))
+        return false;
+    for (const TokenLine *token = file.tokens; token < file.tokens + file.count; token++) {
+        if (token->has_stray_word)
+            return fail(error, ERROR_INVALID,
+                        "%s, line %d: a token may be followed only by the word \"read\"", path,
+                        token->line);
+        if (!token->read_only && strcasecmp(token->secret, "read") == 0)
+            return fail(error, ERROR_INVALID,
+                        "%s, line %d: the word \"read\" goes after its token, on the same line",
+                        path, token->line);
+        *APPEND(access->tokens, access->token_count) =
+            (Token){digest_of(token->secret, strlen(token->secret)), token->read_only};
+    }
+    return true;
 }
 
 bool access_open(const char *token_file, Access **ret, Error *error)
@@ -99,6 +90,13 @@ static bool is_our_host(const Api *api, const char *host)
            strcasecmp(name, local_name) == 0 || is_listed(api->options.allowed_hosts, name);
 }
 
+/* The scheme is left out, since a proxy may have ended TLS. */
+static bool is_own_origin(const Request *request, const char *origin)
+{
+    const char *separator = strstr(origin, "://"), *host = request_header(request, "Host");
+    return separator && host && strcasecmp(separator + 3, host) == 0;
+}
+
 bool access_check_origin(Request *request, Error *error)
 {
     const Api *api = request->api;
@@ -109,11 +107,7 @@ bool access_check_origin(Request *request, Error *error)
                       "the Host \"%.100s\" is not this machine's; add it to allowed_hosts", host);
 
     const char *origin = request_header(request, "Origin");
-    if (!origin)
-        return true;
-    /* The scheme is left out, since a proxy may have ended TLS. */
-    const char *separator = strstr(origin, "://");
-    if (separator && host && strcasecmp(separator + 3, host) == 0)
+    if (!origin || is_own_origin(request, origin))
         return true;
     if (!is_listed(api->options.allowed_origins, origin))
         return refuse(request, 403, error,
@@ -122,11 +116,42 @@ bool access_check_origin(Request *request, Error *error)
     return true;
 }
 
+/* Browsers send Sec-Fetch-Site only to loopback and over HTTPS; elsewhere the Referer must do. */
+static bool is_from_foreign_page(const Request *request)
+{
+    const char *site = request_header(request, "Sec-Fetch-Site");
+    const char *referrer = request_header(request, "Referer") ?: "";
+    const char *separator = strstr(referrer, "://");
+    size_t length = separator ? separator + 3 - referrer + strcspn(separator + 3, "/") : 0;
+    CLEANUP(free) char *origin = must_format("%.*s", (int)length, referrer);
+    bool is_foreign =
+        site ? !text_has_word("same-origin none", site) : length && !is_own_origin(request, origin);
+    return is_foreign && !is_listed(request->api->options.allowed_origins, origin);
+}
+
+static bool follows_link(const Request *request)
+{
+    const char *destination = request_header(request, "Sec-Fetch-Dest");
+    return destination ? strcmp(destination, "document") == 0
+                       : strstr(request_header(request, "Accept") ?: "", "text/html") != NULL;
+}
+
+/* An image or a frame sends no Origin. Its page cannot read the answer, but makes us work. */
+static bool check_page(Request *request, Error *error)
+{
+    bool takes_links = !(request->route && request->route->costly);
+    return request_header(request, "Origin") || !is_from_foreign_page(request) ||
+           (takes_links && follows_link(request)) ||
+           refuse(request, 403, error,
+                  "a page of another site asked for this; open the address yourself, or add the "
+                  "site to allowed_origins");
+}
+
 bool access_check_token(Request *request, bool writes, Error *error)
 {
     const Access *access = request->api->access;
     if (!access->token_count)
-        return true;
+        return check_page(request, error);
     const char *header = request_header(request, "Authorization");
     if (!header || strncasecmp(header, "Bearer ", 7) != 0)
         return refuse(request, 401, error, "send a token, as \"Authorization: Bearer TOKEN\"");
