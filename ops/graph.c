@@ -140,6 +140,8 @@ static bool infer_output(const Graph *graph, Node *node, Tensor *output, Error *
         output->quant = first->quant;
     if (!node->op->infer(graph, node, output, error))
         return false;
+    if (node->params.keeps_sums)
+        output->dtype = DTYPE_I32;
     return shape_check(&output->shape, error) || fail_within(error, "the output");
 }
 
@@ -165,9 +167,10 @@ bool graph_add_node(Graph *graph, const Node *node, int *ret_output, Error *erro
 bool node_infer_again(const Graph *graph, const Node *node, Tensor *ret_output, Error *error)
 {
     Node copy = *node;
-    const Tensor *first = node_input(graph, node, 0);
-    *ret_output = (Tensor){.name = node->name, .dtype = first->dtype, .shape = first->shape};
-    return node->op->infer(graph, &copy, ret_output, error);
+    bool inferred = infer_output(graph, &copy, ret_output, error);
+    if (node->op->scale_rule == SCALE_KEPT)
+        ret_output->quant = (Quant){0};
+    return inferred;
 }
 
 void graph_move_last_node(Graph *graph, int position)

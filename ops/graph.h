@@ -77,7 +77,8 @@ Node *graph_sole_reader(const Graph *graph, int tensor);
 const Tensor *node_input(const Graph *graph, const Node *node, int slot);
 const Tensor *node_output(const Graph *graph, const Node *node);
 
-/* Runs shape inference on a copy of a node, as its inputs now are. */
+/* Runs shape inference on a copy of a node, as its inputs now are. The output has a quantization
+ * only if the operator fixes one. */
 bool node_infer_again(const Graph *graph, const Node *node, Tensor *ret_output, Error *error);
 
 /* The graph's layout for a rank-4 activation; LAYOUT_NHWC, meaning as it is, for the rest. */

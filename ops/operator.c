@@ -47,3 +47,18 @@ int64_t no_macs(const Graph *graph, const Node *node)
     (void)graph, (void)node;
     return 0;
 }
+
+unsigned node_mixed_axes(const Graph *graph, const Node *node, int slot)
+{
+    const Operator *op = node->op;
+    if (op->mixed_axes)
+        return op->mixed_axes(graph, node, slot);
+    if (op->kind == KIND_ELEMENT_WISE || op->kind == KIND_MOVEMENT)
+        return 0;
+    return slot == 0 ? ~(1U << op->batch_axis) : ~0U;
+}
+
+unsigned last_axis_only(const Graph *graph, const Node *node, int slot)
+{
+    return 1U << (node_input(graph, node, slot)->shape.rank - 1);
+}

@@ -54,8 +54,11 @@ typedef enum {
     USE_ANY = 1,
     USE_NONZERO,
     USE_POSITIVE,
-    USE_WEIGHTS, /* multiplied with the first input, and summed */
-    USE_BIAS,    /* added to that sum */
+    USE_ABOVE_ONE,
+    USE_CONDITION, /* an operator job makes it bool */
+    USE_INDEX,     /* along the axis `gather.axis` of the first input */
+    USE_WEIGHTS,   /* multiplied with the first input, and summed */
+    USE_BIAS,      /* added to that sum */
 } InputUse;
 
 #define LISTED_INPUTS 4
@@ -121,7 +124,12 @@ struct Operator {
     /* It lays its inputs side by side: turns a view of the output into the part for one. */
     bool (*part)(const Graph *graph, const Node *node, int slot, View *view);
 
-    bool only_reshapes;     /* the elements keep their order */
+    /* The axes of an input along which one output draws on several places, as bits. Without it they
+     * are none for an element-wise operator or a movement, and otherwise all but `batch_axis`. */
+    unsigned (*mixed_axes)(const Graph *graph, const Node *node, int slot);
+
+    bool headless;      /* its bound cannot carry an input's error, so nothing is fused before it */
+    bool only_reshapes; /* the elements keep their order */
     bool weights_by_column; /* an output channel is a column of the weights, not a row */
     int batch_axis;         /* of its first input, where that is not axis 0 */
 
@@ -147,7 +155,7 @@ InputUse operator_use(const Operator *op, int slot);
 
 static inline bool use_is_restricted(InputUse use)
 {
-    return use == USE_NONZERO || use == USE_POSITIVE;
+    return use == USE_NONZERO || use == USE_POSITIVE || use == USE_ABOVE_ONE;
 }
 
 /* Whether INPUT_WEIGHTS and INPUT_BIAS make an accumulator: convolutions and fully_connected. */
@@ -155,6 +163,11 @@ static inline bool node_accumulates(const Node *node)
 {
     return node->op->scale_rule == SCALE_ACCUMULATED;
 }
+
+unsigned node_mixed_axes(const Graph *graph, const Node *node, int slot);
+
+/* A `mixed_axes` hook for an operator that works along its inputs' last axis. */
+unsigned last_axis_only(const Graph *graph, const Node *node, int slot);
 
 /* A `macs` hook for an operator that sums no products. */
 int64_t no_macs(const Graph *graph, const Node *node);

@@ -53,11 +53,18 @@ typedef struct {
     bool count_pad;
 } PoolParams;
 
-/* fully_connected, gemm, matmul and lstm. */
+/* fully_connected, gemm, the matmuls and the recurrent layers. */
 typedef struct {
     int32_t units; /* the output's columns */
     float alpha, beta;
+    int32_t bits, block; /* of each packed weight, and the weights that share a scale */
 } MatrixParams;
+
+typedef struct {
+    float scale;
+    bool causal;
+    bool masked; /* whether a front end should make a mask */
+} AttentionParams;
 
 /* The rows of the element-wise table. */
 typedef struct {
@@ -69,8 +76,16 @@ typedef struct {
 typedef struct {
     AxisList axes; /* non-negative after inference */
     bool keep_dims, last_on_tie;
-    DType to; /* of indices */
+    DType to;  /* of indices */
+    int32_t k; /* top_k */
+    bool smallest;
+    bool exclusive, reverse; /* cumsum */
 } ReduceParams;
+
+typedef struct {
+    int32_t groups;
+    float epsilon;
+} NormParams;
 
 typedef struct {
     float beta;
@@ -88,11 +103,13 @@ typedef struct {
     Sampling sampling;
     Border border;
     float border_value; /* as stored */
+    float cubic_a;
+    bool exclude_outside;
 } ResizeParams;
 
-/* reshape, permute and slice. */
+/* reshape, permute, slice and broadcast. */
 typedef struct {
-    Shape shape;          /* the result of reshape and slice */
+    Shape shape;          /* the result of all but permute */
     AxisList perm;        /* the input axis of each output axis, as in NumPy */
     AxisList begin, step; /* a step may be negative */
 } ViewParams;
@@ -102,6 +119,10 @@ typedef struct {
 } ConcatParams;
 
 typedef struct {
+    int32_t axis; /* non-negative after inference */
+} GatherParams;
+
+typedef struct {
     AxisList before, after;
     Fill fill;
     float fill_value; /* a real value */
@@ -109,19 +130,23 @@ typedef struct {
 
 typedef struct {
     Activation activation; /* clamps the result, for the operators that have this field */
-    bool bias; /* whether a front end should make one; the node's inputs have the last word */
+    bool bias;       /* whether a front end should make one; the node's inputs have the last word */
+    bool keeps_sums; /* an 8-bit product gives its sums as i32, and does not rescale them */
     union {
         Sliding window; /* the start of both `conv` and `pool` */
         ConvParams conv;
         PoolParams pool;
         MatrixParams matrix;
+        AttentionParams attention;
         MapParams map;
         ReduceParams reduce;
         SoftmaxParams softmax;
+        NormParams norm;
         LrnParams lrn;
         ResizeParams resize;
         ViewParams view;
         ConcatParams concat;
+        GatherParams gather;
         PadParams pad;
     };
 } Params;

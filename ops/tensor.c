@@ -8,19 +8,20 @@
 #include "ops/half.h"
 #include "ops/view.h"
 
-const Choice DTYPE_CHOICES[] = {
-    {"f32", DTYPE_F32},
-    {"f16", DTYPE_F16},
-    {"qasymm8", DTYPE_QASYMM8},
-    {"qasymm8_signed", DTYPE_QASYMM8_SIGNED},
-    {"float32", DTYPE_F32},
-    {"fp32", DTYPE_F32},
-    {"float16", DTYPE_F16},
-    {"fp16", DTYPE_F16},
-    {"uint8", DTYPE_QASYMM8},
-    {"int8", DTYPE_QASYMM8_SIGNED},
-    {NULL},
+/* clang-format off */
+#define JOB_DTYPES \
+    {"f32", DTYPE_F32}, {"f16", DTYPE_F16}, {"qasymm8", DTYPE_QASYMM8}, \
+    {"qasymm8_signed", DTYPE_QASYMM8_SIGNED}, {"float32", DTYPE_F32}, {"fp32", DTYPE_F32}, \
+    {"float16", DTYPE_F16}, {"fp16", DTYPE_F16}, {"uint8", DTYPE_QASYMM8}, \
+    {"int8", DTYPE_QASYMM8_SIGNED}
+
+const Choice DTYPE_CHOICES[] = {JOB_DTYPES, {NULL}};
+
+const Choice ANY_DTYPE_CHOICES[] = {
+    JOB_DTYPES, {"i32", DTYPE_I32}, {"i64", DTYPE_I64}, {"bool", DTYPE_BOOL}, {"int32", DTYPE_I32},
+    {"int64", DTYPE_I64}, {NULL},
 };
+/* clang-format on */
 
 const Choice LAYOUT_CHOICES[] = {{"nhwc", LAYOUT_NHWC}, {"nchw", LAYOUT_NCHW}, {NULL}};
 
@@ -31,6 +32,7 @@ static const struct {
     [DTYPE_F32] = {"f32", 4},         [DTYPE_F16] = {"f16", 2},
     [DTYPE_QASYMM8] = {"qasymm8", 1}, [DTYPE_QASYMM8_SIGNED] = {"qasymm8_signed", 1},
     [DTYPE_I32] = {"i32", 4},         [DTYPE_I64] = {"i64", 8},
+    [DTYPE_BOOL] = {"bool", 1},
 };
 
 const char *dtype_name(DType dtype)
@@ -51,6 +53,11 @@ bool dtype_is_float(DType dtype)
 bool dtype_is_quantized(DType dtype)
 {
     return dtype == DTYPE_QASYMM8 || dtype == DTYPE_QASYMM8_SIGNED;
+}
+
+bool dtype_is_integer(DType dtype)
+{
+    return dtype == DTYPE_I32 || dtype == DTYPE_I64;
 }
 
 int32_t dtype_min_code(DType dtype)
@@ -272,6 +279,7 @@ double element_get(DType dtype, const void *data, int64_t index)
     case DTYPE_F16:
         return half_widen(((const uint16_t *)data)[index]);
     case DTYPE_QASYMM8:
+    case DTYPE_BOOL:
         return ((const uint8_t *)data)[index];
     case DTYPE_QASYMM8_SIGNED:
         return ((const int8_t *)data)[index];
@@ -313,6 +321,9 @@ void element_set(DType dtype, void *data, int64_t index, double value)
     case DTYPE_I64:
         ((int64_t *)data)[index] = round_into(value, INT64_MIN, INT64_MAX);
         break;
+    case DTYPE_BOOL:
+        ((uint8_t *)data)[index] = (uint8_t)round_into(value, 0, 1);
+        break;
     }
 }
 
@@ -332,7 +343,7 @@ void element_set_integer(DType dtype, void *data, int64_t index, int64_t value)
     else if (dtype == DTYPE_I32)
         ((uint32_t *)data)[index] = (uint32_t)value;
     else
-        ((uint8_t *)data)[index] = (uint8_t)value;
+        ((uint8_t *)data)[index] = dtype == DTYPE_BOOL ? value != 0 : (uint8_t)value;
 }
 
 void tensor_to_layout(const Tensor *tensor, Layout layout, const void *logical, void *stored)

@@ -15,17 +15,20 @@ typedef enum {
     DTYPE_QASYMM8_SIGNED,
     DTYPE_I32,
     DTYPE_I64,
+    DTYPE_BOOL, /* a byte of 0 or 1 */
 } DType;
 
 typedef enum { LAYOUT_NHWC, LAYOUT_NCHW } Layout;
 
 extern const Choice DTYPE_CHOICES[]; /* the four types that a job can ask for */
+extern const Choice ANY_DTYPE_CHOICES[];
 extern const Choice LAYOUT_CHOICES[];
 
 const char *dtype_name(DType dtype);
 size_t dtype_size(DType dtype);
 bool dtype_is_float(DType dtype);
 bool dtype_is_quantized(DType dtype);
+bool dtype_is_integer(DType dtype);  /* i32 or i64 */
 int32_t dtype_min_code(DType dtype); /* of an 8-bit type */
 int32_t dtype_max_code(DType dtype);
 

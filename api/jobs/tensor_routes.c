@@ -107,7 +107,7 @@ static bool read_description(const json_t *entry, Tensor *ret, Error *error)
     ret->shape.rank = (int)MIN(json_array_size(dims), MAX_RANK);
     for (int axis = 0; axis < ret->shape.rank; axis++)
         ret->shape.dims[axis] = (int32_t)json_integer_value(json_array_get(dims, axis));
-    for (ret->dtype = DTYPE_F32; ret->dtype <= DTYPE_I64; ret->dtype++)
+    for (ret->dtype = DTYPE_F32; ret->dtype <= DTYPE_BOOL; ret->dtype++)
         if (strcmp(dtype_name(ret->dtype), json_get_string(entry, "dtype")) == 0)
             return true;
     return fail(error, ERROR_IO, "a kept tensor has an unknown type");

@@ -40,6 +40,8 @@ static bool type_holds(DType dtype, double value)
         return value == floor(value) && value >= INT32_MIN && value <= INT32_MAX;
     case DTYPE_I64:
         return value == floor(value) && fabs(value) <= 0x1p53;
+    case DTYPE_BOOL:
+        return value == 0 || value == 1;
     default:
         return value == floor(value) && value >= dtype_min_code(dtype) &&
                value <= dtype_max_code(dtype);

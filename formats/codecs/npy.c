@@ -205,7 +205,10 @@ double npy_element(const NpyArray *array, int64_t index)
 
 char npy_kind(DType dtype)
 {
-    return dtype_is_float(dtype) ? 'f' : dtype == DTYPE_QASYMM8 ? 'u' : 'i';
+    return dtype_is_float(dtype)    ? 'f'
+           : dtype == DTYPE_BOOL    ? 'b'
+           : dtype == DTYPE_QASYMM8 ? 'u'
+                                    : 'i';
 }
 
 NpyHeader npy_header(DType dtype, const Shape *shape)

@@ -1,25 +1,12 @@
-/* Copies V elements of a row per work-item. `sources` has a list for each axis, the last first: the
- * input column that each index along it reads, or what it adds to the input's row. It has -1 where
- * the output is `fill`. */
-__kernel void gather(Axes axes, int rows, __global const int *restrict sources, Value fill,
-                     OPERAND_PARAMETERS)
+/* Copies V elements per work-item from the place that an index names. The input is counted as
+ * [outer, size, inner], and the output as [outer, count, inner]. With ONE_BY_ONE each output has an
+ * index of its own. */
+__kernel void gather(int outers, int size, int count, int inners, OPERAND_PARAMETERS)
 {
-    int column = get_global_id(PLANAR) * V, row = get_global_id(1 - PLANAR);
-    if (column >= axes.sizes[0] || row >= rows)
+    int inner = get_global_id(0) * V, place = get_global_id(1), outer = get_global_id(2);
+    if (inner >= inners || place >= count || outer >= outers)
         return;
-    int from_column = sources[column], from_row = 0, signs = from_column;
-    uint rest = row;
-    UNROLL for (int axis = 1; axis < RANK; axis++)
-    {
-        sources += axes.sizes[axis - 1];
-        uint outer = axis == RANK - 1 ? 0 : rest / axes.sizes[axis];
-        int source = sources[rest - outer * axes.sizes[axis]];
-        from_row += source;
-        signs |= source;
-        rest = outer;
-    }
-    Values values = fill;
-    if (signs >= 0)
-        values = load_input(0, 0, from_row, from_column, V);
-    store_output(values, 0, 0, row, column, V);
+    long index = ONE_BY_ONE ? load_indices(0, outer, place, inner, 1) : load_indices(0, 0, place, 0, 1);
+    int from = (int)clamp(index < 0 ? index + size : index, 0L, size - 1L);
+    store_output(load_input(0, outer, from, inner, V), 0, outer, place, inner, V);
 }

@@ -1,73 +1,34 @@
-/* pad and resize_nearest: along each axis, an output index copies one input index. */
+#include "ops/operators/movement/gather.h"
+
 #include "kernels/families/support/window.h"
-#include "ops/operators/movement/pad.h"
-#include "ops/operators/resize.h"
 
-_Static_assert(MOST_AXES == MAX_RANK, "the kernel has a size for each axis");
-
-static int32_t source_index(const Site *site, int axis, int32_t index)
-{
-    const Params *params = &site->node->params;
-    int32_t size = site->input->shape.dims[axis];
-    if (site->node->op == &op_pad)
-        return pad_source(params, axis, size, index);
-    return axis == AXIS_H || axis == AXIS_W ? resize_nearest_index(params, axis, size, index)
-                                            : index;
-}
-
-/* A row's elements move together where the operator leaves the last axis alone. */
 static void propose(const Site *site, Variants *variants)
 {
-    int32_t length = last_dimension(&site->output->shape);
-    if (!site->planar && length == last_dimension(&site->input->shape))
-        propose_vectors(site, length, variants);
-}
-
-static void fill_sources(const Site *site, int setting, void *data)
-{
-    (void)setting;
-    const Shape *input = &site->input->shape;
-    int32_t *sources = data;
-    for (int axis = input->rank - 1; axis >= 0; axis--) {
-        int32_t rows = (int32_t)shape_span(input, axis + 1, input->rank - 1);
-        for (int32_t index = 0; index < site->output->shape.dims[axis]; index++) {
-            int32_t source = source_index(site, axis, index);
-            *sources++ = source == FILLED ? -1 : source * rows;
-        }
-    }
-}
-
-/* As the kernel's Value. */
-static Argument argument_fill(const Site *site)
-{
-    DType dtype = site->output->dtype;
-    uint64_t element = site->node->op == &op_pad ? pad_element(site->graph, site->node) : 0;
-    if (dtype == DTYPE_I64)
-        return argument_struct(element);
-    double value = element_get(dtype, &element, 0);
-    return dtype_is_float(dtype) ? argument_float((float)value) : argument_int((int32_t)value);
+    if (site->node->op == &op_gather && !site->planar)
+        propose_vectors(site, gathering_of(site->graph, site->node).inner, variants);
 }
 
 static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
-    const Shape *shape = &site->output->shape;
+    Gathering g = gathering_of(site->graph, site->node);
+    bool one_by_one = site->node->op == &op_gather_elements;
     int vector = MAX(knobs->vector, 1);
-    Axes axes = {{0}};
-    uint64_t entries = 0;
-    for (int i = 0; i < shape->rank; i++)
-        entries += axes.sizes[i] = shape->dims[shape->rank - 1 - i];
-
-    Frame output = row_frame(shape, vector);
     Launch *launch = recipe_launch(recipe, "gather.cl", "gather", site->input->dtype);
-    launch_define(launch, "RANK", shape->rank);
-    launch_over_rows(launch, site, output.sizes[2], output.sizes[3], vector);
-    launch_arguments(launch, argument_struct(axes), argument_int(output.sizes[2]),
-                     argument_constant(fill_sources, 0, entries * sizeof(int32_t)),
-                     argument_fill(site));
-    launch_operands(launch, site, row_frame(&site->input->shape, vector), output, false);
+    launch_define(launch, "V", vector);
+    launch_define(launch, "ONE_BY_ONE", one_by_one);
+    launch_items(launch, g.inner / vector, g.count, g.outer);
+    launch_arguments(launch, argument_int(g.outer), argument_int(g.size), argument_int(g.count),
+                     argument_int(g.inner));
+    Place indices = place_of(site, site->node->inputs[1]);
+    Prelude prelude = {0};
+    prelude_input(&prelude, site, &(Frame){{0, g.outer, g.size, g.inner}, vector});
+    prelude_load(&prelude, "indices", &indices,
+                 &(Frame){{0, one_by_one ? g.outer : 0, g.count, one_by_one ? g.inner : 0}, 1});
+    prelude_output(&prelude, site, &(Frame){{0, g.outer, g.count, g.inner}, vector}, false);
+    launch_prelude(launch, &prelude);
 }
 
-static const Operator *const OPS[] = {&op_pad, &op_resize_nearest, NULL};
+static const Operator *const OPS[] = {&op_gather, &op_gather_elements, NULL};
 
 const Family family_gather_plain = {"gather_plain", OPS, .plain = true, .build = build};
 const Family family_gather = {"gather", OPS, .propose = propose, .build = build};

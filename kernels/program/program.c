@@ -126,7 +126,7 @@ static void count_load(void *context, int tensor)
 static bool can_be_head(const Program *program, const Step *step, const Node *root)
 {
     const Graph *graph = program->graph;
-    if (!has_kernel_of_its_own(root) || root->inputs[0] != step->output ||
+    if (!has_kernel_of_its_own(root) || root->op->headless || root->inputs[0] != step->output ||
         !dtype_is_float(node_output(graph, root)->dtype))
         return false;
     bool reads_once = root->op->kind == KIND_REDUCTION;

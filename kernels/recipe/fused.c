@@ -66,7 +66,7 @@ static void add_floats(Expression *expression, float first, float second)
     buffer_add_text(&expression->body, prelude_float(expression->prelude, second).text);
 }
 
-/* These four add the statements that set `r`, of type T, from `x` and `y`. */
+/* These add the statements that set `r`, of type T, from the operands. */
 
 static void add_real_rule(Expression *expression, const Node *node)
 {
@@ -147,6 +147,45 @@ static void add_conversion(Expression *expression, const Node *node)
     buffer_add_text(body, ")");
 }
 
+static const char *cast_expression(DType from, DType to)
+{
+    if (to == DTYPE_BOOL)
+        return "x != 0";
+    bool saturates = dtype_is_float(from) && !dtype_is_float(to);
+    if (dtype_is_quantized(to))
+        return to == DTYPE_QASYMM8 ? (saturates ? "(uchar)convert_int_sat(x)" : "(uchar)x")
+                                   : (saturates ? "(char)convert_int_sat(x)" : "(char)x");
+    return !saturates ? "x" : to == DTYPE_I64 ? "convert_long_sat(x)" : "convert_int_sat(x)";
+}
+
+/* Vectors of two types do not mix, and their comparisons give -1, so such rows go lane by lane. */
+static void add_lane_rule(Expression *expression, const Node *node, const Term *operands)
+{
+    const Graph *graph = expression->site->graph;
+    const ElementWise *row = &node->op->row;
+    DType from = node_input(graph, node, 0)->dtype, to = node_output(graph, node)->dtype;
+    Buffer *body = &expression->body;
+    int width = expression->frame->width;
+    for (int slot = 0; slot < node->input_count; slot++)
+        buffer_format(body, "LANES_OF(%s, %d) in%d = {%s}; ",
+                      value_type(node_input(graph, node, slot)->dtype, 1).text, width, slot,
+                      operands[slot].text);
+    buffer_format(body, "LANES_OF(%s, %d) out; EACH_LANE(i, %d, %d) { typedef %s T; ",
+                  value_type(to, 1).text, width, width, width, value_type(to, 1).text);
+    for (int slot = 0; slot < node->input_count; slot++)
+        buffer_format(body, "%s %c = in%d.lane[i]; ",
+                      value_type(node_input(graph, node, slot)->dtype, 1).text, "xyz"[slot], slot);
+    buffer_format(body, "out.lane[i] = %s; } T r = out.all;",
+                  row->casts ? cast_expression(from, to) : dtype_is_float(from) ? row->opencl : row->opencl_integer ?: row->opencl);
+}
+
+static bool goes_by_lane(const Graph *graph, const Node *node)
+{
+    DType last = node_input(graph, node, node->input_count - 1)->dtype;
+    return node->op->row.casts || node->op->row.tests ||
+           !(dtype_is_float(last) || dtype_is_quantized(last));
+}
+
 static Term value_of(Expression *expression, int tensor, const Shape *seen_as);
 
 static Term compute(Expression *expression, const Node *node)
@@ -154,7 +193,7 @@ static Term compute(Expression *expression, const Node *node)
     const Graph *graph = expression->site->graph;
     const Tensor *output = node_output(graph, node);
     DType from = node_input(graph, node, 0)->dtype;
-    Term operands[2];
+    Term operands[3];
     for (int slot = 0; slot < node->input_count; slot++)
         operands[slot] = value_of(expression, node->inputs[slot], &output->shape);
 
@@ -162,10 +201,13 @@ static Term compute(Expression *expression, const Node *node)
     int width = expression->frame->width;
     Term result = declare(expression, node->output), type = value_type(output->dtype, width);
     buffer_format(body, "    %s %s; { typedef %s T; ", type.text, result.text, type.text);
-    for (int slot = 0; slot < node->input_count; slot++)
+    bool by_lane = goes_by_lane(graph, node);
+    for (int slot = 0; slot < node->input_count && !by_lane; slot++)
         buffer_format(body, "%s %c = %s; ", value_type(from, width).text, "xy"[slot],
                       operands[slot].text);
-    if (dtype_is_quantized(from) != dtype_is_quantized(output->dtype))
+    if (by_lane)
+        add_lane_rule(expression, node, operands);
+    else if (dtype_is_quantized(from) != dtype_is_quantized(output->dtype))
         add_conversion(expression, node);
     else if (!dtype_is_quantized(from))
         add_real_rule(expression, node);

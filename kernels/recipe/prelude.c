@@ -9,6 +9,7 @@
 static const char *const STORED_TYPES[] = {
     [DTYPE_F32] = "float",           [DTYPE_F16] = "half", [DTYPE_QASYMM8] = "uchar",
     [DTYPE_QASYMM8_SIGNED] = "char", [DTYPE_I32] = "int",  [DTYPE_I64] = "long",
+    [DTYPE_BOOL] = "uchar",
 };
 
 Place place_of(const Site *site, int tensor)

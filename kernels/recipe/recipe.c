@@ -70,7 +70,7 @@ Argument argument_float(float value)
 
 Launch *recipe_launch(Recipe *recipe, const char *file, const char *kernel, DType dtype)
 {
-    static const char *const DTYPE_DEFINES[] = {"F32", "F16", "U8", "I8", "I32", "I64"};
+    static const char *const DTYPE_DEFINES[] = {"F32", "F16", "U8", "I8", "I32", "I64", "BOOL"};
     Launch *launch = APPEND(recipe->launches, recipe->launch_count);
     launch->source = (KernelSource){file, kernel};
     launch_define(launch, DTYPE_DEFINES[dtype], 1);

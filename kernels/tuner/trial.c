@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/data/synthesize.h"
+#include "ops/data/whole_numbers.h"
 
 #define TIMING_WINDOW_MS 4.0
 
@@ -35,7 +36,9 @@ static void write_stand_in(void *context, int index)
         !stand_ins->written)
         return;
     bool any = may_be_any_value(storage->graph, stand_ins->step, index);
-    double low = any ? -1 : 0.5, high = any ? 1 : 1.5;
+    double low = any ? -1 : 1, high = any ? 1 : 2;
+    if (!dtype_is_float(tensor.dtype))
+        low = 0, high = usual_largest(tensor.dtype);
     if (dtype_is_quantized(tensor.dtype)) {
         low = MAX(tensor.quant.zero_point - 64, dtype_min_code(tensor.dtype));
         high = MIN(tensor.quant.zero_point + 64, dtype_max_code(tensor.dtype));

@@ -9,6 +9,10 @@
  * bias would not fit in int32. */
 #define FINEST_CHANNEL_SCALE 0x1p-10
 
+/* A model writes a number this large to mean an infinity, as in a mask. */
+#define AS_GOOD_AS_INFINITE 1e9F
+#define LARGEST_HALF 65504.0F
+
 /* The f32 data that a tensor had before its type changed. */
 typedef struct {
     float *reals;
@@ -57,6 +61,20 @@ static bool separate_biases(Graph *graph, Error *error)
     }
     graph_reindex(graph);
     return true;
+}
+
+/* 8-bit types have no division. A divisor that others read too keeps it, and is refused. */
+static void multiply_by_reciprocals(Graph *graph)
+{
+    for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        Tensor *divisor = node->op == &op_div ? &graph->tensors[node->inputs[1]] : NULL;
+        if (!divisor || divisor->kind != TENSOR_CONSTANT || divisor->dtype != DTYPE_F32 ||
+            divisor->data_borrowed || !graph_sole_reader(graph, node->inputs[1]))
+            continue;
+        node->op = &op_mul;
+        for (int64_t i = 0; divisor->data && i < shape_elements(&divisor->shape); i++)
+            ((float *)divisor->data)[i] = 1 / ((float *)divisor->data)[i];
+    }
 }
 
 static void change_type(Tensor *tensor, DType dtype, Original *ret_original)
@@ -111,7 +129,8 @@ static bool store_halves(Tensor *tensor, const float *reals, Error *error)
         return false;
     uint16_t *halves = tensor->data;
     for (int64_t i = 0, count = shape_elements(&tensor->shape); i < count; i++) {
-        halves[i] = float_to_half(reals[i]);
+        bool stands_in = isfinite(reals[i]) && fabsf(reals[i]) >= AS_GOOD_AS_INFINITE;
+        halves[i] = float_to_half(stands_in ? copysignf(LARGEST_HALF, reals[i]) : reals[i]);
         if (isfinite(reals[i]) && (halves[i] & 0x7fff) == 0x7c00)
             return fail_at(error, ERROR_INVALID, "/dtype",
                            "tensor \"%s\" holds %g, and f16 ends at 65504", tensor->name, reals[i]);
@@ -212,6 +231,8 @@ bool graph_convert(Graph *graph, DType dtype, const Cancellation *cancellation, 
         return true;
     if (dtype_is_quantized(dtype) && !separate_biases(graph, error))
         return false;
+    if (dtype_is_quantized(dtype))
+        multiply_by_reciprocals(graph);
 
     CLEANUP(free) Original *originals = must_calloc(graph->tensor_count, sizeof *originals);
     bool converted = convert(graph, dtype, originals, cancellation, error);

@@ -62,6 +62,9 @@ static bool check_range(DType dtype, double low, double high, Error *error)
     if (dtype_is_quantized(dtype)) {
         least = dtype_min_code(dtype);
         most = dtype_max_code(dtype);
+    } else if (dtype == DTYPE_BOOL) {
+        least = 0;
+        most = 1;
     } else if (dtype_is_float(dtype)) {
         most = dtype == DTYPE_F16 ? LARGEST_HALF : __FLT_MAX__;
         least = -most;

@@ -6,11 +6,11 @@
 
 #include "ops/data/fit/fit.h"
 #include "ops/data/generator.h"
+#include "ops/data/whole_numbers.h"
 #include "ops/operators/support/span.h"
 
 #define FLOAT_BIAS_BOUND 0.125
 #define BIAS_CODES_PER_ROOT_OF_FAN_IN 512
-#define LARGEST_GENERATED_INDEX 9
 #define MIN_WEIGHT_RADIUS 32
 
 enum { POSITION_ZERO_POINT = -1, POSITION_SCALE = -2, POSITION_CHANNEL_SCALES = -3 };
@@ -119,7 +119,7 @@ static Bounds plain_bounds(DType dtype)
 {
     if (dtype_is_quantized(dtype))
         return (Bounds){dtype_min_code(dtype), dtype_max_code(dtype)};
-    return dtype_is_float(dtype) ? (Bounds){-1, 1} : (Bounds){0, LARGEST_GENERATED_INDEX};
+    return dtype_is_float(dtype) ? (Bounds){-1, 1} : (Bounds){0, usual_largest(dtype)};
 }
 
 static Bounds bounds_for_reader(const Graph *graph, const Node *node, int slot)
@@ -141,8 +141,11 @@ static Bounds bounds_for_reader(const Graph *graph, const Node *node, int slot)
         return (Bounds){tensor->quant.zero_point - weight_radius(tensor),
                         tensor->quant.zero_point + weight_radius(tensor)};
     if (use_is_restricted(use) && floats)
-        return (Bounds){0.5, 1.5};
-    return plain_bounds(tensor->dtype);
+        return use == USE_ABOVE_ONE ? (Bounds){1.5, 2.5} : (Bounds){0.5, 1.5};
+    if (floats || dtype_is_quantized(tensor->dtype))
+        return plain_bounds(tensor->dtype);
+    WholeRange range = valid_whole_numbers(graph, node->inputs[slot]);
+    return (Bounds){range.low, range.high};
 }
 
 static bool lacks_data(const Tensor *tensor)

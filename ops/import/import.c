@@ -4,6 +4,9 @@
 #include "ops/import/onnx/onnx.h"
 #include "ops/import/tflite/tflite.h"
 
+/* Bounds the time that layers on constants take, for each byte that constants may have. */
+#define FOLD_MACS_PER_BYTE 64
+
 static bool read_model(Importer *importer, const void *bytes, size_t size)
 {
     if (size == 0)
@@ -35,6 +38,8 @@ bool import_model(const void *bytes, size_t size, const ImportOptions *options, 
 {
     Importer importer = {.graph = graph_new(LAYOUT_NHWC), .options = *options, .error = error};
     importer.options.max_constant_bytes = options->max_constant_bytes ?: usable_memory_bytes() / 2;
+    importer.fold_macs_left =
+        FOLD_MACS_PER_BYTE * (int64_t)MIN(importer.options.max_constant_bytes, UINT64_C(1) << 30);
     bool imported = read_model(&importer, bytes, size) && finish(importer.graph, error);
     if (imported)
         *ret = TAKE(importer.graph);

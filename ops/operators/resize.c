@@ -47,6 +47,15 @@ static const Field BILINEAR_FIELDS[] = {
     {NULL},
 };
 
+static const Field BICUBIC_FIELDS[] = {
+    RESIZE_FIELDS,
+    {PARAM(resize, cubic_a, float),
+     "The kernel's coefficient: -0.75 in PyTorch, -0.5 in TensorFlow.", "-0.75"},
+    {PARAM(resize, exclude_outside, bool),
+     "Whether taps outside the image are left out, and do not repeat its edge.", "false"},
+    {NULL},
+};
+
 static const Field NEAREST_FIELDS[] = {
     RESIZE_FIELDS,
     {PARAM(resize, rounding, choice),
@@ -88,6 +97,12 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
                           "border_value is %g, and for %s must be a whole number from %g to %g",
                           border, dtype_name(output->dtype), low, high);
     return expect_finite(border, "border_value", error);
+}
+
+static bool infer_bicubic(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    return expect_float(node_input(graph, node, 0), error) && infer(graph, node, output, error) &&
+           expect_finite(node->params.resize.cubic_a, "cubic_a", error);
 }
 
 /* Output index j lies at j * inputs / outputs; half_pixel shifts both by a half. */
@@ -194,6 +209,30 @@ int32_t resize_nearest_index(const Params *params, int axis, int32_t input_size,
     return tap_at(position, input_size, BORDER_REPLICATE);
 }
 
+double cubic_weight(double distance, double a)
+{
+    double d = fabs(distance);
+    return d <= 1  ? ((a + 2) * d - (a + 3)) * d * d + 1
+           : d < 2 ? a * (((d - 5) * d + 8) * d - 4)
+                   : 0;
+}
+
+CubicTaps cubic_taps(const Params *params, int axis, int32_t input_size, int32_t output_index)
+{
+    double position = exact_position(ratio_of(params, axis, input_size), output_index), total = 0;
+    CubicTaps taps;
+    for (int i = 0; i < 4; i++) {
+        double place = floor(position) - 1 + i;
+        taps.places[i] = tap_at(place, input_size, BORDER_REPLICATE);
+        bool counts = !params->resize.exclude_outside || taps.places[i] == place;
+        total += taps.weights[i] =
+            counts ? (float)cubic_weight(position - place, params->resize.cubic_a) : 0;
+    }
+    for (int i = 0; i < 4 && params->resize.exclude_outside; i++)
+        taps.weights[i] = (float)(taps.weights[i] / total);
+    return taps;
+}
+
 static void load_corner(const Evaluation *evaluation, Pixel corner, Span span, float *ret)
 {
     const Tensor *input = evaluated_input(evaluation, 0);
@@ -237,6 +276,27 @@ static void blend(const void *context, Span span)
     span_store(evaluation, span.offset, span.count, values);
 }
 
+static void blend_cubic(const void *context, Span span)
+{
+    const Evaluation *evaluation = context;
+    const int32_t *dims = evaluated_input(evaluation, 0)->shape.dims;
+    Pixel pixel = pixel_at(&evaluated_output(evaluation)->shape, span.row);
+    CubicTaps down = cubic_taps(&evaluation->node->params, AXIS_H, dims[AXIS_H], pixel.y);
+    CubicTaps across = cubic_taps(&evaluation->node->params, AXIS_W, dims[AXIS_W], pixel.x);
+    float values[SPAN];
+    double sums[SPAN] = {0};
+    for (int tap = 0; tap < 16; tap++) {
+        double weight = (double)down.weights[tap / 4] * across.weights[tap % 4];
+        load_corner(evaluation, (Pixel){pixel.n, down.places[tap / 4], across.places[tap % 4]},
+                    span, values);
+        for (int32_t i = 0; i < span.count; i++)
+            sums[i] += (evaluation->magnitudes.power ? fabs(weight) : weight) * values[i];
+    }
+    for (int32_t i = 0; i < span.count; i++)
+        values[i] = (float)sums[i];
+    span_store(evaluation, span.offset, span.count, values);
+}
+
 static void copy_nearest(const void *context, Span span)
 {
     const Evaluation *evaluation = context;
@@ -253,15 +313,19 @@ static void copy_nearest(const void *context, Span span)
 static bool reference(const Evaluation *evaluation, Error *error)
 {
     (void)error;
+    const Operator *op = evaluation->node->op;
     for_each_span(evaluation->threads, &evaluated_output(evaluation)->shape,
-                  evaluation->node->op == &op_resize_bilinear ? blend : copy_nearest, evaluation);
+                  op == &op_resize_bilinear  ? blend
+                  : op == &op_resize_bicubic ? blend_cubic
+                                             : copy_nearest,
+                  evaluation);
     return true;
 }
 
-/* Each of the four terms is also rounded in its two weights. */
+/* Each term is also rounded in its two weights. */
 static bool bound_blend(const Bounding *bounding, Error *error)
 {
-    return bound_sum(bounding, 16, error);
+    return bound_sum(bounding, bounding->expected->node->op == &op_resize_bicubic ? 64 : 16, error);
 }
 
 const Operator op_resize_bilinear = {
@@ -276,6 +340,22 @@ const Operator op_resize_bilinear = {
     .scale_rule = SCALE_KEPT,
     .macs = no_macs,
     .infer = infer,
+    .reference = reference,
+    .bound = bound_blend,
+};
+
+const Operator op_resize_bicubic = {
+    .name = "resize_bicubic",
+    .summary = "Resizes an image by blending the sixteen nearest pixels. Float only.",
+    .example = "{\"op\":\"resize_bicubic\",\"input\":[1,32,32,16],\"params\":{\"size\":64}}",
+    .fields = BICUBIC_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .kind = KIND_WINDOW,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
+    .infer = infer_bicubic,
     .reference = reference,
     .bound = bound_blend,
 };

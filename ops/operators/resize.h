@@ -24,3 +24,14 @@ int resize_weight_bits(DType dtype);
 /* The input index that resize_nearest copies. */
 int32_t resize_nearest_index(const Params *params, int axis, int32_t input_size,
                              int32_t output_index);
+
+/* The four inputs around a position along one axis, and their weights. */
+typedef struct {
+    int32_t places[4];
+    float weights[4];
+} CubicTaps;
+
+CubicTaps cubic_taps(const Params *params, int axis, int32_t input_size, int32_t output_index);
+
+/* Keys's cubic convolution kernel, with the coefficient `a`. */
+double cubic_weight(double distance, double a);

@@ -3,8 +3,9 @@
 #include "formats/job/request.h"
 #include "formats/job/tensors.h"
 
-const Choice TENSOR_DTYPE_CHOICES[] = {
-    {"int32", DTYPE_I32}, {"i32", DTYPE_I32}, {"int64", DTYPE_I64}, {"i64", DTYPE_I64}, {NULL}};
+const Choice TENSOR_DTYPE_CHOICES[] = {{"int32", DTYPE_I32}, {"i32", DTYPE_I32},
+                                       {"int64", DTYPE_I64}, {"i64", DTYPE_I64},
+                                       {"bool", DTYPE_BOOL}, {NULL}};
 
 static json_t *list_schema(json_t *items, int max_count)
 {
@@ -19,10 +20,11 @@ static json_t *declarations_schema(const Field *field)
     json_object_set_new(json_object_get(properties, "shape"), "description",
                         json_string("An activation's is in the layout's order."));
     json_object_set_new(properties, "name", field_string.schema(field));
-    json_object_set_new(properties, "dtype",
-                        json_pack("{s:s,s:s}", "type", "string", "description",
-                                  "One of the job's types, int32 or int64. The default is the "
-                                  "job's, or int32 for an 8-bit bias."));
+    json_object_set_new(
+        properties, "dtype",
+        json_pack("{s:s,s:s}", "type", "string", "description",
+                  "One of the job's types, int32, int64 or bool. The default is the "
+                  "job's, or int32 for an 8-bit bias."));
     json_object_set_new(schema, "required", json_pack("[s,s]", "name", "shape"));
     return list_schema(schema, (int)field->max);
 }
@@ -105,8 +107,8 @@ static bool read_declared_dtype(const json_t *value, json_t *declaration, Error 
     else if (read_choice(value, DTYPE_CHOICES, &dtype, error))
         json_object_set_new(declaration, "dtype", json_string(dtype_name((DType)dtype)));
     else
-        return fail_at(error, ERROR_INVALID, "/dtype", "dtype: %s (int32 and int64 are taken too)",
-                       error->detail);
+        return fail_at(error, ERROR_INVALID, "/dtype",
+                       "dtype: %s (int32, int64 and bool are taken too)", error->detail);
     return true;
 }
 

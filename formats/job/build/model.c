@@ -128,8 +128,12 @@ bool build_upload(Build *build, Graph **ret, Error *error)
 
     bool channels_first = !is_tflite(&file);
     job->keeps_own_axes = channels_first && !member_given(job->body, "layout");
-    ImportOptions options = {
-        .batch = job->batch, .input = job->input, .shapes_only = build->depth == BUILD_SHAPES};
+    ImportOptions options = {.batch = job->batch,
+                             .input = job->input,
+                             .warnings = build->warnings,
+                             .for_8_bits =
+                                 member_given(job->body, "dtype") && dtype_is_quantized(job->dtype),
+                             .shapes_only = build->depth == BUILD_SHAPES};
     if (!job->keeps_own_axes) {
         Shape logical = shape_from_layout(&job->input, job->layout);
         options.input = shape_in_layout(&logical, channels_first ? LAYOUT_NCHW : LAYOUT_NHWC);

@@ -69,7 +69,7 @@ bool build_operator(const Build *build, Graph **ret, Error *error)
     CLEANUP(graph_free) Graph *graph = graph_new(job->layout);
     Tensor input = {.name = "input",
                     .kind = TENSOR_INPUT,
-                    .dtype = build->dtype,
+                    .dtype = operator_use(node.op, 0) == USE_CONDITION ? DTYPE_BOOL : build->dtype,
                     .shape = shape_from_layout(&job->input, job->layout)};
     if (!graph_add_tensor(graph, &input, &node.inputs[0], error))
         return fail_instead_at(error, "/input");

@@ -21,6 +21,8 @@ static bool check_storable(DType dtype, const json_t *value, Error *error)
     int64_t high = dtype == DTYPE_I64 ? INT64_C(1) << 53 : INT32_MAX, low = -high - 1, ignored;
     if (dtype_is_quantized(dtype))
         low = dtype_min_code(dtype), high = dtype_max_code(dtype);
+    if (dtype == DTYPE_BOOL)
+        low = 0, high = 1;
     return read_integer(value, low, high, &ignored, error) ||
            fail_within(error, "a stored %s value", dtype_name(dtype));
 }

@@ -30,6 +30,14 @@ typedef struct {
     Factor addend_factor;
 } Finish;
 
+/* With `causal`, query i sees the keys up to i + keys - queries. */
+typedef struct {
+    int matrices, queries, keys;
+    int depth, width; /* of a key, and of a value */
+    int causal;
+    float scale;
+} Attention;
+
 /* Repacked weights keep this many output channels side by side: 64 bytes, one cache line. */
 #define WEIGHT_BLOCK 16
 

@@ -1,4 +1,4 @@
-/* Stands in front of every kernel. One of F32, F16, U8, I8, I32 and I64 is defined.
+/* Stands in front of every kernel. One of F32, F16, U8, I8, I32, I64 and BOOL is defined.
  *
  * Stored is an element in memory. Value is what arithmetic uses: float, also for f16, or int.
  * Values is V of them. With PLANAR, neighbouring work-items take neighbouring pixels, not channels. */
@@ -33,7 +33,7 @@
 #define STORED float
 #elif F16
 #define STORED half
-#elif U8
+#elif U8 || BOOL
 #define STORED uchar
 #elif I8
 #define STORED char
@@ -103,6 +103,12 @@ INLINE Position tile_position(Window w, int tile_h, int tile_w)
 
 /* Unlike clamp, it lets NaN through, so that a poisoned or broken input shows. */
 #define held(T, x, low, high) ((x) < (T)(low) ? (T)(low) : (x) > (T)(high) ? (T)(high) : (x))
+
+/* For the element-wise table. */
+#define whole_quotient(x, y) ((y) == 0 ? 0 : (y) == -1 ? -(x) : (x) / (y))
+#define whole_remainder(x, y) ((y) == 0 || (y) == -1 ? 0 : (x) % (y))
+#define floored(T, rest, y) ((rest) != (T)0 && ((rest) < (T)0) != ((y) < (T)0) ? (rest) + (y) : (rest))
+#define soft_plus(T, x) (((x) < (T)0 ? (T)0 : (x)) + log1p(exp(-fabs(x))))
 
 #if QUANTIZED
 #define activate(codes, bounds) clamp(codes, (Ints)((bounds).low_code), (Ints)((bounds).high_code))

@@ -22,7 +22,7 @@ typedef struct {
 INLINE Channels channels_in(__global const int *table, int channel, int table_length)
 {
     Channels own = {WIDE(JOIN(as_, VALUE), V)(table_entry(table + channel)), 0, 0, 0};
-#if QUANTIZED
+#if QUANTIZED && !KEEPS_SUMS
     own.fraction = table_entry(table + table_length + channel);
     own.exponent = table_entry(table + 2 * table_length + channel);
     own.halves = (CONVERT(long, (Ints)1 << (-1 - own.exponent)) << 31) + (1L << 30);
@@ -43,7 +43,9 @@ INLINE Channels channels_at(int channel, int count, FINISH_PARAMETERS)
 /* `sum` has its bias. */
 INLINE Values finish(Values sum, Values addend, Channels own, Finish finishing)
 {
-#if QUANTIZED && (ANY_FACTOR || HAS_addend)
+#if KEEPS_SUMS
+    return sum;
+#elif QUANTIZED && (ANY_FACTOR || HAS_addend)
     Ints steps = rescale(sum, own.fraction, own.exponent);
 #if HAS_addend
     steps = add_sat(steps, rescale_by(addend - finishing.addend_zero, finishing.addend_factor));

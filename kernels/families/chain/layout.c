@@ -48,7 +48,8 @@ static bool is_link(const Site *site)
     const Node *node = site->node;
     const Tensor *stored = &site->graph->tensors[site->step->output];
     if ((node->op != &op_conv2d && node->op != &op_depthwise_conv2d) || site->planar ||
-        !has_constant_weights(site) || stored->dtype != site->output->dtype)
+        !has_constant_weights(site) || stored->dtype != site->input->dtype ||
+        node->params.keeps_sums)
         return false;
     const Tensor *bias = node_input(site->graph, node, INPUT_BIAS);
     Window w = window_of(site);

@@ -26,7 +26,7 @@ bool has_constant_weights(const Site *site)
 /* The node's third input, if it has one for this use. */
 static const Tensor *third_input(const Site *site, InputUse use)
 {
-    return operator_use(site->node->op, INPUT_BIAS) == use
+    return site->node->op->max_inputs == 3 && operator_use(site->node->op, INPUT_BIAS) == use
                ? node_input(site->graph, site->node, INPUT_BIAS)
                : NULL;
 }
@@ -88,7 +88,7 @@ static void fill_channels(const Site *site, int folded, void *data)
         fractions[channel] = multiplier.fraction;
         fractions[table_length(site) + channel] = multiplier.exponent;
     }
-    if (quantized && folded)
+    if (dtype_is_quantized(site->input->dtype) && folded)
         fold_zero_point(site, data);
 }
 
@@ -138,6 +138,8 @@ void launch_finish(Launch *launch, Prelude *prelude, const Site *site, const Fra
                      loads_bias ? &channels : frame);
     }
     prelude_output(prelude, site, frame, true);
+    if (site->node->params.keeps_sums)
+        launch_define(launch, "KEEPS_SUMS", 1);
     if (has_unusual_factor(site))
         launch_define(launch, "ANY_FACTOR", 1);
     Finish finish = finish_of(site);

@@ -1,6 +1,8 @@
 /* Computes at import what does not depend on a model's inputs. */
+#include <math.h>
 #include <string.h>
 
+#include "base/parallel.h"
 #include "ops/import/lowering/lower.h"
 #include "ops/operators/support/checks.h"
 #include "ops/reference.h"
@@ -25,8 +27,9 @@ bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret)
     if (!importer_constant(importer, dtype, &x->shape, &result, &data))
         return false;
     for (int64_t i = 0, count = shape_elements(&x->shape); i < count; i++) {
-        if (dtype_is_float(dtype))
-            element_set(dtype, data, i, value_real(x, i));
+        if (dtype_is_float(dtype) || dtype == DTYPE_BOOL)
+            element_set(dtype, data, i,
+                        dtype == DTYPE_BOOL ? value_real(x, i) != 0 : value_real(x, i));
         else
             element_set_integer(dtype, data, i, value_integer(x, i));
     }
@@ -35,76 +38,91 @@ bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret)
     return true;
 }
 
-bool constant_map(Importer *importer, const Value *x, double (*function)(double), Value *ret)
+bool lower_common_shape(Importer *importer, const Shape *a, const Shape *b, Shape *ret)
 {
-    Value result;
-    void *data;
-    if (!importer_constant(importer, x->dtype, &x->shape, &result, &data))
-        return false;
-    for (int64_t i = 0, count = shape_elements(&x->shape); i < count; i++)
-        element_set(x->dtype, data, i, function(value_real(x, i)));
-    *ret = result;
-    return true;
-}
-
-static bool common_shape(Importer *importer, const Shape *a, const Shape *b, Shape *ret)
-{
-    if (shape_elements(a) == 0 || shape_elements(b) == 0)
-        return fail(importer->error, ERROR_UNSUPPORTED, "an operand is empty");
-    if (!broadcast_shapes(a, b, ret))
+    Shape common;
+    if (!broadcast_shapes(a, b, &common))
         return fail(importer->error, ERROR_INVALID, "%s and %s cannot be broadcast together",
                     shape_text(a).text, shape_text(b).text);
     int64_t dims[MAX_RANK];
-    for (int axis = 0; axis < ret->rank; axis++)
-        dims[axis] = ret->dims[axis];
-    return importer_shape(importer, dims, (size_t)ret->rank, ret);
+    for (int axis = 0; axis < common.rank; axis++)
+        dims[axis] = common.dims[axis];
+    return importer_shape(importer, dims, (size_t)common.rank, ret);
 }
 
-bool constant_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret)
+bool constant_scalar(Importer *importer, DType dtype, double number, Value *ret)
 {
-    Shape wide;
-    if (!common_shape(importer, &x->shape, shape, &wide))
+    void *data;
+    if (!importer_constant(importer, dtype, &(Shape){0}, ret, &data))
         return false;
-    *ret = *x;
-    view_broadcast(&ret->view, &ret->shape, &wide);
-    ret->shape = wide;
+    element_set(dtype, data, 0, number);
+    ret->quant.scale = dtype_is_quantized(dtype) ? 1 : 0;
     return true;
 }
 
-static bool evaluate(Importer *importer, Graph *graph, Node *node, const Value *const *inputs,
+bool constant_range(Importer *importer, const Value *start, const Value *limit, const Value *step,
+                    Value *ret)
+{
+    const Value *all[] = {start, limit, step};
+    for (int i = 0; i < 3; i++)
+        if (!value_is_constant(all[i]) || shape_elements(&all[i]->shape) != 1)
+            return fail(importer->error, ERROR_UNSUPPORTED,
+                        "its start, limit and step must be constant numbers");
+    double first = value_real(start, 0), stride = value_real(step, 0),
+           count = ceil((value_real(limit, 0) - first) / stride);
+    if (!(count <= (double)MAX_ELEMENTS))
+        return fail(importer->error, ERROR_INVALID, "a step of %g does not reach its limit",
+                    stride);
+    void *data;
+    if (!importer_constant(importer, start->dtype, &(Shape){1, {(int32_t)MAX(count, 0)}}, ret,
+                           &data))
+        return false;
+    for (int32_t i = 0; i < ret->shape.dims[0]; i++)
+        element_set(ret->dtype, data, i, first + i * stride);
+    return true;
+}
+
+static bool evaluate(Importer *importer, Graph *graph, Node node, const Value *const *inputs,
                      Value *ret)
 {
-    Evaluation evaluation = {graph, .threads = 1};
-    int rank = 0, output;
-    for (int slot = 0; slot < node->input_count; slot++) {
+    Evaluation evaluation = {graph, .threads = usable_cores()};
+    for (int slot = 0; slot < node.input_count; slot++) {
         const Value *input = inputs[slot];
+        node.inputs[slot] = NO_TENSOR;
+        if (!input)
+            continue;
+        if (shape_elements(&input->shape) == 0)
+            return fail(importer->error, ERROR_UNSUPPORTED, "\"%s\" is empty", input->name);
         Tensor tensor = {(char *)input->name, TENSOR_CONSTANT, .dtype = input->dtype,
                          .shape = value_with_rank(input, 1).shape, .quant = input->quant};
-        if (!graph_add_tensor(graph, &tensor, &node->inputs[slot], importer->error) ||
-            !tensor_allocate(&graph->tensors[slot], importer->error))
+        if (!importer_has_room(importer, tensor_bytes(&tensor)) ||
+            !tensor_allocate(&tensor, importer->error))
             return false;
-        value_copy(input, graph->tensors[slot].data);
-        evaluation.inputs[slot] = graph->tensors[slot].data;
-        rank = MAX(rank, input->shape.rank);
+        value_copy(input, tensor.data);
+        evaluation.inputs[slot] = tensor.data;
+        if (!graph_add_tensor(graph, &tensor, &node.inputs[slot], importer->error))
+            return false;
     }
-    if (!graph_add_node(graph, node, &output, importer->error))
+    int output;
+    if (!graph_add_node(graph, &node, &output, importer->error))
         return false;
-    const Tensor *result = &graph->tensors[output];
+    if (graph_work(graph).macs > importer->fold_macs_left)
+        return fail(importer->error, ERROR_TOO_LARGE, "its constants take too long to compute");
+    importer->fold_macs_left -= graph_work(graph).macs;
+    Tensor *result = &graph->tensors[output];
+    importer_settle_quant(importer, result, inputs[0]->quant);
     evaluation.node = graph->nodes;
-    if (!importer_constant(importer, result->dtype, rank ? &result->shape : &(Shape){0}, ret,
-                           &evaluation.output))
+    if (!graph_check_quantization(graph, importer->error) ||
+        !importer_constant(importer, result->dtype, &result->shape, ret, &evaluation.output))
         return false;
-    ret->quant = result->quant;
+    ret->quant = dtype_is_quantized(result->dtype) ? result->quant : (Quant){0};
     return reference_run_node(&evaluation, importer->error);
 }
 
-bool importer_fold(Importer *importer, const Operator *op, const Params *params,
-                   const Value *const *inputs, int count, Value *ret)
+bool importer_fold(Importer *importer, const Node *node, const Value *const *inputs, Value *ret)
 {
     CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
-    Node node = {(char *)importer->layer, op, params ? *params : operator_defaults(op),
-                 .input_count = count};
-    bool folded = evaluate(importer, graph, &node, inputs, ret);
+    bool folded = evaluate(importer, graph, *node, inputs, ret);
     importer->error->pointer[0] = '\0'; /* it names a field of an operator job */
     return folded;
 }

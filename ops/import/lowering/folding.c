@@ -13,7 +13,7 @@ static Node *foldable_producer(Graph *graph, const Value *x)
     if (index < 0)
         return NULL;
     Node *node = &graph->nodes[index];
-    if (!node_accumulates(node))
+    if (!node_accumulates(node) || !dtype_is_float(x->dtype))
         return NULL;
     const Tensor *bias = node_input(graph, node, INPUT_BIAS);
     bool foldable = is_constant(node_input(graph, node, INPUT_WEIGHTS)) &&
@@ -100,4 +100,12 @@ bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a
         apply(&graph->tensors[node->inputs[INPUT_BIAS]], 1, channels, op, constant);
     *ret = *x;
     return true;
+}
+
+bool lower_scale(Importer *importer, const Value *x, float factor, Value *ret)
+{
+    Value constant;
+    *ret = *x;
+    return factor == 1 || (constant_scalar(importer, x->dtype, factor, &constant) &&
+                           lower_binary_folding(importer, &op_mul, ret, &constant, ret));
 }

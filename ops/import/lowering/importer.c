@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ops/import/lowering/batch.h"
 
 #define MAX_NAME_LENGTH 1024
 #define MAX_SMALL_CONSTANT_BYTES 4096
@@ -13,17 +14,23 @@ void importer_done(Importer *importer)
     for (int i = 0; i < importer->block_count; i++)
         free(importer->blocks[i]);
     free(importer->blocks);
+    free(importer->batch_places);
     if (importer->graph)
         graph_free(importer->graph);
 }
 
-/* A few bytes of a file can describe any amount of constants, so they are counted. */
-static bool charge(Importer *importer, uint64_t bytes)
+bool importer_has_room(Importer *importer, uint64_t bytes)
 {
     uint64_t limit = importer->options.max_constant_bytes;
-    if (bytes > limit - importer->allocated_bytes)
-        return fail(importer->error, ERROR_TOO_LARGE,
-                    "the model's constants need more than the limit of %" PRIu64 " bytes", limit);
+    return bytes <= limit - importer->allocated_bytes ||
+           fail(importer->error, ERROR_TOO_LARGE,
+                "the model's constants need more than the limit of %" PRIu64 " bytes", limit);
+}
+
+static bool charge(Importer *importer, uint64_t bytes)
+{
+    if (!importer_has_room(importer, bytes))
+        return false;
     importer->allocated_bytes += bytes;
     return true;
 }
@@ -93,56 +100,6 @@ bool importer_window(Importer *importer, const char *what, int64_t number, int m
     return true;
 }
 
-static bool take_job_input(Importer *importer, unsigned symbolic, Shape *shape)
-{
-    const Shape *wanted = &importer->options.input;
-    if (shape->rank == 0 && wanted->rank == 1 && wanted->dims[0] == 1)
-        return true; /* how the graph holds a scalar */
-    if (wanted->rank != shape->rank)
-        return fail_at(importer->error, ERROR_INVALID, "/input",
-                       "input %s has %d axes, but the model's input has %d",
-                       shape_text(wanted).text, wanted->rank, shape->rank);
-    for (int axis = 1; axis < shape->rank; axis++) {
-        if (!(symbolic >> axis & 1) && wanted->dims[axis] != shape->dims[axis])
-            return fail_at(importer->error, ERROR_INVALID, "/input",
-                           "input is %s, but the model fixes axis %d at %d",
-                           shape_text(wanted).text, axis, shape->dims[axis]);
-        shape->dims[axis] = wanted->dims[axis];
-    }
-    if (importer->options.batch > 0 && importer->options.batch != wanted->dims[0])
-        return fail_at(importer->error, ERROR_INVALID, "/batch", "batch is %d, but input is %s",
-                       importer->options.batch, shape_text(wanted).text);
-    importer->options.batch = wanted->dims[0];
-    return true;
-}
-
-bool importer_input_shape(Importer *importer, unsigned symbolic, Shape *shape)
-{
-    bool first = importer->graph->input_count == 0;
-    if (first && importer->options.input.rank > 0 && !take_job_input(importer, symbolic, shape))
-        return false;
-    if (shape->rank == 0)
-        return true;
-
-    int32_t batch = importer->options.batch, own = shape->dims[0];
-    if (first && batch > 0 && own > 0 && own != batch) {
-        importer->own_batch = own;
-        importer->new_batch = batch;
-    }
-    if (batch > 0 && (first || symbolic & 1 || (shape->rank > 1 && own == importer->own_batch)))
-        shape->dims[0] = batch;
-    else if (symbolic & 1 && own == 0)
-        shape->dims[0] = 1;
-
-    for (int axis = 1; axis < shape->rank; axis++)
-        if (symbolic >> axis & 1 && shape->dims[axis] == 0)
-            return fail_at(importer->error, ERROR_INVALID, "/input",
-                           "the model leaves the size of axis %d open; give the first input's "
-                           "whole shape as `input`",
-                           axis);
-    return true;
-}
-
 static char *free_name(const Graph *graph, const char *wanted)
 {
     char *name = must_strdup(wanted);
@@ -162,12 +119,14 @@ bool importer_add_input(Importer *importer, const char *name, DType dtype, const
     CLEANUP(free) char *unique = free_name(importer->graph, name);
     Tensor tensor = {.name = unique, .kind = TENSOR_INPUT, .dtype = dtype, .quant = quant};
     tensor.shape = shape->rank > 0 ? *shape : (Shape){1, {1}};
-    if (shape_elements(&tensor.shape) == 0)
-        return fail(importer->error, ERROR_UNSUPPORTED, "the shape %s is empty",
-                    shape_text(shape).text);
+    if (shape_elements(&tensor.shape) == 0) {
+        *ret = value_of_data(name, dtype, shape, NULL);
+        return true;
+    }
     int index;
     if (!graph_add_tensor(importer->graph, &tensor, &index, importer->error))
         return false;
+    batch_note_input(importer, index);
     *ret = value_of_tensor(importer->graph, index);
     ret->name = name;
     ret->shape = *shape;
@@ -207,7 +166,7 @@ bool importer_add_constant(Importer *importer, const Value *value, int *ret_tens
     if (!importer->options.shapes_only || value_is_dense(value) ||
         tensor_bytes(&tensor) <= MAX_SMALL_CONSTANT_BYTES)
         value_copy(value, tensor.data);
-    if (value->channel_scales && value->role == ROLE_WEIGHTS) {
+    if (value->channel_scales && (value->role == ROLE_WEIGHTS || dtype_is_float(value->dtype))) {
         tensor.channel_count = value->channel_count;
         tensor.channel_scales =
             memcpy(must_calloc(scale_bytes, 1), value->channel_scales, scale_bytes);
@@ -221,36 +180,74 @@ bool importer_add_node(Importer *importer, Node *node, const char *name, int *re
     node->name = unique;
     bool added = graph_add_node(importer->graph, node, ret_tensor, importer->error);
     node->name = NULL;
-    if (!added)
+    if (added)
+        batch_follow(importer, &importer->graph->nodes[importer->graph->node_count - 1]);
+    else
         importer->error->pointer[0] = '\0'; /* it names a field of an operator job */
     return added;
 }
 
-bool importer_emit(Importer *importer, const Operator *op, const Params *params,
-                   const Value *const *inputs, int count, Value *ret)
+void importer_settle_quant(const Importer *importer, Tensor *output, Quant of_input)
 {
-    Node node = {.op = op, .params = params ? *params : operator_defaults(op)};
-    while (!inputs[count - 1])
-        count--;
-    for (; node.input_count < count; node.input_count++) {
-        const Value *input = inputs[node.input_count];
-        node.inputs[node.input_count] = NO_TENSOR;
-        if (input && !importer_store(importer, input, &node.inputs[node.input_count]))
+    if (dtype_is_quantized(output->dtype) && importer->layer_quant.scale > 0)
+        output->quant = importer->layer_quant;
+    else if (dtype_is_quantized(output->dtype) && output->quant.scale == 0)
+        output->quant = of_input;
+}
+
+/* An 8-bit job's checksum depends on which layers are converted, so these are, even on constants.
+ */
+static bool stays_for_8_bits(const Node *node)
+{
+    static const Operator *const MAPS[] = {
+        &op_relu, &op_relu6,        &op_clip,       &op_leaky_relu, &op_prelu,         &op_logistic,
+        &op_tanh, &op_hard_sigmoid, &op_hard_swish, &op_pad,        &op_resize_nearest};
+    for (size_t i = 0; i < COUNT_OF(MAPS); i++)
+        if (node->op == MAPS[i])
+            return true;
+    return node->params.activation != ACTIVATION_NONE ||
+           (node->op->kind != KIND_ELEMENT_WISE && node->op->kind != KIND_MOVEMENT);
+}
+
+static bool is_foldable(const Importer *importer, const Node *node, const Value *const *inputs)
+{
+    for (int slot = 0; slot < node->input_count; slot++)
+        if (inputs[slot] &&
+            (!value_is_constant(inputs[slot]) ||
+             (inputs[slot]->channel_scales && !dtype_is_float(inputs[slot]->dtype))))
+            return false;
+    return !(importer->options.for_8_bits && dtype_is_float(inputs[0]->dtype) &&
+             stays_for_8_bits(node));
+}
+
+static bool emit(Importer *importer, Node node, const Value *const *inputs, Value *ret)
+{
+    for (int slot = 0; slot < node.input_count; slot++) {
+        node.inputs[slot] = NO_TENSOR;
+        if (inputs[slot] && !importer_store(importer, inputs[slot], &node.inputs[slot]))
             return false;
     }
     int output;
     if (!importer_add_node(importer, &node, importer->layer, &output))
         return false;
 
-    Tensor *tensor = &importer->graph->tensors[output];
-    if (dtype_is_quantized(tensor->dtype) && importer->layer_quant.scale > 0)
-        tensor->quant = importer->layer_quant;
-    else if (dtype_is_quantized(tensor->dtype) && tensor->quant.scale == 0)
-        tensor->quant = importer->graph->tensors[node.inputs[0]].quant;
+    Tensor *tensors = importer->graph->tensors;
+    importer_settle_quant(importer, &tensors[output], tensors[node.inputs[0]].quant);
     *ret = value_of_tensor(importer->graph, output);
     ret->name = importer->layer;
     ret->exclusive = true;
     return true;
+}
+
+bool importer_emit(Importer *importer, const Operator *op, const Params *params,
+                   const Value *const *inputs, int count, Value *ret)
+{
+    while (!inputs[count - 1])
+        count--;
+    Node node = {(char *)importer->layer, op, params ? *params : operator_defaults(op),
+                 .input_count = count};
+    return is_foldable(importer, &node, inputs) ? importer_fold(importer, &node, inputs, ret)
+                                                : emit(importer, node, inputs, ret);
 }
 
 bool importer_emit_one(Importer *importer, const Operator *op, const Params *params,
@@ -264,7 +261,7 @@ bool importer_copy(Importer *importer, const Value *value, Value *ret)
     Shape shape = value->shape;
     Params params = operator_defaults(&op_reshape);
     params.view.shape = value_with_rank(value, 1).shape;
-    if (!importer_emit_one(importer, &op_reshape, &params, value, ret))
+    if (!emit(importer, (Node){NULL, &op_reshape, params, .input_count = 1}, &value, ret))
         return false;
     ret->shape = shape;
     return true;
@@ -295,7 +292,12 @@ static void claim_name(Graph *graph, int tensor, const char *name)
     if (holder != NO_TENSOR && graph->tensors[holder].kind != TENSOR_INPUT &&
         !graph_is_output(graph, holder))
         rename_tensor(graph, holder, free_name(graph, name));
-    rename_tensor(graph, tensor, free_name(graph, name));
+    /* An output may also be an input. It then has the same values, so they can share the name. */
+    bool is_input = holder != NO_TENSOR && graph->tensors[holder].kind == TENSOR_INPUT &&
+                    graph_producer(graph, tensor) >= 0 &&
+                    graph->nodes[graph_producer(graph, tensor)].op == &op_reshape &&
+                    graph->nodes[graph_producer(graph, tensor)].inputs[0] == holder;
+    rename_tensor(graph, tensor, is_input ? must_strdup(name) : free_name(graph, name));
 }
 
 bool importer_add_output(Importer *importer, const Value *value, const char *name,

@@ -23,13 +23,22 @@ typedef struct {
 
     /* Where the job changes the model's fixed batch size: from and to. Otherwise both are 0. */
     int32_t own_batch, new_batch;
+    int32_t *batch_places; /* by tensor; see batch.h */
+    int batch_place_count;
+    bool reads_shapes; /* so a constant shape may have the job's batch in it already */
+
+    bool plain_codes; /* 8-bit tensors hold plain integers, unless a layer is given their scale */
 
     void **blocks;
     int block_count;
     uint64_t allocated_bytes;
+    int64_t fold_macs_left;
 } Importer;
 
 void importer_done(Importer *importer);
+
+/* A few bytes of a file can describe any amount of constants, so they are counted. */
+bool importer_has_room(Importer *importer, uint64_t bytes);
 
 /* Zeroed memory that lives as long as the importer, and counts as constants. */
 void *importer_allocate(Importer *importer, uint64_t bytes);
@@ -46,9 +55,18 @@ bool importer_axis(Importer *importer, int64_t axis, int rank, int *ret);
 /* Checks a kernel size, a stride or the like against `min` and MAX_WINDOW. */
 bool importer_window(Importer *importer, const char *what, int64_t number, int min, int32_t *ret);
 
-/* Applies the job's `batch` and `input` to the shape of the next input. Bit i of `symbolic` says
- * that the model leaves axis i open; such an axis has the model's suggestion as its size, or 0. */
-bool importer_input_shape(Importer *importer, unsigned symbolic, Shape *shape);
+/* Applies the job's `batch`, `input` and `inputs` to the shape of the next input. Bit i of
+ * `symbolic` says that the model leaves axis i open; such an axis has the model's suggestion as its
+ * size, or 0. */
+bool importer_input_shape(Importer *importer, const char *name, unsigned symbolic, Shape *shape);
+
+/* What `inputs` gives one of them, if anything. */
+bool importer_given_shape(Importer *importer, const char *name, bool *ret_given, Shape *ret);
+
+/* Refuses a name in `inputs` that is not a key of `names`. */
+bool importer_check_input_names(Importer *importer, json_t *names);
+
+/* An input with no elements becomes a constant. */
 bool importer_add_input(Importer *importer, const char *name, DType dtype, const Shape *shape,
                         Quant quant, Value *ret);
 
@@ -59,7 +77,8 @@ bool importer_constant(Importer *importer, DType dtype, const Shape *shape, Valu
 /* Gives the graph a tensor with the value's elements, shape and order. */
 bool importer_store(Importer *importer, const Value *value, int *ret_tensor);
 
-/* Adds a node. A NULL input is an optional one that is left out. */
+/* Adds a node, or computes it if its inputs are constants. A NULL input is an optional one that is
+ * left out. */
 bool importer_emit(Importer *importer, const Operator *op, const Params *params,
                    const Value *const *inputs, int count, Value *ret);
 bool importer_emit_one(Importer *importer, const Operator *op, const Params *params,
@@ -74,6 +93,9 @@ Quant importer_quant(const Importer *importer, const Value *value);
 bool importer_add_output(Importer *importer, const Value *value, const char *name,
                          int64_t own_leading);
 
-/* For store.c and folding.c: adds a node on stored tensors, under a name that is still free. */
+/* For this folder: adds a node on stored tensors, under a name that is still free. */
 bool importer_add_node(Importer *importer, Node *node, const char *name, int *ret_tensor);
+void importer_settle_quant(const Importer *importer, Tensor *output, Quant of_input);
+/* Computes a node on constants, with the reference. */
+bool importer_fold(Importer *importer, const Node *node, const Value *const *inputs, Value *ret);
 bool importer_add_constant(Importer *importer, const Value *value, int *ret_tensor);

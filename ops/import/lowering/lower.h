@@ -51,15 +51,42 @@ bool lower_slice(Importer *importer, const Value *x, const AxisRange *ranges, Va
 bool lower_slice_axis(Importer *importer, const Value *x, int axis, AxisRange range, Value *ret);
 bool lower_split(Importer *importer, const Value *x, int axis, const int64_t *sizes, int count,
                  Value *ret_parts);
-bool lower_gather(Importer *importer, const Value *x, const Value *indices, int64_t axis,
-                  Value *ret);
 bool lower_concat(Importer *importer, const Value *parts, int count, int64_t axis, Value *ret);
 /* A negative amount crops. `params` has the fill. */
 bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const int64_t *after,
                const Params *params, Value *ret);
 bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value *ret);
+bool lower_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret);
+bool lower_common_shape(Importer *importer, const Shape *a, const Shape *b, Shape *ret);
+
+/* Picking by indices, which need not be constant. */
+bool lower_gather(Importer *importer, const Value *x, const Value *indices, int64_t axis,
+                  Value *ret);
+bool lower_gather_elements(Importer *importer, const Value *x, const Value *indices, int64_t axis,
+                           Value *ret);
+/* The last axis of the indices holds coordinates for x's axes from `batch_axes` on. */
+bool lower_gather_nd(Importer *importer, const Value *x, const Value *indices, int64_t batch_axes,
+                     Value *ret);
+bool lower_flat_indices(Importer *importer, const Shape *shape, const Value *indices,
+                        int64_t batch_axes, Value *ret);
+/* Cuts x and the updates into rows of one length. `places` holds the constant row of x that each
+ * update replaces. */
+bool lower_scatter(Importer *importer, const Value *x, const Value *places, const Value *updates,
+                   Value *ret);
+/* Whether each place along a new axis is the index there. */
+bool lower_one_hot(Importer *importer, const Value *indices, int64_t depth, int64_t axis,
+                   Value *ret);
 
 /* Arithmetic. NULL `params` are the operator's defaults. */
+/* 8-bit operands are widened for an operator that has no 8-bit form, or if they are plain integers.
+ * Operands broadcast. */
+bool lower_map(Importer *importer, const Operator *op, const Params *params, const Value *operands,
+               Value *ret);
+bool lower_cast(Importer *importer, const Value *x, DType dtype, Value *ret);
+/* From 8 bits to f32, or to i32 if they are plain integers; and back. Other types stay. */
+bool lower_widen(Importer *importer, const Value *x, Value *ret);
+bool lower_narrow(Importer *importer, const Value *x, DType dtype, Value *ret);
+bool lower_power(Importer *importer, const Value *x, const Value *exponent, Value *ret);
 bool lower_unary(Importer *importer, const Operator *op, const Params *params, const Value *x,
                  Value *ret);
 bool lower_binary(Importer *importer, const Operator *op, const Params *params, const Value *a,
@@ -68,30 +95,60 @@ bool lower_binary(Importer *importer, const Operator *op, const Params *params, 
  * layer that made the other operand, where nothing else reads that. */
 bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a, const Value *b,
                           Value *ret);
+bool lower_scale(Importer *importer, const Value *x, float factor, Value *ret);
 /* An operator that works along the last axis, along another. */
 bool lower_along_axis(Importer *importer, const Operator *op, const Params *params, const Value *x,
                       int axis, Value *ret);
-bool lower_mean(Importer *importer, const Value *x, unsigned axes, bool keep_dims, Value *ret);
-bool lower_largest(Importer *importer, const Value *x, unsigned axes, bool keep_dims, Value *ret);
-bool lower_arg_max(Importer *importer, const Value *x, int64_t axis, const Params *params,
-                   Value *ret);
-/* x is [rows,k] and the weights are [units,k]. `bias` may be NULL. */
+bool lower_reduce(Importer *importer, const Operator *op, const Value *x, unsigned axes,
+                  bool keep_dims, Value *ret);
+/* arg_max or arg_min. */
+bool lower_search(Importer *importer, const Operator *op, const Value *x, int64_t axis,
+                  const Params *params, Value *ret);
+bool lower_cumsum(Importer *importer, const Value *x, int64_t axis, bool exclusive, bool reverse,
+                  Value *ret);
+bool lower_top_k(Importer *importer, const Value *x, int64_t axis, const Params *params,
+                 Value *ret_values, Value *ret_indices);
+bool lower_log_softmax(Importer *importer, const Value *x, unsigned axes, Value *ret);
+
+/* Products. As NumPy's matmul; with `keeps_sums`, of 8-bit operands. */
+bool lower_matmul(Importer *importer, const Value *a, const Value *b, bool keeps_sums, Value *ret);
+/* x is [rows,k] and the weights are [units,k]. `bias` and `params` may be NULL. */
 bool lower_fully_connected(Importer *importer, const Value *x, const Value *weights,
-                           const Value *bias, Activation activation, Value *ret);
+                           const Value *bias, const Params *params, Value *ret);
+
+/* Dynamic quantization: floats become codes by their range over some axes, which the scales and the
+ * i32 zero points keep with size 1. The codes have a scale of 1 and a zero point of 0 in the graph.
+ */
+typedef struct {
+    Value codes, scales, zero_points;
+} Quantized;
+
+bool lower_dynamic_quantize(Importer *importer, const Value *x, unsigned axes, DType dtype,
+                            bool symmetric, Quantized *ret);
+
+/* Adds the node that sums the products of two 8-bit values and keeps the sums. */
+typedef bool SumEmitter(void *context, const Value *x, const Value *weights, Value *ret);
+
+/* The i32 sums of (x - x_zero) * (weights - weight_zero). Either zero point may be NULL; one with
+ * several elements broadcasts against the sums. */
+bool lower_integer_product(Importer *importer, const Value *x, const Value *x_zero,
+                           const Value *weights, const Value *weight_zero, SumEmitter *emit,
+                           void *context, Value *ret);
 
 /* Constants. */
 bool constant_of_integers(Importer *importer, DType dtype, const Shape *shape,
                           const int64_t *numbers, Value *ret);
 bool constant_of_dims(Importer *importer, DType dtype, const int32_t *dims, int count, Value *ret);
 bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret);
-bool constant_map(Importer *importer, const Value *x, double (*function)(double), Value *ret);
-bool constant_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret);
-/* Evaluates an operator on constants, with the reference. */
-bool importer_fold(Importer *importer, const Operator *op, const Params *params,
-                   const Value *const *inputs, int count, Value *ret);
+bool constant_scalar(Importer *importer, DType dtype, double number, Value *ret);
+bool constant_range(Importer *importer, const Value *start, const Value *limit, const Value *step,
+                    Value *ret);
 /* `scales` and `zero_points` (may be NULL) have one element, or one for each index of `axis`. */
 bool constant_dequantize(Importer *importer, const Value *x, const Value *scales,
                          const Value *zero_points, int axis, Value *ret);
+/* A constant of zeros like `x`, but with `size` indices along an axis. */
+bool constant_resized(Importer *importer, const Value *x, int axis, int64_t size, Value *ret,
+                      void **ret_data);
 /* Copies what lies at one index of an axis into a dense constant with the same other axes. */
 void constant_copy_plane(const Value *source, int axis, int32_t index, const Value *target,
                          void *target_data, int32_t target_index);

@@ -1,6 +1,8 @@
-/* Layers that select or join elements. */
+/* Layers that cut, join or repeat elements. */
 #include <inttypes.h>
+#include <string.h>
 
+#include "ops/import/lowering/batch.h"
 #include "ops/import/lowering/lower.h"
 
 AxisRange axis_range(int32_t size, int64_t start, int64_t end, int64_t step)
@@ -25,9 +27,8 @@ static bool is_whole(AxisRange range, int32_t size)
     return range.count == size && (range.step == 1 || size <= 1);
 }
 
-/* A constant like `x`, but with `size` indices along an axis. */
-static bool resized_constant(Importer *importer, const Value *x, int axis, int64_t size, Value *ret,
-                             void **ret_data)
+bool constant_resized(Importer *importer, const Value *x, int axis, int64_t size, Value *ret,
+                      void **ret_data)
 {
     int64_t dims[MAX_RANK];
     for (int i = 0; i < x->shape.rank; i++)
@@ -36,23 +37,8 @@ static bool resized_constant(Importer *importer, const Value *x, int axis, int64
     if (!importer_shape(importer, dims, (size_t)x->shape.rank, &shape) ||
         !importer_constant(importer, x->dtype, &shape, ret, ret_data))
         return false;
-    ret->quant = x->quant;
+    ret->quant = dtype_is_quantized(x->dtype) ? x->quant : (Quant){0};
     return true;
-}
-
-static bool slice_constant(Importer *importer, Value x, const AxisRange *ranges, Value *ret)
-{
-    Params params = operator_defaults(&op_slice);
-    params.view.begin.count = params.view.step.count = params.view.shape.rank = x.shape.rank;
-    for (int axis = 0; axis < x.shape.rank; axis++) {
-        params.view.begin.values[axis] = ranges[axis].begin;
-        params.view.step.values[axis] = ranges[axis].step;
-        params.view.shape.dims[axis] = ranges[axis].count;
-    }
-    void *nothing;
-    if (shape_elements(&params.view.shape) == 0)
-        return importer_constant(importer, x.dtype, &params.view.shape, ret, &nothing);
-    return importer_fold(importer, &op_slice, &params, (const Value *[]){&x}, 1, ret);
 }
 
 /* Runs an operator on a value's axes in `order`, and gives the result the model's order again. */
@@ -69,16 +55,19 @@ static bool emit_in_order(Importer *importer, const Operator *op, const Params *
 
 bool lower_slice(Importer *importer, const Value *x, const AxisRange *ranges, Value *ret)
 {
-    if (value_is_constant(x))
-        return slice_constant(importer, *x, ranges, ret);
+    Shape shape = x->shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = ranges[axis].count;
+    if (shape_elements(&shape) == 0) {
+        *ret = value_of_data(importer->layer, x->dtype, &shape, NULL);
+        return true;
+    }
     AxisList order = storage_order(importer, x, 1);
     Params params = operator_defaults(&op_slice);
     params.view.begin.count = params.view.step.count = params.view.shape.rank = order.count;
     bool whole = true;
     for (int i = 0; i < order.count; i++) {
         AxisRange range = ranges[order.values[i]];
-        if (range.count == 0)
-            return fail(importer->error, ERROR_UNSUPPORTED, "its result is empty");
         whole = whole && is_whole(range, x->shape.dims[order.values[i]]);
         params.view.begin.values[i] = range.begin;
         params.view.step.values[i] = range.step;
@@ -116,74 +105,6 @@ bool lower_split(Importer *importer, const Value *x, int axis, const int64_t *si
     return true;
 }
 
-static bool read_index(Importer *importer, const Value *indices, int64_t place, int32_t size,
-                       int32_t *ret)
-{
-    int64_t index = value_integer(indices, place);
-    if (index < -size || index >= size)
-        return fail(importer->error, ERROR_INVALID, "index %" PRId64 " is outside an axis of %d",
-                    index, size);
-    *ret = (int32_t)(index < 0 ? index + size : index);
-    return true;
-}
-
-static bool gather_constant(Importer *importer, const Value *x, const Value *indices, int axis,
-                            Value *ret)
-{
-    int64_t count = shape_elements(&indices->shape);
-    void *data;
-    if (!resized_constant(importer, x, axis, count, ret, &data))
-        return false;
-    for (int32_t i = 0; i < count && shape_elements(&ret->shape) > 0; i++) {
-        int32_t index;
-        if (!read_index(importer, indices, i, x->shape.dims[axis], &index))
-            return false;
-        constant_copy_plane(x, axis, index, ret, data, i);
-    }
-    return true;
-}
-
-static bool gather_as_slice(Importer *importer, const Value *x, const Value *indices, int axis,
-                            Value *ret)
-{
-    AxisRange range = {0, 1, (int32_t)shape_elements(&indices->shape)};
-    for (int32_t i = 0; i < range.count; i++) {
-        int32_t index;
-        if (!read_index(importer, indices, i, x->shape.dims[axis], &index))
-            return false;
-        if (i == 0)
-            range.begin = index;
-        if (i == 1)
-            range.step = index - range.begin;
-        if (range.step == 0 || index != range.begin + (int64_t)i * range.step)
-            return fail(importer->error, ERROR_UNSUPPORTED, "its indices must be evenly spaced");
-    }
-    return lower_slice_axis(importer, x, axis, range, ret);
-}
-
-bool lower_gather(Importer *importer, const Value *x, const Value *indices, int64_t axis,
-                  Value *ret)
-{
-    int along;
-    if (!importer_axis(importer, axis, x->shape.rank, &along) ||
-        !lower_require_constant(importer, indices, "indices"))
-        return false;
-    int64_t dims[2 * MAX_RANK];
-    size_t rank = 0;
-    for (int i = 0; i < x->shape.rank; i++) {
-        if (i != along)
-            dims[rank++] = x->shape.dims[i];
-        for (int j = 0; i == along && j < indices->shape.rank; j++)
-            dims[rank++] = indices->shape.dims[j];
-    }
-    Shape shape;
-    Value picked;
-    return importer_shape(importer, dims, rank, &shape) &&
-           (value_is_constant(x) ? gather_constant : gather_as_slice)(importer, x, indices, along,
-                                                                      &picked) &&
-           lower_reshape(importer, &picked, &shape, ret);
-}
-
 static bool concat_constants(Importer *importer, const Value *parts, int count, int axis,
                              Value *ret)
 {
@@ -192,7 +113,7 @@ static bool concat_constants(Importer *importer, const Value *parts, int count, 
         size += parts[i].shape.dims[axis];
     Value joined;
     void *data;
-    if (!resized_constant(importer, &parts[0], axis, size, &joined, &data))
+    if (!constant_resized(importer, &parts[0], axis, size, &joined, &data))
         return false;
     for (int i = 0, next = 0; i < count && shape_elements(&joined.shape) > 0; i++)
         for (int32_t index = 0; index < parts[i].shape.dims[axis]; index++)
@@ -226,12 +147,32 @@ static bool concat_tensors(Importer *importer, const Value *parts, int count, in
     return true;
 }
 
-bool lower_concat(Importer *importer, const Value *parts, int count, int64_t axis, Value *ret)
+/* A constant of the model's own batch, such as a class token, is one for each sample. */
+static bool repeat_for_samples(Importer *importer, Value *parts, int count, int along)
 {
+    for (int i = 0; i < count && importer->own_batch == 1; i++) {
+        int axis =
+            batch_axis(&parts[i].shape, batch_place(importer, &parts[i]), importer->new_batch);
+        for (Value *other = parts; axis >= 0 && axis != along && other < parts + count; other++) {
+            Shape shape = other->shape;
+            shape.dims[axis] = importer->new_batch;
+            if (other->shape.dims[axis] == 1 && shape.rank > axis &&
+                !lower_broadcast(importer, other, &shape, other))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool lower_concat(Importer *importer, const Value *given, int count, int64_t axis, Value *ret)
+{
+    CLEANUP(free)
+    Value *parts = memcpy(must_calloc(count, sizeof *parts), given, count * sizeof *parts);
     int along;
-    if (!importer_axis(importer, axis, parts[0].shape.rank, &along))
+    if (!importer_axis(importer, axis, parts[0].shape.rank, &along) ||
+        !repeat_for_samples(importer, parts, count, along))
         return false;
-    bool foldable = !dtype_is_quantized(parts[0].dtype);
+    bool foldable = !dtype_is_quantized(parts[0].dtype), empty = true;
     for (int i = 0; i < count; i++) {
         Shape shape = parts[i].shape;
         shape.dims[along] = parts[0].shape.dims[along];
@@ -240,8 +181,10 @@ bool lower_concat(Importer *importer, const Value *parts, int count, int64_t axi
                         dtype_name(parts[i].dtype), shape_text(&parts[i].shape).text,
                         dtype_name(parts[0].dtype), shape_text(&parts[0].shape).text, along);
         foldable = foldable && value_is_constant(&parts[i]);
+        empty = empty && shape_elements(&parts[i].shape) == 0;
     }
-    return (foldable ? concat_constants : concat_tensors)(importer, parts, count, along, ret);
+    return (foldable || empty ? concat_constants : concat_tensors)(importer, parts, count, along,
+                                                                   ret);
 }
 
 static bool crop(Importer *importer, const Value *x, const int64_t *before, const int64_t *after,
@@ -259,11 +202,28 @@ static bool crop(Importer *importer, const Value *x, const int64_t *before, cons
     return lower_slice(importer, x, ranges, ret);
 }
 
+static bool fill_all(Importer *importer, const Value *x, const int64_t *before,
+                     const int64_t *after, float fill, Value *ret)
+{
+    int64_t dims[MAX_RANK];
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        dims[axis] = x->shape.dims[axis] + before[axis] + after[axis];
+    if (dtype_is_quantized(x->dtype))
+        return fail(importer->error, ERROR_UNSUPPORTED, "it crops all of an 8-bit tensor");
+    Shape shape;
+    return importer_shape(importer, dims, x->shape.rank, &shape) &&
+           constant_scalar(importer, x->dtype, fill, ret) &&
+           lower_broadcast(importer, ret, &shape, ret);
+}
+
 bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const int64_t *after,
                const Params *params, Value *ret)
 {
-    if (!crop(importer, x, before, after, ret))
+    Value whole = *x;
+    if (!crop(importer, &whole, before, after, ret))
         return false;
+    if (shape_elements(&ret->shape) == 0 && params->pad.fill == FILL_CONSTANT)
+        return fill_all(importer, &whole, before, after, params->pad.fill_value, ret);
     AxisList order = storage_order(importer, ret, 1);
     Params ordered = *params;
     ordered.pad.before.count = ordered.pad.after.count = order.count;
@@ -290,4 +250,26 @@ bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value 
     Params params = operator_defaults(&op_pad);
     params.pad.fill = FILL_WRAP;
     return lower_pad(importer, x, before, after, &params, ret);
+}
+
+bool lower_broadcast(Importer *importer, const Value *x, const Shape *shape, Value *ret)
+{
+    Shape wide;
+    if (!lower_common_shape(importer, &x->shape, shape, &wide))
+        return false;
+    Value ranked = value_with_rank(x, wide.rank);
+    if (shape_elements(&wide) == 0) {
+        *ret = value_of_data(importer->layer, x->dtype, &wide, NULL);
+        return true;
+    }
+    if (value_is_constant(x) || shape_equal(&ranked.shape, &wide)) {
+        view_broadcast(&ranked.view, &ranked.shape, &wide);
+        ranked.shape = wide;
+        *ret = ranked;
+        return true;
+    }
+    AxisList order = storage_order(importer, &ranked, 1);
+    Params params = operator_defaults(&op_broadcast);
+    params.view.shape = shape_permuted(&wide, &order);
+    return emit_in_order(importer, &op_broadcast, &params, &ranked, &order, ret);
 }

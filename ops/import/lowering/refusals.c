@@ -6,11 +6,14 @@
 
 /* More would not fit in an error. */
 #define MAX_CAUSES 200
+#define NAMED_LAYERS 3
+#define MAX_REASONS_LENGTH 200
 
 void refusals_done(Refusals *refusals)
 {
     for (int i = 0; i < refusals->count; i++) {
-        free(refusals->causes[i].cause);
+        free(refusals->causes[i].op);
+        free(refusals->causes[i].reasons);
         free(refusals->causes[i].layers);
     }
     free(refusals->causes);
@@ -18,26 +21,35 @@ void refusals_done(Refusals *refusals)
 
 void refusals_add(Refusals *refusals, const char *op, const char *layer, const char *reason)
 {
-    CLEANUP(free)
-    char *cause = reason ? must_format("%.80s (%.200s)", op, reason) : must_format("%.80s", op);
+    CLEANUP(free) char *name = must_format("%.80s", op);
     int index = 0;
-    while (index < refusals->count && strcmp(refusals->causes[index].cause, cause) != 0)
+    while (index < refusals->count && strcmp(refusals->causes[index].op, name) != 0)
         index++;
     if (index == MAX_CAUSES)
         return;
     if (index == refusals->count)
-        APPEND(refusals->causes, refusals->count)->cause = TAKE(cause);
+        APPEND(refusals->causes, refusals->count)->op = TAKE(name);
     Refusal *refusal = &refusals->causes[index];
+    const char *known = refusal->reasons ?: "";
+    if (reason && strlen(known) < MAX_REASONS_LENGTH && !strstr(known, reason)) {
+        CLEANUP(free) char *earlier = refusal->reasons;
+        refusal->reasons = must_format("%s%s%.200s", known, earlier ? ", or " : "", reason);
+    }
     *APPEND(refusal->layers, refusal->layer_count) = layer;
 }
 
-bool refusals_absorb(Refusals *refusals, const char *op, const char *layer, Error *error)
+void refusals_absorb(Refusals *refusals, const char *op, const char *layer, Error *error)
 {
-    if (error->kind != ERROR_UNSUPPORTED)
-        return fail_within(error, "layer \"%.200s\" (%s)", layer, op);
-    refusals_add(refusals, op, layer, error->detail);
+    if (error->kind == ERROR_UNSUPPORTED) {
+        refusals_add(refusals, op, layer, error->detail);
+    } else if (refusals->other.kind == ERROR_NONE) {
+        refusals->other = *error;
+        if (strcmp(op, "input") == 0)
+            error_prefix(&refusals->other, "input \"%.200s\"", layer);
+        else
+            error_prefix(&refusals->other, "layer \"%.200s\" (%s)", layer, op);
+    }
     *error = (Error){0};
-    return true;
 }
 
 /* Appends to `text`, and says whether it fitted. */
@@ -58,12 +70,15 @@ static bool write_list(const Refusals *refusals, int max_layers, int name_length
     text[0] = '\0';
     for (int i = 0; i < refusals->count && fits; i++) {
         const Refusal *refusal = &refusals->causes[i];
-        fits = append(text, size, "%s%s in layer%s", i > 0 ? "; " : "", refusal->cause,
+        fits = append(text, size, "%s%s", i > 0 ? "; " : "", refusal->op) &&
+               (!refusal->reasons ||
+                append(text, size, " (%.*s)", 2 * name_length, refusal->reasons)) &&
+               append(text, size, " in %d layer%s", refusal->layer_count,
                       refusal->layer_count > 1 ? "s" : "");
         for (int j = 0; j < MIN(refusal->layer_count, max_layers) && fits; j++)
-            fits = append(text, size, "%s \"%.*s\"", j > 0 ? "," : "", name_length,
+            fits = append(text, size, "%s \"%.*s\"", j > 0 ? "," : ":", name_length,
                           refusal->layers[j]);
-        if (fits && refusal->layer_count > max_layers)
+        if (fits && max_layers > 0 && refusal->layer_count > max_layers)
             fits = append(text, size, " and %d more", refusal->layer_count - max_layers);
     }
     return fits;
@@ -71,14 +86,16 @@ static bool write_list(const Refusals *refusals, int max_layers, int name_length
 
 bool refusals_check(const Refusals *refusals, Error *error)
 {
+    const Error *other = &refusals->other;
+    if (refusals->count == 0 && other->kind != ERROR_NONE)
+        *error = *other;
     if (refusals->count == 0)
-        return true;
-    /* Every operator is named; its layers are, as far as there is room. */
-    char text[sizeof error->detail - 400];
-    int max_layers = 512;
-    while (max_layers > 0 && !write_list(refusals, max_layers, 200, text, sizeof text))
-        max_layers /= 2;
-    if (max_layers == 0)
-        write_list(refusals, 1, 24, text, sizeof text);
-    return fail(error, ERROR_UNSUPPORTED, "the model has unsupported operators: %s", text);
+        return other->kind == ERROR_NONE;
+    /* Every operator is named; its first layers are, as far as there is room. */
+    char text[sizeof error->detail - 800];
+    if (!write_list(refusals, NAMED_LAYERS, 200, text, sizeof text) &&
+        !write_list(refusals, 1, 40, text, sizeof text))
+        write_list(refusals, 0, 10, text, sizeof text);
+    return fail(error, ERROR_UNSUPPORTED, "the model has unsupported operators: %s%s%.380s", text,
+                other->kind == ERROR_NONE ? "" : ". Also, ", other->detail);
 }

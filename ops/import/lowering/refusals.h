@@ -3,9 +3,10 @@
 
 #include "base/memory.h"
 
-/* The layers that are refused for one cause. */
+/* The layers of one operator that are refused. */
 typedef struct {
-    char *cause; /* the operator, and why if other uses of it can run */
+    char *op;
+    char *reasons; /* the first few, if other uses of it can run; else NULL */
     const char **layers;
     int layer_count;
 } Refusal;
@@ -13,6 +14,7 @@ typedef struct {
 typedef struct {
     Refusal *causes;
     int count;
+    Error other; /* the first failure of another kind, which must not hide the list */
 } Refusals;
 
 void refusals_done(Refusals *refusals);
@@ -20,9 +22,8 @@ void refusals_done(Refusals *refusals);
 /* `reason` is NULL for an operator that never runs. `layer` is borrowed. */
 void refusals_add(Refusals *refusals, const char *op, const char *layer, const char *reason);
 
-/* Deals with a layer that failed with `error`. True if it was unsupported and is now on the list;
- * otherwise the error gets the layer's name. */
-bool refusals_absorb(Refusals *refusals, const char *op, const char *layer, Error *error);
+/* Deals with a layer or an input that failed with `error`, so that reading can go on. */
+void refusals_absorb(Refusals *refusals, const char *op, const char *layer, Error *error);
 
-/* Fails with the list, unless it is empty. */
+/* Fails with the list and the other failure, if there is either. */
 bool refusals_check(const Refusals *refusals, Error *error);

@@ -7,6 +7,8 @@
 #include "ops/graph.h"
 #include "ops/view.h"
 
+typedef struct BlockWeights BlockWeights;
+
 typedef struct {
     const char *name;
     View view;   /* no run straddles two axes; a tensor is seen whole */
@@ -16,12 +18,21 @@ typedef struct {
     int tensor;     /* NO_TENSOR for a constant */
     bool exclusive; /* the model reads `tensor` through this value alone, and once */
 
-    /* Of a constant. */
+    /* Of a constant. Floats have scales if they were made from codes, and are multiples of those.
+     */
     Quant quant;
     int32_t channel_count;
     const float *channel_scales;
-    const void *data; /* not always aligned */
+    const void *data;           /* not always aligned */
+    bool is_4_bit;              /* its 8-bit codes were 4-bit ones in the file */
+    const BlockWeights *blocks; /* in place of `data`, for a matrix that only a product reads */
 } Value;
+
+/* Weights [units, terms] as block_matmul takes them. The zero points may have no name. */
+struct BlockWeights {
+    Value codes, scales, zero_points;
+    int32_t bits, block;
+};
 
 Value value_of_tensor(const Graph *graph, int tensor);
 Value value_of_data(const char *name, DType dtype, const Shape *shape, const void *data);

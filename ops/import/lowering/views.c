@@ -1,6 +1,7 @@
 /* Layers that only change how stored elements are seen. */
 #include <inttypes.h>
 
+#include "ops/import/lowering/batch.h"
 #include "ops/import/lowering/lower.h"
 
 bool lower_require_constant(Importer *importer, const Value *value, const char *what)
@@ -106,6 +107,28 @@ bool lower_reshape(Importer *importer, const Value *x, const Shape *shape, Value
            (make_dense(importer, &dense) && value_try_reshape(&dense, shape, ret));
 }
 
+/* A shape that was written for the model's own batch grows along the axis that the samples lie in.
+ */
+static void follow_samples(const Importer *importer, const Value *x, int open_axis, Shape *shape)
+{
+    int64_t place = batch_place(importer, x), elements = shape_elements(&x->shape);
+    bool fits = shape_elements(shape) == elements;
+    if (!place || (fits && (open_axis < 0 || importer->reads_shapes)))
+        return;
+    Shape own = *shape;
+    int64_t own_elements = elements / importer->new_batch * importer->own_batch;
+    if (open_axis >= 0) {
+        own.dims[open_axis] = 1;
+        own.dims[open_axis] = (int32_t)MIN(own_elements / MAX(shape_elements(&own), 1), INT32_MAX);
+    }
+    int axis =
+        shape_elements(&own) == own_elements ? batch_axis(&own, place, importer->own_batch) : -1;
+    if (axis < 0)
+        return;
+    own.dims[axis] = own.dims[axis] / importer->own_batch * importer->new_batch;
+    *shape = own;
+}
+
 bool lower_reshape_to(Importer *importer, const Value *x, const int64_t *dims, int rank, Value *ret)
 {
     int64_t known[MAX_RANK];
@@ -120,14 +143,18 @@ bool lower_reshape_to(Importer *importer, const Value *x, const int64_t *dims, i
         return false;
 
     int64_t elements = shape_elements(&x->shape);
-    if (importer->own_batch > 0 && !value_is_constant(x) && rank > 0 &&
-        dims[0] == importer->own_batch && (open_axis >= 0 || shape_elements(&shape) != elements)) {
+    bool leads = importer->own_batch > 0 && !value_is_constant(x) && rank > 0 &&
+                 batch_place(importer, x) <= 1 && dims[0] == importer->own_batch &&
+                 (open_axis >= 0 || shape_elements(&shape) != elements);
+    if (leads) {
         known[0] = importer->new_batch;
         if (!importer_shape(importer, known, (size_t)rank, &shape))
             return false;
     }
     if (open_axis >= 0 && shape_elements(&shape) > 0)
         shape.dims[open_axis] = (int32_t)(elements / shape_elements(&shape));
+    if (!leads)
+        follow_samples(importer, x, open_axis, &shape);
     return lower_reshape(importer, x, &shape, ret);
 }
 

@@ -4,6 +4,33 @@
 
 #include "ops/import/onnx/reader.h"
 
+const OnnxRule *onnx_find_rule(const char *name)
+{
+    const OnnxRule *lists[] = {ONNX_WINDOW_RULES,       ONNX_RESIZE_RULES,  ONNX_ELEMENT_RULES,
+                               ONNX_PRODUCT_RULES,      ONNX_NORM_RULES,    ONNX_REDUCTION_RULES,
+                               ONNX_SHAPE_RULES,        ONNX_INDEX_RULES,   ONNX_CONSTANT_RULES,
+                               ONNX_QUANTIZATION_RULES, ONNX_INTEGER_RULES, ONNX_ATTENTION_RULES,
+                               ONNX_RECURRENT_RULES};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const OnnxRule *rule = lists[i]; rule->name; rule++)
+            if (strcmp(rule->name, name) == 0)
+                return rule;
+    return NULL;
+}
+
+bool onnx_convert_as(OnnxLayer *layer, const char *name, Value *inputs, int count, Value *ret)
+{
+    OnnxLayer other = *layer;
+    other.rule = onnx_find_rule(name);
+    other.inputs = inputs;
+    other.input_count = count;
+    other.outputs = ret;
+    other.output_count = 1;
+    bool converted = other.rule->convert(&other);
+    layer->attributes_read = other.attributes_read;
+    return converted;
+}
+
 const Value *onnx_input(const OnnxLayer *layer, int index)
 {
     return index < layer->input_count && layer->inputs[index].name ? &layer->inputs[index] : NULL;
@@ -66,6 +93,15 @@ bool onnx_require(OnnxLayer *layer, const char *name, int64_t only)
 bool onnx_refuse_text(const OnnxLayer *layer, const char *name, const char *text)
 {
     return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s is %s", name, text);
+}
+
+bool onnx_choice(OnnxLayer *layer, const char *name, const Choice *choices, int *ret)
+{
+    const char *text = onnx_text(layer, name, choices->name);
+    while (choices->name && strcmp(choices->name, text) != 0)
+        choices++;
+    *ret = choices->value;
+    return choices->name || onnx_refuse_text(layer, name, text);
 }
 
 bool onnx_list(OnnxLayer *layer, const char *name, int index, OnnxList *ret)

@@ -15,9 +15,10 @@ typedef struct {
     SlotState state;
     Value value;
     const Onnx__TensorProto *initializer; /* loaded when it is first read */
-    int reader_count;                     /* of its elements; a graph output counts too */
-    bool from_inputs;                     /* even a refused one is known not to be constant */
-    char *refusal;                        /* of a graph input; its readers are refused for it */
+    int maker;                            /* the node that writes it, plus 1 */
+    const Onnx__NodeProto *last_reader;
+    int reader_count; /* of its elements; a graph output counts too */
+    char *refusal;    /* of a graph input; its readers are refused for it */
 } Slot;
 
 typedef struct {
@@ -29,6 +30,8 @@ typedef struct {
     json_t *symbols;      /* the sizes of named dimensions */
     Slot *slots;
     int slot_count;
+    int *order; /* of the nodes that are needed */
+    int node_count;
     Refusals refusals;
 } Reader;
 
@@ -59,6 +62,23 @@ static bool is_operator(const Onnx__NodeProto *node, const char *name)
     return node->op_type && strcmp(node->op_type, name) == 0;
 }
 
+static int maker_of(const void *reader, const char *name)
+{
+    return find_slot(reader, name)->maker - 1;
+}
+
+static void count_readers(Reader *reader)
+{
+    for (int i = 0; i < reader->node_count; i++) {
+        const Onnx__NodeProto *node = reader->graph->node[reader->order[i]];
+        for (size_t j = 0; j < node->n_input && !is_operator(node, "Shape"); j++) {
+            Slot *slot = find_slot(reader, node->input[j]);
+            slot->reader_count += is_named(node->input[j]);
+            slot->last_reader = node;
+        }
+    }
+}
+
 static bool index_names(Reader *reader)
 {
     const Onnx__GraphProto *graph = reader->graph;
@@ -72,14 +92,16 @@ static bool index_names(Reader *reader)
     for (size_t i = 0; i < graph->n_node; i++) {
         const Onnx__NodeProto *node = graph->node[i];
         for (size_t j = 0; j < node->n_input; j++)
-            make_slot(reader, node->input[j])->reader_count += !is_operator(node, "Shape");
+            make_slot(reader, node->input[j]);
         for (size_t j = 0; j < node->n_output; j++)
-            make_slot(reader, node->output[j]);
+            make_slot(reader, node->output[j])->maker = (int)i + 1;
     }
     reader->slots[0] = (Slot){0};
     if (graph->n_node > MAX_MODEL_LAYERS || reader->slot_count > MAX_NAMES)
         return fail(reader->error, ERROR_TOO_LARGE,
                     "the model has more than %d layers or %d tensors", MAX_MODEL_LAYERS, MAX_NAMES);
+    reader->order = onnx_order_nodes(graph, maker_of, reader, &reader->node_count);
+    count_readers(reader);
     return true;
 }
 
@@ -117,15 +139,28 @@ static const char *symbol_of(const Onnx__TensorShapeProto__Dimension *dimension)
     return named ? dimension->dim_param : NULL;
 }
 
-static bool read_input_shape(Reader *reader, const Onnx__TensorShapeProto *stated, Shape *ret)
+static void learn_symbols(Reader *reader, const Onnx__TensorShapeProto *stated, const Shape *shape)
+{
+    for (int axis = 0; stated && axis < MIN(shape->rank, (int)stated->n_dim); axis++)
+        if (is_named(symbol_of(stated->dim[axis])))
+            json_object_set_new_nocheck(reader->symbols, symbol_of(stated->dim[axis]),
+                                        json_integer(shape->dims[axis]));
+}
+
+static bool read_input_shape(Reader *reader, const char *name, const Onnx__TensorShapeProto *stated,
+                             Shape *ret)
 {
     Importer *importer = reader->importer;
     if (!stated) {
-        *ret = (Shape){.rank = importer->options.input.rank};
-        if (ret->rank == 0 || importer->graph->input_count > 0)
-            return fail_at(reader->error, ERROR_INVALID, "/input",
-                           "the model states no shape; give the first input's as `input`");
-        return importer_input_shape(importer, ~0U, ret);
+        bool named;
+        if (!importer_given_shape(importer, name, &named, ret))
+            return false;
+        *ret = (Shape){.rank = named ? ret->rank : importer->options.input.rank};
+        if (!named && (ret->rank == 0 || importer->graph->input_count > 0))
+            return fail_at(
+                reader->error, ERROR_INVALID, "/input",
+                "the model states no shape; give it in `inputs`, or the first input's as `input`");
+        return importer_input_shape(importer, name, ~0U, ret);
     }
     int64_t dims[MAX_RANK];
     unsigned symbolic = 0;
@@ -138,12 +173,9 @@ static bool read_input_shape(Reader *reader, const Onnx__TensorShapeProto *state
             json_integer_value(json_object_get(reader->symbols, symbol_of(stated->dim[axis])));
     }
     if (!importer_shape(importer, dims, stated->n_dim, ret) ||
-        !importer_input_shape(importer, symbolic, ret))
+        !importer_input_shape(importer, name, symbolic, ret))
         return false;
-    for (int axis = 0; axis < ret->rank; axis++)
-        if (is_named(symbol_of(stated->dim[axis])))
-            json_object_set_new_nocheck(reader->symbols, symbol_of(stated->dim[axis]),
-                                        json_integer(ret->dims[axis]));
+    learn_symbols(reader, stated, ret);
     return true;
 }
 
@@ -157,8 +189,27 @@ static bool read_input(Reader *reader, const Onnx__ValueInfoProto *info, const c
     DType dtype;
     Shape shape;
     return onnx_type(type->elem_type, false, &dtype, reader->error) &&
-           read_input_shape(reader, type->shape, &shape) &&
+           read_input_shape(reader, name, type->shape, &shape) &&
            importer_add_input(importer, name, dtype, &shape, (Quant){0}, ret);
+}
+
+/* A symbol that `inputs` sets in one input holds in the earlier ones too. */
+static bool read_given_shapes(Reader *reader)
+{
+    CLEANUP(json_decref) json_t *names = json_object();
+    for (size_t i = 0; i < reader->graph->n_input; i++) {
+        const Onnx__ValueInfoProto *info = reader->graph->input[i];
+        if (find_slot(reader, info->name)->initializer || !tensor_type(info))
+            continue;
+        const char *name = onnx_name(reader->importer, info->name);
+        bool named;
+        Shape shape;
+        json_object_set_new(names, name, json_true());
+        if (!importer_given_shape(reader->importer, name, &named, &shape))
+            return false;
+        learn_symbols(reader, tensor_type(info)->shape, &shape);
+    }
+    return importer_check_input_names(reader->importer, names);
 }
 
 static bool read_inputs(Reader *reader)
@@ -171,15 +222,13 @@ static bool read_inputs(Reader *reader)
         const char *name = onnx_name(reader->importer, info->name);
         if (!is_named(info->name) || slot->state != SLOT_UNSET)
             return fail(reader->error, ERROR_INVALID, "input \"%s\" has no name of its own", name);
-        slot->from_inputs = true;
         slot->state = read_input(reader, info, name, &slot->value) ? SLOT_SET : SLOT_REFUSED;
         if (slot->state == SLOT_SET)
             continue;
-        if (reader->error->kind != ERROR_UNSUPPORTED)
-            return fail_within(reader->error, "input \"%s\"", name);
-        slot->refusal = must_strdup(reader->error->detail);
-        if (slot->reader_count == 0)
-            refusals_add(&reader->refusals, "input", name, slot->refusal);
+        if (reader->error->kind == ERROR_UNSUPPORTED && slot->reader_count > 0)
+            slot->refusal = must_strdup(reader->error->detail);
+        else
+            refusals_absorb(&reader->refusals, "input", name, reader->error);
     }
     return true;
 }
@@ -189,31 +238,13 @@ static bool is_default_domain(const char *domain)
     return !is_named(domain) || strcmp(domain, "ai.onnx") == 0;
 }
 
-static const OnnxRule *find_rule(const Onnx__NodeProto *node)
-{
-    const OnnxRule *lists[] = {ONNX_WINDOW_RULES, ONNX_RESIZE_RULES, ONNX_ARITHMETIC_RULES,
-                               ONNX_SHAPE_RULES, ONNX_CONSTANT_RULES};
-    for (size_t i = 0; i < COUNT_OF(lists) && is_default_domain(node->domain); i++)
-        for (const OnnxRule *rule = lists[i]; rule->name; rule++)
-            if (is_operator(node, rule->name))
-                return rule;
-    return NULL;
-}
-
-static bool depends_on_inputs(const Reader *reader, const Onnx__NodeProto *node)
-{
-    for (size_t i = 0; i < node->n_input; i++)
-        if (find_slot(reader, node->input[i])->from_inputs)
-            return !is_operator(node, "Shape");
-    return false;
-}
-
 /* What can be told without the operands, which may come from a refused layer. */
 static bool check_node(const Reader *reader, const Onnx__NodeProto *node, const OnnxRule *rule)
 {
     Error *error = reader->error;
-    if (reader->opset < 1 || reader->opset > LAST_OPSET ||
-        (reader->opset < FIRST_OPSET && rule->flags & RULE_FROM_FIRST_OPSET))
+    if (is_default_domain(node->domain) &&
+        (reader->opset < 1 || reader->opset > LAST_OPSET ||
+         (reader->opset < FIRST_OPSET && rule->flags & RULE_FROM_FIRST_OPSET)))
         return fail(error, ERROR_UNSUPPORTED, "opset %d is not among %d to %d", reader->opset,
                     FIRST_OPSET, LAST_OPSET);
     if (node->n_input < (size_t)rule->min_inputs || node->n_input > (size_t)rule->max_inputs ||
@@ -223,8 +254,6 @@ static bool check_node(const Reader *reader, const Onnx__NodeProto *node, const 
     for (size_t i = 1; i < node->n_output && !(rule->flags & RULE_SEVERAL_OUTPUTS); i++)
         if (find_slot(reader, node->output[i])->reader_count > 0)
             return fail(error, ERROR_UNSUPPORTED, "only its first output can be used");
-    if (rule->flags & RULE_CONSTANTS && depends_on_inputs(reader, node))
-        return fail(error, ERROR_UNSUPPORTED, "its operands must be constant");
     if (reader->graph->n_input == 0)
         return fail(error, ERROR_UNSUPPORTED, "the model has no input");
     return true;
@@ -254,7 +283,7 @@ static bool store_outputs(Reader *reader, const OnnxLayer *layer)
 {
     for (int i = 0; i < layer->output_count; i++) {
         const char *name = layer->node->output[i];
-        if (!is_named(name))
+        if (!is_named(name) || (i > 0 && !layer->outputs[i].name))
             continue;
         Slot *slot = find_slot(reader, name);
         if (slot->state != SLOT_UNSET || slot->initializer)
@@ -272,7 +301,10 @@ static bool convert_node(Reader *reader, const Onnx__NodeProto *node, const Onnx
 {
     if (!check_node(reader, node, rule))
         return false;
-    CLEANUP(free) Value *values = must_calloc(node->n_input + node->n_output, sizeof *values);
+    /* A converter may write all the outputs that its operator can have. */
+    CLEANUP(free)
+    Value *values = must_calloc(node->n_input + MAX(node->n_output, 4), sizeof *values);
+    const Slot *first = find_slot(reader, node->output[0]);
     OnnxLayer layer = {
         .importer = reader->importer,
         .rule = rule,
@@ -282,7 +314,10 @@ static bool convert_node(Reader *reader, const Onnx__NodeProto *node, const Onnx
         .input_count = (int)node->n_input,
         .outputs = values + node->n_input,
         .output_count = rule->flags & RULE_SEVERAL_OUTPUTS ? (int)node->n_output : 1,
+        .sole_reader = first->reader_count == 1 ? first->last_reader : NULL,
     };
+    for (size_t i = 0; i < MIN(node->n_output, 32); i++)
+        layer.outputs_read |= (uint32_t)(find_slot(reader, node->output[i])->reader_count > 0) << i;
     reader->importer->layer_quant = (Quant){0};
     bool ready;
     if (!gather_inputs(reader, &layer, &ready))
@@ -291,33 +326,28 @@ static bool convert_node(Reader *reader, const Onnx__NodeProto *node, const Onnx
                       store_outputs(reader, &layer));
 }
 
-static bool read_node(Reader *reader, const Onnx__NodeProto *node)
+static void read_node(Reader *reader, const Onnx__NodeProto *node)
 {
     Importer *importer = reader->importer;
     const char *name =
         onnx_name(importer, is_named(node->name) || !node->n_output ? node->name : node->output[0]);
-    const OnnxRule *rule = find_rule(node);
+    bool foreign = !is_default_domain(node->domain);
+    CLEANUP(free)
+    char *op = must_format("%s%s%s", foreign ? onnx_name(importer, node->domain) : "",
+                           foreign ? "." : "", onnx_name(importer, node->op_type));
+    const OnnxRule *rule = onnx_find_rule(op);
     importer->layer = name;
-    if (!rule) {
-        bool foreign = !is_default_domain(node->domain);
-        CLEANUP(free)
-        char *op = must_format("%s%s%s", foreign ? onnx_name(importer, node->domain) : "",
-                               foreign ? "." : "", onnx_name(importer, node->op_type));
+    if (!rule)
         refusals_add(&reader->refusals, op, name, NULL);
-    } else if (!convert_node(reader, node, rule) &&
-               !refusals_absorb(&reader->refusals, rule->name, name, reader->error)) {
-        return false;
-    }
-    bool from_inputs = depends_on_inputs(reader, node);
+    else if (!convert_node(reader, node, rule))
+        refusals_absorb(&reader->refusals, op, name, reader->error);
     for (size_t i = 0; i < node->n_output; i++) {
         Slot *slot = find_slot(reader, node->output[i]);
         if (!is_named(node->output[i]))
             continue;
-        slot->from_inputs = from_inputs;
         if (slot->state == SLOT_UNSET)
             slot->state = SLOT_REFUSED;
     }
-    return true;
 }
 
 static bool read_output(Reader *reader, const Onnx__ValueInfoProto *info, const char *name)
@@ -326,6 +356,8 @@ static bool read_output(Reader *reader, const Onnx__ValueInfoProto *info, const 
     Slot *slot = find_slot(reader, info->name);
     if (!load_slot(reader, slot, info->name))
         return false;
+    if (slot->state != SLOT_SET)
+        return fail(reader->error, ERROR_INVALID, "no layer gives it a value");
     Value value = slot->value;
     const Onnx__TypeProto__Tensor *type = tensor_type(info);
     DType dtype = value.dtype;
@@ -344,9 +376,9 @@ static bool read_graph(Reader *reader)
     const Onnx__GraphProto *graph = reader->graph;
     if (graph->n_sparse_initializer > 0)
         return fail(reader->error, ERROR_UNSUPPORTED, "the model has sparse initializers");
-    bool read = index_names(reader) && read_inputs(reader);
-    for (size_t i = 0; read && i < graph->n_node; i++)
-        read = read_node(reader, graph->node[i]);
+    bool read = index_names(reader) && read_given_shapes(reader) && read_inputs(reader);
+    for (int i = 0; read && i < reader->node_count; i++)
+        read_node(reader, graph->node[reader->order[i]]);
     if (!refusals_check(&reader->refusals, reader->error) || !read)
         return false;
     for (size_t i = 0; i < graph->n_output; i++) {
@@ -381,10 +413,12 @@ bool onnx_read(Importer *importer, const void *bytes, size_t size)
         .slot_indices = json_object(),
         .symbols = json_object(),
     };
+    importer->plain_codes = true;
     bool read = read_opset(model, &reader.opset, reader.error) && read_graph(&reader);
     for (int i = 0; i < reader.slot_count; i++)
         free(reader.slots[i].refusal);
     free(reader.slots);
+    free(reader.order);
     json_decref(reader.slot_indices);
     json_decref(reader.symbols);
     refusals_done(&reader.refusals);

@@ -2,18 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/import/onnx/reader.h"
-
-/* What happens to each axis of the input. */
-typedef struct {
-    int64_t sizes[MAX_RANK];
-    float zooms[MAX_RANK]; /* 0 where positions follow from the sizes */
-} Target;
-
-static bool is_text(const char *text, const char *other)
-{
-    return strcmp(text, other) == 0;
-}
+#include "ops/import/onnx/resampling.h"
 
 static const Value *nonempty_input(const OnnxLayer *layer, int index)
 {
@@ -24,10 +13,10 @@ static const Value *nonempty_input(const OnnxLayer *layer, int index)
 /* Before opset 11 there is one way to sample, and no region of interest. */
 static bool is_old_form(const OnnxLayer *layer)
 {
-    return layer->opset < 11 || is_text(layer->rule->name, "Upsample");
+    return layer->opset < 11 || strcmp(layer->rule->name, "Upsample") == 0;
 }
 
-static bool set_zoom(const OnnxLayer *layer, int axis, float zoom, Target *target)
+static bool set_zoom(const OnnxLayer *layer, int axis, float zoom, Resampling *target)
 {
     int32_t size = layer->inputs[0].shape.dims[axis];
     float exact = zoom * (float)size;
@@ -39,7 +28,28 @@ static bool set_zoom(const OnnxLayer *layer, int axis, float zoom, Target *targe
     return true;
 }
 
-static bool read_target(OnnxLayer *layer, Target *ret)
+static bool keep_aspect_ratio(OnnxLayer *layer, unsigned axes, Resampling *how)
+{
+    static const Choice POLICIES[] = {
+        {"stretch", 0}, {"not_larger", -1}, {"not_smaller", 1}, {NULL}};
+    const int32_t *dims = layer->inputs[0].shape.dims;
+    int policy;
+    if (!onnx_choice(layer, "keep_aspect_ratio_policy", POLICIES, &policy))
+        return false;
+    double zoom = NAN;
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        if (axes >> axis & 1)
+            zoom = (policy < 0 ? fmin : fmax)(zoom, (double)how->sizes[axis] / dims[axis]);
+    for (int axis = 0; axis < MAX_RANK && policy != 0; axis++) {
+        if (!(axes >> axis & 1))
+            continue;
+        how->sizes[axis] = llround(CLAMP(zoom * dims[axis], 0, 0x1p40));
+        how->zooms[axis] = (double)how->sizes[axis] == zoom * dims[axis] ? 0 : (float)zoom;
+    }
+    return true;
+}
+
+static bool read_target(OnnxLayer *layer, Resampling *ret)
 {
     Importer *importer = layer->importer;
     const Shape *shape = &layer->inputs[0].shape;
@@ -62,12 +72,21 @@ static bool read_target(OnnxLayer *layer, Target *ret)
         return fail(importer->error, ERROR_INVALID, "it needs %d scales or sizes, not the shape %s",
                     count, shape_text(&given.shape).text);
 
-    *ret = (Target){0};
-    for (int axis = 0; axis < shape->rank; axis++)
+    const Value *region = ret->grid == GRID_CROP ? nonempty_input(layer, 1) : NULL;
+    if (region &&
+        (!value_is_constant(region) || shape_elements(&region->shape) != 2 * (int64_t)count))
+        return fail(importer->error, ERROR_UNSUPPORTED, "its roi must be %d constants", 2 * count);
+    unsigned named = 0;
+    for (int axis = 0; axis < shape->rank; axis++) {
         ret->sizes[axis] = shape->dims[axis];
+        ret->ends[axis] = 1;
+    }
     for (int i = 0, axis; i < count; i++) {
         if (!importer_axis(importer, axes.given ? axes.values[i] : i, shape->rank, &axis))
             return false;
+        named |= 1U << axis;
+        ret->starts[axis] = region ? (float)value_real(region, i) : 0;
+        ret->ends[axis] = region ? (float)value_real(region, count + i) : 1;
         if (sizes)
             ret->sizes[axis] = value_integer(sizes, i);
         else if (!set_zoom(layer, axis, (float)value_real(&given, i), ret))
@@ -75,118 +94,120 @@ static bool read_target(OnnxLayer *layer, Target *ret)
     }
     if (sizes && importer->own_batch > 0 && ret->sizes[0] == importer->own_batch)
         ret->sizes[0] = shape->dims[0];
-    return true;
+    return keep_aspect_ratio(layer, sizes ? named : 0, ret);
 }
 
-static bool read_rounding(OnnxLayer *layer, Rounding *ret)
+static bool read_method(OnnxLayer *layer, Resampling *ret)
 {
-    static const Choice MODES[] = {{"round_prefer_floor", ROUNDING_HALF_DOWN},
-                                   {"round_prefer_ceil", ROUNDING_HALF_UP},
-                                   {"floor", ROUNDING_FLOOR},
-                                   {"ceil", ROUNDING_CEIL}};
-    const char *text = onnx_text(layer, "nearest_mode", MODES[0].name);
-    for (size_t i = 0; i < COUNT_OF(MODES); i++) {
-        if (is_text(text, MODES[i].name)) {
-            *ret = (Rounding)MODES[i].value;
-            return true;
-        }
+    static const Choice METHODS[] = {{"nearest", METHOD_NEAREST},
+                                     {"linear", METHOD_LINEAR},
+                                     {"bilinear", METHOD_LINEAR},
+                                     {"cubic", METHOD_CUBIC},
+                                     {NULL}};
+    static const Choice ROUNDINGS[] = {{"round_prefer_floor", ROUNDING_HALF_DOWN},
+                                       {"round_prefer_ceil", ROUNDING_HALF_UP},
+                                       {"floor", ROUNDING_FLOOR},
+                                       {"ceil", ROUNDING_CEIL},
+                                       {NULL}};
+    static const Choice GRIDS[] = {{"half_pixel", GRID_HALF_PIXEL},
+                                   {"half_pixel_symmetric", GRID_HALF_PIXEL_SYMMETRIC},
+                                   {"pytorch_half_pixel", GRID_PYTORCH_HALF_PIXEL},
+                                   {"tf_half_pixel_for_nn", GRID_TF_HALF_PIXEL},
+                                   {"align_corners", GRID_ALIGN_CORNERS},
+                                   {"asymmetric", GRID_ASYMMETRIC},
+                                   {"tf_crop_and_resize", GRID_CROP},
+                                   {NULL}};
+    int method, rounding = ROUNDING_FLOOR, grid = GRID_ASYMMETRIC;
+    if (!onnx_choice(layer, "mode", METHODS, &method) ||
+        (!is_old_form(layer) &&
+         !(onnx_choice(layer, "nearest_mode", ROUNDINGS, &rounding) &&
+           onnx_choice(layer, "coordinate_transformation_mode", GRIDS, &grid))))
+        return false;
+    *ret = (Resampling){(Method)method,
+                        (Grid)grid,
+                        (Rounding)rounding,
+                        onnx_integer(layer, "antialias", 0),
+                        onnx_integer(layer, "exclude_outside", 0),
+                        onnx_real(layer, "cubic_coeff_a", -0.75F),
+                        onnx_real(layer, "extrapolation_value", 0)};
+    return method == METHOD_NEAREST || dtype_is_float(layer->inputs[0].dtype) ||
+           fail(layer->importer->error, ERROR_UNSUPPORTED, "its input is not a float tensor");
+}
+
+/* Before opset 11, the nearest pixel of a smaller image is the next one. */
+static bool settle_old_rounding(const OnnxLayer *layer, Resampling *how)
+{
+    const Shape *input = &layer->inputs[0].shape;
+    bool shrinks = false, grows = false;
+    for (int axis = 0; axis < input->rank && is_old_form(layer) && how->method == METHOD_NEAREST;
+         axis++) {
+        shrinks |= how->sizes[axis] < input->dims[axis];
+        grows |= how->sizes[axis] > input->dims[axis] || how->zooms[axis] > 1;
     }
-    return onnx_refuse_text(layer, "nearest_mode", text);
+    how->rounding = shrinks ? ROUNDING_CEIL : how->rounding;
+    return !(shrinks && grows) || fail(layer->importer->error, ERROR_UNSUPPORTED,
+                                       "before opset 11, it cannot both shrink and enlarge");
 }
 
-static bool read_sampling(OnnxLayer *layer, bool nearest, Size2 from, Params *params)
+/* False unless the graph's resizing operators can do it, on the axes `width` - 1 and `width`. */
+static bool as_params(const Resampling *how, const Shape *input, int width, ResizeParams *params)
 {
-    const char *name = "coordinate_transformation_mode";
-    const char *mode = onnx_text(layer, name, "half_pixel");
-    Size2 to = params->resize.size;
-    bool whole_zoom = params->resize.zoom_h == 0 && params->resize.zoom_w == 0;
-    bool to_one_pixel = (to.h == 1 && from.h > 1) || (to.w == 1 && from.w > 1);
-    params->resize.sampling = SAMPLING_HALF_PIXEL;
-    if (is_text(mode, "half_pixel") || (is_text(mode, "pytorch_half_pixel") && !to_one_pixel) ||
-        (is_text(mode, "half_pixel_symmetric") && whole_zoom))
-        return true;
-    if (is_text(mode, "tf_half_pixel_for_nn") && nearest &&
-        params->resize.rounding == ROUNDING_FLOOR) {
-        params->resize.rounding = ROUNDING_HALF_UP;
-        return true;
-    }
-    /* Runtimes disagree on corners where a scale gives a fractional size. */
-    if (is_text(mode, "align_corners") && whole_zoom)
-        params->resize.sampling = SAMPLING_ALIGN_CORNERS;
-    else if (is_text(mode, "asymmetric"))
-        params->resize.sampling = SAMPLING_ASYMMETRIC;
-    else
-        return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s is %s, from %dx%d to %dx%d",
-                    name, mode, from.h, from.w, to.h, to.w);
-    return true;
-}
-
-static bool read_method(OnnxLayer *layer, bool nearest, Size2 from, Params *params)
-{
-    if (is_old_form(layer)) {
-        bool shrinks = params->resize.size.h < from.h || params->resize.size.w < from.w;
-        bool grows = params->resize.size.h > from.h || params->resize.size.w > from.w ||
-                     params->resize.zoom_h > 1 || params->resize.zoom_w > 1;
-        if (nearest && shrinks && grows)
-            return fail(layer->importer->error, ERROR_UNSUPPORTED,
-                        "before opset 11, it cannot both shrink and enlarge");
-        params->resize.sampling = SAMPLING_ASYMMETRIC;
-        params->resize.rounding = shrinks ? ROUNDING_CEIL : ROUNDING_FLOOR;
-        return true;
-    }
-    /* These three change only the cubic and the cropping modes, which are refused. */
-    onnx_real(layer, "cubic_coeff_a", 0);
-    onnx_integer(layer, "exclude_outside", 0);
-    onnx_real(layer, "extrapolation_value", 0);
-    const char *policy = onnx_text(layer, "keep_aspect_ratio_policy", "stretch");
-    if (!is_text(policy, "stretch"))
-        return onnx_refuse_text(layer, "keep_aspect_ratio_policy", policy);
-    return onnx_require(layer, "antialias", 0) && read_rounding(layer, &params->resize.rounding) &&
-           read_sampling(layer, nearest, from, params);
-}
-
-static bool keeps_axis(const OnnxLayer *layer, const Target *target, int axis)
-{
-    return target->sizes[axis] == layer->inputs[0].shape.dims[axis] && target->zooms[axis] == 0;
+    Size2 to = {input->rank == 4 ? (int32_t)how->sizes[width - 1] : 1, (int32_t)how->sizes[width]};
+    bool fractional = how->zooms[width - 1] != 0 || how->zooms[width] != 0;
+    bool to_one_pixel = (input->rank == 4 && to.h == 1 && input->dims[width - 1] > 1) ||
+                        (to.w == 1 && input->dims[width] > 1);
+    bool rounds_up = how->grid == GRID_TF_HALF_PIXEL && how->method == METHOD_NEAREST &&
+                     how->rounding == ROUNDING_FLOOR;
+    params->size = to;
+    /* Corners are aligned by the whole sizes, as ONNX Runtime does. */
+    params->zoom_h = how->grid == GRID_ALIGN_CORNERS ? 0 : how->zooms[width - 1];
+    params->zoom_w = how->grid == GRID_ALIGN_CORNERS ? 0 : how->zooms[width];
+    params->rounding = rounds_up ? ROUNDING_HALF_UP : how->rounding;
+    params->sampling = how->grid == GRID_ALIGN_CORNERS ? SAMPLING_ALIGN_CORNERS
+                       : how->grid == GRID_ASYMMETRIC  ? SAMPLING_ASYMMETRIC
+                                                       : SAMPLING_HALF_PIXEL;
+    params->cubic_a = how->cubic_a;
+    params->exclude_outside = how->exclude_outside;
+    return !how->antialias && how->grid != GRID_CROP &&
+           (how->grid != GRID_TF_HALF_PIXEL || rounds_up) &&
+           !(how->grid == GRID_PYTORCH_HALF_PIXEL && to_one_pixel) &&
+           !(how->grid == GRID_HALF_PIXEL_SYMMETRIC && fractional);
 }
 
 static bool convert_resize(OnnxLayer *layer)
 {
+    static const Operator *const OPS[] = {&op_resize_nearest, &op_resize_bilinear,
+                                          &op_resize_bicubic};
     Importer *importer = layer->importer;
-    const char *mode = onnx_text(layer, "mode", "nearest");
-    bool nearest = is_text(mode, "nearest");
-    if (!nearest && !is_text(mode, "linear") && !is_text(mode, "bilinear"))
-        return onnx_refuse_text(layer, "mode", mode);
-    const Value *x = &layer->inputs[0];
-    Value image;
-    Target target;
+    const Shape *input = &layer->inputs[0].shape;
+    Value *y = layer->outputs;
+    Resampling how;
     Shape result;
-    int rank = x->shape.rank;
-    if (!onnx_to_image(importer, x, &image) || !read_target(layer, &target) ||
-        !importer_shape(importer, target.sizes, (size_t)rank, &result) ||
-        !shape_check(&result, importer->error))
+    int rank = input->rank;
+    if (!read_method(layer, &how) || !read_target(layer, &how) ||
+        !settle_old_rounding(layer, &how) ||
+        !importer_shape(importer, how.sizes, (size_t)rank, &result) ||
+        !shape_check(&result, importer->error) || !shape_check(input, importer->error))
         return false;
 
     /* Models that come from TensorFlow resize N,H,W,C as it is. */
-    bool channels_last = rank == 4 && !keeps_axis(layer, &target, 1);
-    if (!keeps_axis(layer, &target, 0) || !keeps_axis(layer, &target, channels_last ? 3 : 1))
-        return fail(importer->error, ERROR_UNSUPPORTED, "it resizes the batch or the channels");
-    if (channels_last)
-        image = *x;
-    int width = channels_last ? 2 : rank - 1;
-    const Operator *op = nearest ? &op_resize_nearest : &op_resize_bilinear;
-    Params params = operator_defaults(op);
-    params.resize.size = (Size2){rank == 4 ? result.dims[width - 1] : 1, result.dims[width]};
-    params.resize.zoom_h = target.zooms[width - 1];
-    params.resize.zoom_w = target.zooms[width];
-    Size2 from = {image.shape.dims[AXIS_H], image.shape.dims[AXIS_W]};
-    return read_method(layer, nearest, from, &params) &&
-           importer_emit_one(importer, op, &params, &image, layer->outputs) &&
-           (channels_last || onnx_from_image(importer, layer->outputs, rank, layer->outputs));
+    *y = layer->inputs[0];
+    bool channels_last = rank == 4 && resamples_axis(&how, input, 1);
+    Params params = operator_defaults(OPS[how.method]);
+    if ((rank == 3 || rank == 4) && (dtype_is_float(y->dtype) || dtype_is_quantized(y->dtype)) &&
+        !resamples_axis(&how, input, 0) && !resamples_axis(&how, input, channels_last ? 3 : 1) &&
+        as_params(&how, input, channels_last ? 2 : rank - 1, &params.resize))
+        return (channels_last || onnx_to_image(importer, &layer->inputs[0], y)) &&
+               importer_emit_one(importer, OPS[how.method], &params, y, y) &&
+               (channels_last || onnx_from_image(importer, y, rank, y));
+    for (int axis = 0; axis < rank; axis++)
+        if (resamples_axis(&how, input, axis) && !resample_axis(importer, &how, y, axis, y))
+            return false;
+    return true;
 }
 
 const OnnxRule ONNX_RESIZE_RULES[] = {
-    {"Resize", convert_resize, 1, 4, RULE_FLOATS},
-    {"Upsample", convert_resize, 1, 2, RULE_FLOATS | RULE_FROM_FIRST_OPSET},
+    {"Resize", convert_resize, 1, 4},
+    {"Upsample", convert_resize, 1, 2, RULE_FROM_FIRST_OPSET},
     {0},
 };

@@ -83,11 +83,10 @@ static bool convert_concat(OnnxLayer *layer)
     Importer *importer = layer->importer;
     /* The graph's concat would convert codes between scales, and ONNX's copies them. */
     Quant first = importer_quant(importer, &layer->inputs[0]);
-    for (int i = 1; i < layer->input_count; i++) {
-        Quant other = importer_quant(importer, &layer->inputs[i]);
-        if (other.scale != first.scale || other.zero_point != first.zero_point)
-            return fail(importer->error, ERROR_UNSUPPORTED, "its 8-bit inputs differ in scale");
-    }
+    for (Value *part = layer->inputs + 1; part < layer->inputs + layer->input_count; part++)
+        if (dtype_is_quantized(part->dtype) &&
+            !onnx_reinterpret(importer, part, first.scale > 0 ? first : (Quant){1, 0}, part))
+            return false;
     return lower_concat(importer, layer->inputs, layer->input_count, onnx_integer(layer, "axis", 1),
                         layer->outputs);
 }
@@ -107,12 +106,6 @@ static bool convert_split(OnnxLayer *layer)
     for (int i = sizes.count; i < count; i++)
         sizes.values[i] = CLAMP(size - i * part, 0, part);
     return lower_split(layer->importer, x, axis, sizes.values, count, layer->outputs);
-}
-
-static bool convert_gather(OnnxLayer *layer)
-{
-    return lower_gather(layer->importer, &layer->inputs[0], &layer->inputs[1],
-                        onnx_integer(layer, "axis", 0), layer->outputs);
 }
 
 static bool convert_slice(OnnxLayer *layer)
@@ -152,13 +145,10 @@ static bool read_fill(OnnxLayer *layer, Params *params)
                                    {"edge", FILL_EDGE},
                                    {"wrap", FILL_WRAP},
                                    {0}};
-    const char *text = onnx_text(layer, "mode", MODES[0].name);
-    const Choice *mode = MODES;
-    while (mode->name && strcmp(mode->name, text) != 0)
-        mode++;
-    if (!mode->name)
-        return onnx_refuse_text(layer, "mode", text);
-    params->pad.fill = (Fill)mode->value;
+    int mode;
+    if (!onnx_choice(layer, "mode", MODES, &mode))
+        return false;
+    params->pad.fill = (Fill)mode;
 
     const Value *fill = onnx_input(layer, 2);
     if (fill && !lower_require_constant(layer->importer, fill, "constant_value"))
@@ -167,7 +157,10 @@ static bool read_fill(OnnxLayer *layer, Params *params)
                                                             : onnx_real(layer, "value", 0);
     params->pad.fill_value = (float)exact;
     DType dtype = layer->inputs[0].dtype;
-    if (dtype_is_quantized(dtype) || (!dtype_is_float(dtype) && params->pad.fill_value != exact))
+    if (dtype_is_quantized(dtype) &&
+        !onnx_reinterpret(layer->importer, &layer->inputs[0], (Quant){1, 0}, &layer->inputs[0]))
+        return false;
+    if (!dtype_is_float(dtype) && params->pad.fill_value != exact)
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "it fills %s with %g",
                     dtype_name(dtype), exact);
     return true;
@@ -216,8 +209,10 @@ static bool convert_depth_to_space(OnnxLayer *layer)
 
 static bool convert_space_to_depth(OnnxLayer *layer)
 {
+    static const Choice MODES[] = {{"DCR"}, {NULL}};
     Value *y = layer->outputs;
-    return onnx_to_image(layer->importer, &layer->inputs[0], y) &&
+    return onnx_choice(layer, "mode", MODES, &(int){0}) &&
+           onnx_to_image(layer->importer, &layer->inputs[0], y) &&
            lower_space_to_depth(layer->importer, y, onnx_integer(layer, "blocksize", 0), y) &&
            onnx_from_image(layer->importer, y, 4, y);
 }
@@ -232,7 +227,6 @@ const OnnxRule ONNX_SHAPE_RULES[] = {
     {"Transpose", convert_transpose, 1, 1},
     {"Concat", convert_concat, 1, ANY_NUMBER},
     {"Split", convert_split, 1, 2, RULE_SEVERAL_OUTPUTS},
-    {"Gather", convert_gather, 2, 2},
     {"Slice", convert_slice, 1, 5},
     {"Pad", convert_pad, 1, 4},
     {"Tile", convert_tile, 2, 2},

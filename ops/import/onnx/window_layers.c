@@ -129,6 +129,7 @@ static bool read_convolution(OnnxLayer *layer, Value *ret_weights, Window *ret_w
 static bool emit_convolution(OnnxLayer *layer, const Operator *op, Params *params,
                              const Window *window, Value *weights)
 {
+    params->keeps_sums = layer->keeps_sums;
     params->bias = onnx_input(layer, 2) != NULL;
     weights->role = ROLE_WEIGHTS;
     if (params->bias)
@@ -240,8 +241,9 @@ static bool convert_global_pool(OnnxLayer *layer)
     const Value *x = &layer->inputs[0];
     if (x->shape.rank != 4) {
         unsigned spatial_axes = ((1U << x->shape.rank) - 1) & ~3U;
-        return (layer->rule->op == &op_avg_pool2d ? lower_mean : lower_largest)(
-            layer->importer, x, spatial_axes, true, layer->outputs);
+        return lower_reduce(layer->importer,
+                            layer->rule->op == &op_avg_pool2d ? &op_mean : &op_reduce_max, x,
+                            spatial_axes, true, layer->outputs);
     }
     Value image;
     if (!onnx_to_image(layer->importer, x, &image))

@@ -79,8 +79,8 @@ static bool convert_reduction(TfliteLayer *layer)
     unsigned set;
     return lower_integers(importer, &layer->inputs[1], "axes", COUNT_OF(axes), axes, &count) &&
            lower_axis_set(importer, axes, count, x->shape.rank, &set) &&
-           (layer->rule->op == &op_mean ? lower_mean : lower_largest)(
-               importer, x, set, tflite_byte_option(layer, ONLY_FIELD), layer->outputs);
+           lower_reduce(importer, layer->rule->op, x, set, tflite_byte_option(layer, ONLY_FIELD),
+                        layer->outputs);
 }
 
 static bool convert_arg_max(TfliteLayer *layer)
@@ -90,7 +90,8 @@ static bool convert_arg_max(TfliteLayer *layer)
     params.reduce.to = layer->declared.dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_I64;
     int64_t axis;
     return lower_exact_integers(layer->importer, &layer->inputs[1], "axis", 1, &axis) &&
-           lower_arg_max(layer->importer, &layer->inputs[0], axis, &params, layer->outputs);
+           lower_search(layer->importer, &op_arg_max, &layer->inputs[0], axis, &params,
+                        layer->outputs);
 }
 
 static bool convert_to_declared_type(TfliteLayer *layer)
@@ -155,7 +156,7 @@ const TfliteRule TFLITE_ARITHMETIC_RULES[] = {
     {"SOFTMAX", convert_softmax, 1, 1, 9},
     {"LOCAL_RESPONSE_NORMALIZATION", convert_lrn, 1, 1, 13},
     {"MEAN", convert_reduction, 2, 2, 27, .op = &op_mean},
-    {"REDUCE_MAX", convert_reduction, 2, 2, 27, .op = &op_max_pool2d},
+    {"REDUCE_MAX", convert_reduction, 2, 2, 27, .op = &op_reduce_max},
     {"ARG_MAX", convert_arg_max, 2, 2},
     {"QUANTIZE", convert_to_declared_type, 1, 1, 0, .op = &op_quantize},
     {"DEQUANTIZE", convert_dequantize, 1, 1, 0, .op = &op_dequantize, .has_weights = true},

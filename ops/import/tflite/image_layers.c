@@ -136,13 +136,13 @@ static bool convert_fully_connected(TfliteLayer *layer)
     const Value *x = &layer->inputs[0], *weights = &layer->inputs[1], *bias;
     if (tflite_byte_option(layer, DENSE_WEIGHTS_FORMAT) != 0)
         return fail(importer->error, ERROR_UNSUPPORTED, "its weights_format is shuffled");
-    Activation activation;
-    if (!tflite_activation(layer, DENSE_ACTIVATION, &activation) ||
+    Params params = operator_defaults(&op_fully_connected);
+    if (!tflite_activation(layer, DENSE_ACTIVATION, &params.activation) ||
         !check_weights(layer, x, 2, 0) || !read_bias(layer, 2, x, &bias))
         return false;
     Value rows;
     if (!lower_reshape_to(importer, x, (int64_t[]){-1, weights->shape.dims[1]}, 2, &rows) ||
-        !lower_fully_connected(importer, &rows, weights, bias, activation, layer->outputs))
+        !lower_fully_connected(importer, &rows, weights, bias, &params, layer->outputs))
         return false;
     if (!tflite_byte_option(layer, DENSE_KEEP_DIMS) || x->shape.rank == 0)
         return true;

@@ -104,7 +104,7 @@ static bool read_input(Reader *reader, Slot *slot)
     Value *own = &tensor.value;
     if (own->channel_scales)
         return fail(reader->error, ERROR_UNSUPPORTED, "it has per-channel scales");
-    if (!importer_input_shape(reader->importer, tensor.symbolic, &own->shape) ||
+    if (!importer_input_shape(reader->importer, own->name, tensor.symbolic, &own->shape) ||
         !importer_add_input(reader->importer, own->name, own->dtype, &own->shape, own->quant,
                             &slot->tensor.value))
         return false;
@@ -122,18 +122,19 @@ static const char *tensor_name(Reader *reader, int64_t index)
 
 static bool read_inputs(Reader *reader, const FlatVector *inputs)
 {
+    CLEANUP(json_decref) json_t *names = json_object();
     for (uint32_t i = 0; i < MIN(inputs->count, MAX_MODEL_INPUTS + 1); i++) {
         int64_t index = flat_integer_at(inputs, i);
         Slot *slot;
         if (!find_slot(reader, index, &slot))
             return false;
+        json_object_set_new(names, tensor_name(reader, index), json_true());
         if (read_input(reader, slot))
             continue;
         slot->state = SLOT_REFUSED;
-        if (!refusals_absorb(&reader->refusals, "input", tensor_name(reader, index), reader->error))
-            return false;
+        refusals_absorb(&reader->refusals, "input", tensor_name(reader, index), reader->error);
     }
-    return true;
+    return importer_check_input_names(reader->importer, names);
 }
 
 static const TfliteRule *find_rule(const char *name)
@@ -262,9 +263,8 @@ static bool read_layer(Reader *reader, const FlatTable *table)
     reader->importer->layer = name;
     if (!rule)
         refusals_add(&reader->refusals, op, name, NULL);
-    else if (!convert_layer(reader, table, rule, &outputs) &&
-             !refusals_absorb(&reader->refusals, op, name, reader->error))
-        return false;
+    else if (!convert_layer(reader, table, rule, &outputs))
+        refusals_absorb(&reader->refusals, op, name, reader->error);
 
     for (uint32_t i = 0; i < MIN(outputs.count, MAX_LAYER_OPERANDS); i++) {
         Slot *slot;

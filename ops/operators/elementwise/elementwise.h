@@ -5,7 +5,7 @@
 
 /* A row's operands, and the two numbers of its parameters. */
 typedef struct {
-    double x, y, a, b;
+    double x, y, z, a, b;
 } Reals;
 
 /* The 8-bit arithmetic of two inputs. With x and y the codes less their zero points, it gives the
@@ -21,12 +21,17 @@ typedef int32_t CodeRule(const Node *node, int32_t x, float input_scale, const T
 
 typedef struct {
     double (*real)(Reals operands);
-    int64_t (*integer)(int64_t x, int64_t y); /* NULL for a row that takes no integers */
+    int64_t (*integer)(int64_t x, int64_t y, int64_t z); /* NULL for a row that takes none */
     const char *opencl;
+    const char *opencl_integer;                /* where it is another */
     double (*error)(Reals operands, double r); /* of the result r, in roundings of a float */
 
     bool cheap;      /* worth computing again wherever a product reads it */
     bool float_only; /* it has no 8-bit form */
+    bool no_floats;
+    bool bools;      /* it takes them, as integers */
+    bool tests;      /* it gives a bool */
+    bool casts;      /* it takes any type, and 8-bit codes as plain numbers */
     bool clamps;     /* it holds x between a and b, and does nothing else */
     bool converts;   /* the output has the type that `to` names */
     MapParams fixed; /* a and b, where it has no fields for them */

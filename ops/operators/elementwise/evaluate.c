@@ -5,7 +5,7 @@
 #include "ops/half.h"
 #include "ops/operators/support/bounds.h"
 
-#define MAX_OPERANDS 2
+#define MAX_OPERANDS 3
 
 typedef struct {
     const Evaluation *evaluation;
@@ -61,8 +61,8 @@ static Reals reals_at(const Mapping *mapping, float operands[MAX_OPERANDS][SPAN]
     const MapParams *map = &mapping->evaluation->node->params.map;
     const Tensor *input = evaluated_input(mapping->evaluation, 0);
     float scale = dtype_is_quantized(input->dtype) ? input->quant.scale : 1;
-    return (Reals){operands[0][i] * scale, mapping->operands > 1 ? operands[1][i] : 0, map->a,
-                   map->b};
+    return (Reals){operands[0][i] * scale, mapping->operands > 1 ? operands[1][i] : 0,
+                   mapping->operands > 2 ? operands[2][i] : 0, map->a, map->b};
 }
 
 static void map_reals(const void *context, Span span)
@@ -108,14 +108,29 @@ static void map_integers(const void *context, Span span)
 {
     const Mapping *mapping = context;
     const Evaluation *evaluation = mapping->evaluation;
-    DType dtype = evaluated_output(evaluation)->dtype;
     for (int32_t i = span.offset; i < span.offset + span.count; i++) {
         int64_t operands[MAX_OPERANDS] = {0};
         for (int slot = 0; slot < mapping->operands; slot++)
-            operands[slot] = element_get_integer(dtype, evaluation->inputs[slot],
+            operands[slot] = element_get_integer(evaluated_input(evaluation, slot)->dtype,
+                                                 evaluation->inputs[slot],
                                                  view_offset(&mapping->views[slot], i));
-        element_set_integer(dtype, evaluation->output, i,
-                            mapping->row->integer(operands[0], operands[1]));
+        element_set_integer(evaluated_output(evaluation)->dtype, evaluation->output, i,
+                            mapping->row->integer(operands[0], operands[1], operands[2]));
+    }
+}
+
+/* A float that no integer holds saturates, at 32 bits for the narrower types, and a NaN is 0. */
+static void map_to_integers(const void *context, Span span)
+{
+    const Mapping *mapping = context;
+    DType dtype = evaluated_output(mapping->evaluation)->dtype;
+    float operands[MAX_OPERANDS][SPAN];
+    load_operands(mapping, span, operands);
+    for (int32_t i = 0; i < span.count; i++) {
+        float real = (float)mapping->row->real(reals_at(mapping, operands, i));
+        int64_t whole = dtype == DTYPE_BOOL ? real != 0 : element_get_integer(DTYPE_F32, &real, 0);
+        element_set_integer(dtype, mapping->evaluation->output, span.offset + i,
+                            dtype == DTYPE_I64 ? whole : CLAMP(whole, INT32_MIN, INT32_MAX));
     }
 }
 
@@ -124,10 +139,14 @@ bool element_wise_reference(const Evaluation *evaluation, Error *error)
     (void)error;
     Mapping mapping = mapping_of(evaluation);
     const Tensor *x = evaluated_input(evaluation, 0), *output = evaluated_output(evaluation);
-    if (dtype_is_float(x->dtype) || dtype_is_float(output->dtype)) {
-        cover(&mapping, map_reals);
-    } else if (!dtype_is_quantized(x->dtype)) {
+    bool plain_codes = mapping.row->casts;
+    if (!dtype_is_float(x->dtype) && (plain_codes || !dtype_is_quantized(x->dtype))) {
         cover(&mapping, map_integers);
+    } else if (!dtype_is_float(output->dtype) &&
+               (plain_codes || !dtype_is_quantized(output->dtype))) {
+        cover(&mapping, map_to_integers);
+    } else if (dtype_is_float(x->dtype) || dtype_is_float(output->dtype)) {
+        cover(&mapping, map_reals);
     } else if (mapping.row->pair) {
         mapping.scaling = mapping.row->pair->scaling(
             x->quant, evaluated_input(evaluation, 1)->quant, output->quant);
@@ -153,7 +172,7 @@ static void unbound_poles(const Mapping *mapping, Span span, float operands[MAX_
 {
     for (int slot = 0; slot < mapping->operands; slot++) {
         const float *carried = mapping->bounding->carried[slot];
-        if (!carried || operator_use(mapping->evaluation->node->op, slot) == USE_ANY)
+        if (!carried || !use_is_restricted(operator_use(mapping->evaluation->node->op, slot)))
             continue;
         int32_t first, step = place_of(mapping, slot, span, &first).stride;
         for (int32_t i = 0; i < span.count; i++)

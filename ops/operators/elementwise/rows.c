@@ -36,6 +36,18 @@ static const Field DEQUANTIZE_FIELDS[] = {
     {NULL},
 };
 
+static const Field CAST_FIELDS[] = {
+    {PARAM(map, to, choice), "The output's type.", "\"f32\"", .choices = ANY_DTYPE_CHOICES},
+    {NULL},
+};
+
+static bool choice_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
+                           Error *error)
+{
+    *ret = (Operand){"condition", TENSOR_INPUT, ROLE_ACTIVATION, DTYPE_BOOL, first->shape};
+    return slot == 2 || twin_operand(params, first, slot, ret, error);
+}
+
 static bool slope_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
                           Error *error)
 {
@@ -62,27 +74,49 @@ static bool settle_numbers(Node *node, Error *error)
     return true;
 }
 
+static bool expect_type(const ElementWise *row, const Tensor *x, Error *error)
+{
+    if (x->dtype == DTYPE_BOOL ? row->bools : dtype_is_integer(x->dtype) && row->integer)
+        return true;
+    if (row->no_floats)
+        return fail_at(error, ERROR_UNSUPPORTED, "/dtype", "the input must be bool, not %s",
+                       dtype_name(x->dtype));
+    return (row->float_only ? expect_float : expect_float_or_quantized)(x, error);
+}
+
 static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 {
     const ElementWise *row = &node->op->row;
     const Tensor *x = node_input(graph, node, 0);
     for (int slot = 1; slot < node->op->min_inputs; slot++) {
-        const Tensor *y = require_input(graph, node, slot, "the second input", x->dtype, error);
+        const Tensor *y =
+            require_input(graph, node, slot, slot == 1 ? "the second input" : "the condition",
+                          slot == 1 ? x->dtype : DTYPE_BOOL, error);
         if (!y)
             return false;
-        if (!broadcast_shapes(&x->shape, &y->shape, &output->shape))
+        if (!broadcast_shapes(&output->shape, &y->shape, &output->shape))
             return fail(error, ERROR_INVALID,
                         "shapes %s and %s do not broadcast: from the last axis on, sizes must be "
                         "equal or 1",
-                        shape_text(&x->shape).text, shape_text(&y->shape).text);
+                        shape_text(&output->shape).text, shape_text(&y->shape).text);
     }
     float low = row->output_range[0], width = row->output_range[1] - low;
     if (dtype_is_quantized(x->dtype) && width > 0)
         output->quant = (Quant){width / 256, dtype_min_code(x->dtype) - (int)(256 * low / width)};
-    bool integers = !dtype_is_float(x->dtype) && !dtype_is_quantized(x->dtype);
-    return ((integers && row->integer) ||
-            (row->float_only ? expect_float : expect_float_or_quantized)(x, error)) &&
-           settle_numbers(node, error);
+    if (row->tests)
+        output->dtype = DTYPE_BOOL;
+    if (!dtype_is_float(x->dtype) && !dtype_is_quantized(x->dtype) && node->params.activation)
+        return fail_param(error, "activation", "%s values take no activation",
+                          dtype_name(x->dtype));
+    return expect_type(row, x, error) && settle_numbers(node, error);
+}
+
+static bool infer_cast(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    (void)graph, (void)error;
+    output->dtype = node->params.map.to;
+    output->quant.scale = dtype_is_quantized(output->dtype) ? 1 : 0;
+    return true;
 }
 
 static bool infer_quantize(const Graph *graph, Node *node, Tensor *output, Error *error)
@@ -111,33 +145,48 @@ static double held(double x, double low, double high)
     return x < low ? low : x > high ? high : x;
 }
 
-static double real_quotient(double x, double y)
-{
-    return x / y;
-}
-
 /* Integers wrap around, and a division by zero gives zero. */
 static int64_t integer_quotient(int64_t x, int64_t y)
 {
     return y == 0 ? 0 : y == -1 ? -x : x / y;
 }
 
+static int64_t integer_remainder(int64_t x, int64_t y)
+{
+    return y == 0 || y == -1 ? 0 : x % y;
+}
+
+static double real_quotient(double x, double y)
+{
+    return x / y;
+}
+
 #define quotient(x, y) _Generic(x, int64_t : integer_quotient, default : real_quotient)(x, y)
+#define left_over(x, y) _Generic(x, int64_t : integer_remainder, default : fmod)(x, y)
+#define overshoots(rest, y) ((rest) != 0 && ((rest) < 0) != ((y) < 0))
+
+/* It is as exact for a large x as for a small one. */
+static double soft_plus(double x)
+{
+    return fmax(x, 0) + log1p(exp(-fabs(x)));
+}
 
 #define ROW(name, summary, result, opencl, error, ...)                                             \
     static double real_##name(Reals operands)                                                      \
     {                                                                                              \
-        UNUSED double x = operands.x, y = operands.y, a = operands.a, b = operands.b;              \
+        UNUSED double x = operands.x, y = operands.y, z = operands.z, a = operands.a,              \
+                      b = operands.b;                                                              \
         return result;                                                                             \
     }                                                                                              \
-    UNUSED static int64_t integer_##name(int64_t x, UNUSED int64_t y)                              \
+    UNUSED static int64_t integer_##name(int64_t x, UNUSED int64_t y, UNUSED int64_t z)            \
     {                                                                                              \
         UNUSED double a = 0, b = 0;                                                                \
         return (int64_t)(result);                                                                  \
     }                                                                                              \
     static double error_##name(Reals operands, UNUSED double r)                                    \
     {                                                                                              \
-        UNUSED double x = operands.x, y = operands.y, a = operands.a, b = operands.b;              \
+        UNUSED double x = operands.x, y = operands.y, z = operands.z, a = operands.a,              \
+                      b = operands.b;                                                              \
         return error;                                                                              \
     }
 #define UNUSED __attribute__((unused))
@@ -155,6 +204,12 @@ static int64_t integer_quotient(int64_t x, int64_t y)
 #define TWO_INPUTS .min_inputs = 2, .max_inputs = 2, .fields = PAIR_FIELDS, .operand = twin_operand
 #define ARITHMETIC(name, codes) \
     TWO_INPUTS, .row.integer = integer_##name, .row.pair = &(codes), .row.cheap = true
+#define FLOATS .row.float_only = true
+#define INTEGERS_TOO(name) .row.integer = integer_##name
+#define PLAIN_PAIR TWO_INPUTS, .fields = NO_FIELDS, FLOATS
+#define COMPARES(name) PLAIN_PAIR, INTEGERS_TOO(name), .row.tests = true, .row.bools = true
+#define LOGIC(name) \
+    INTEGERS_TOO(name), .row.bools = true, .row.no_floats = true, .uses = {USE_CONDITION}
 #define CLAMPS .row.clamps = true, .row.code = clamp_codes, .row.cheap = true
 
 #pragma GCC diagnostic ignored "-Woverride-init"

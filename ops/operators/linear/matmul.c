@@ -19,7 +19,7 @@ static const Field MATMUL_FIELDS[] = {
     {NULL},
 };
 
-static bool expect_matrices(const Tensor *tensor, Error *error)
+bool expect_matrices(const Tensor *tensor, Error *error)
 {
     if (tensor->shape.rank < 2)
         return fail_at(error, ERROR_INVALID, "/input",
@@ -28,19 +28,19 @@ static bool expect_matrices(const Tensor *tensor, Error *error)
     return expect_float_or_quantized(tensor, error);
 }
 
-static Shape batch_shape(const Shape *matrices)
+Shape batch_shape(const Shape *matrices)
 {
     Shape batches = *matrices;
     batches.rank -= 2;
     return batches;
 }
 
-static int32_t row_count(const Shape *matrices)
+int32_t row_count(const Shape *matrices)
 {
     return matrices->dims[matrices->rank - 2];
 }
 
-static Shape matrices_shape(Shape batches, int32_t rows, int32_t columns)
+Shape matrices_shape(Shape batches, int32_t rows, int32_t columns)
 {
     batches.dims[batches.rank++] = rows;
     batches.dims[batches.rank++] = columns;
@@ -166,6 +166,10 @@ static void store(const void *context, Stretch run, const double *sums)
     const Tensor *output = evaluated_output(m->evaluation);
     int32_t offset = (run.batch * m->rows + run.index) * m->columns + run.begin;
     float values[BLOCK_COLUMNS] = {0};
+    if (m->evaluation->node->params.keeps_sums) {
+        store_sums(m->evaluation, offset, run.count, sums);
+        return;
+    }
     if (m->beta != 0)
         span_load(&m->c, offset, 1, run.count, values);
 
@@ -222,6 +226,11 @@ static bool bound(const Bounding *bounding, Error *error)
                      error);
 }
 
+static unsigned mixed_axes(const Graph *graph, const Node *node, int slot)
+{
+    return last_axis_only(graph, node, slot) >> slot;
+}
+
 const Operator op_gemm = {
     .name = "gemm",
     .summary = "alpha*A*B + beta*C, where the input is A [m,k], the weights are B [k,n], and "
@@ -254,6 +263,7 @@ const Operator op_matmul = {
     .scale_rule = SCALE_OWN,
     .multiplier = matmul_multiplier,
     .weights_by_column = true,
+    .mixed_axes = mixed_axes,
     .operand = matmul_operand,
     .infer = infer_matmul,
     .macs = macs,

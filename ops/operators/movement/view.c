@@ -7,6 +7,11 @@ static const Field RESHAPE_FIELDS[] = {
     {NULL},
 };
 
+static const Field BROADCAST_FIELDS[] = {
+    {PARAM(view, shape, shape), "What the input is broadcast with."},
+    {NULL},
+};
+
 static const Field PERMUTE_FIELDS[] = {
     {PARAM(view, perm, axis_list),
      "The input axis of each output axis; by default they are reversed.", AXIS_RANGE},
@@ -107,6 +112,22 @@ static bool infer_slice(const Graph *graph, Node *node, Tensor *output, Error *e
     return true;
 }
 
+static bool infer_broadcast(const Graph *graph, Node *node, Tensor *output, Error *error)
+{
+    const Shape *input = &node_input(graph, node, 0)->shape, *wanted = &node->params.view.shape;
+    if (!require_param(wanted->rank, "shape", error) || !shape_check(wanted, error))
+        return false;
+    return broadcast_shapes(input, wanted, &output->shape) ||
+           fail_param(error, "shape", "%s cannot be broadcast to %s", shape_text(input).text,
+                      shape_text(wanted).text);
+}
+
+static bool repeat_view(const Graph *graph, const Node *node, View *view)
+{
+    return view_broadcast(view, &node_input(graph, node, 0)->shape,
+                          &node_output(graph, node)->shape);
+}
+
 static bool keep_view(const Graph *graph, const Node *node, View *view)
 {
     (void)graph, (void)node, (void)view;
@@ -199,6 +220,23 @@ const Operator op_slice = {
     .macs = no_macs,
     .infer = infer_slice,
     .view = slice_view,
+    .reference = reference,
+    .bound = bound_by_corners,
+};
+
+const Operator op_broadcast = {
+    .name = "broadcast",
+    .summary = "Repeats the input along its axes of size 1, as NumPy does.",
+    .example = "{\"op\":\"broadcast\",\"input\":[1,1,1,32],\"params\":{\"shape\":[1,28,28,32]}}",
+    .fields = BROADCAST_FIELDS,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .kind = KIND_MOVEMENT,
+    .uses = {USE_ANY},
+    .scale_rule = SCALE_KEPT,
+    .macs = no_macs,
+    .infer = infer_broadcast,
+    .view = repeat_view,
     .reference = reference,
     .bound = bound_by_corners,
 };

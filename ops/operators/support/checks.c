@@ -31,6 +31,11 @@ bool expect_float_or_quantized(const Tensor *input, Error *error)
     return true;
 }
 
+bool expect_float_or_integer(const Tensor *input, Error *error)
+{
+    return dtype_is_integer(input->dtype) || expect_float(input, error);
+}
+
 bool expect_image(const Tensor *input, Error *error)
 {
     return expect_rank(input, 4, "batch, height, width and channels", error) &&
@@ -135,7 +140,7 @@ bool broadcast_shapes(const Shape *a, const Shape *b, Shape *ret)
         int32_t b_size = back <= b->rank ? b->dims[b->rank - back] : 1;
         if (a_size != b_size && a_size != 1 && b_size != 1)
             return false;
-        result.dims[result.rank - back] = MAX(a_size, b_size);
+        result.dims[result.rank - back] = a_size == 1 ? b_size : a_size;
     }
     *ret = result;
     return true;

@@ -11,6 +11,7 @@
 bool expect_rank(const Tensor *input, int rank, const char *axes, Error *error);
 bool expect_float(const Tensor *input, Error *error);
 bool expect_float_or_quantized(const Tensor *input, Error *error);
+bool expect_float_or_integer(const Tensor *input, Error *error);
 bool expect_image(const Tensor *input, Error *error); /* rank 4, and float or 8-bit */
 
 /* Input `slot`, which must be there with this type; else NULL. `what` names it in the error. */

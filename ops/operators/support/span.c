@@ -32,10 +32,13 @@ load(Source source, ptrdiff_t offset, ptrdiff_t stride, ptrdiff_t count, float *
         for (ptrdiff_t i = 0; i < count; i++)
             ret[i] =
                 (float)(((const uint8_t *)source.data)[offset + i * stride] - source.zero_point);
-    else
+    else if (source.dtype == DTYPE_QASYMM8_SIGNED)
         for (ptrdiff_t i = 0; i < count; i++)
             ret[i] =
                 (float)(((const int8_t *)source.data)[offset + i * stride] - source.zero_point);
+    else
+        for (ptrdiff_t i = 0; i < count; i++)
+            ret[i] = (float)element_get(source.dtype, source.data, offset + i * stride);
 }
 
 /* A device may flush a subnormal to zero, which this size allows for. An infinity has no rounding

@@ -8,7 +8,7 @@
 #define SPAN 256
 
 typedef struct {
-    DType dtype; /* a float or 8-bit type */
+    DType dtype; /* integers lose what a float cannot hold */
     const void *data;
     int32_t zero_point; /* taken off each code */
     Magnitudes magnitudes;

@@ -117,11 +117,21 @@ static void finish_codes(const Epilogue *epilogue, int32_t channel, int32_t coun
     }
 }
 
+void store_sums(const Evaluation *evaluation, int32_t offset, int32_t count, const double *sums)
+{
+    for (int32_t i = 0; i < count; i++)
+        ((int32_t *)evaluation->output)[offset + i] = wrapped_accumulator(sums[i]);
+}
+
 void epilogue_store(const Epilogue *epilogue, int32_t row, int32_t channel, int32_t count,
                     const double *sums)
 {
     int32_t offset = row * last_dimension(&evaluated_output(epilogue->evaluation)->shape) + channel;
     float results[SPAN];
+    if (epilogue->evaluation->node->params.keeps_sums) {
+        store_sums(epilogue->evaluation, offset, count, sums);
+        return;
+    }
     (epilogue->multipliers ? finish_codes : finish_reals)(epilogue, channel, count, sums, results);
     span_store(epilogue->evaluation, offset, count, results);
 }

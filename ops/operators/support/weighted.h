@@ -44,6 +44,9 @@ void epilogue_done(Epilogue *epilogue);
 void epilogue_store(const Epilogue *epilogue, int32_t row, int32_t channel, int32_t count,
                     const double *sums);
 
+/* For a node that keeps its sums, which has no bias. */
+void store_sums(const Evaluation *evaluation, int32_t offset, int32_t count, const double *sums);
+
 /* An exact sum as a 32-bit accumulator holds it: wrapped. */
 static inline int32_t wrapped_accumulator(double sum)
 {

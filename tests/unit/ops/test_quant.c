@@ -2,8 +2,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "ops/operators/lrn.h"
-#include "ops/operators/softmax.h"
+#include "ops/operators/reductions/lrn.h"
+#include "ops/operators/reductions/softmax.h"
 #include "ops/quant.h"
 
 #undef fail

@@ -1,4 +1,4 @@
-#include "ops/operators/linear/lstm.h"
+#include "ops/operators/linear/recurrent.h"
 
 #include "kernels/families/support/window.h"
 
@@ -23,16 +23,17 @@ static void propose(const Site *site, Variants *variants)
                          (1 + 8.0 * split / (units + dims[2])));
 }
 
-static void launch_lstm_operands(Launch *launch, const Site *site, int width)
+static void launch_step_operands(Launch *launch, const Site *site, int width)
 {
     const int32_t *dims = site->input->shape.dims, *inputs = site->node->inputs;
     int32_t units = site->node->params.matrix.units;
+    int32_t gates = gates_of(site->node->op);
     Place weights = place_of(site, inputs[INPUT_WEIGHTS]);
     Place recurrent = place_of(site, inputs[INPUT_RECURRENT]);
     Prelude prelude = {0};
     prelude_input(&prelude, site, &(Frame){{0, dims[0], dims[1], dims[2]}, width});
-    prelude_load(&prelude, "weights", &weights, &(Frame){{0, 4, units, dims[2]}, width});
-    prelude_load(&prelude, "recurrent", &recurrent, &(Frame){{0, 4, units, units}, width});
+    prelude_load(&prelude, "weights", &weights, &(Frame){{0, gates, units, dims[2]}, width});
+    prelude_load(&prelude, "recurrent", &recurrent, &(Frame){{0, gates, units, units}, width});
     if (inputs[INPUT_BIAS] != NO_TENSOR) {
         Place bias = place_of(site, inputs[INPUT_BIAS]);
         prelude_load(&prelude, "bias", &bias,
@@ -50,7 +51,9 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     const int32_t *dims = site->input->shape.dims;
     int32_t batch = dims[1], features = dims[2], units = site->node->params.matrix.units;
     for (int32_t step = 0; step < dims[0]; step++) {
-        Launch *launch = recipe_launch(recipe, "lstm.cl", "lstm_step", site->input->dtype);
+        Launch *launch =
+            recipe_launch(recipe, "recurrent.cl", "recurrent_step", site->input->dtype);
+        launch_define(launch, "GRU", site->node->op == &op_gru);
         launch_define(launch, "WIDTH", MAX(knobs->vector, 1));
         launch_define(launch, "SPLIT", MAX(knobs->split, 1));
         launch_items(launch, units, 1, batch);
@@ -63,10 +66,11 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
         launch_arguments(launch, argument_scratch(0, 3 * sizeof(float) * (uint64_t)batch * units),
                          argument_int(batch), argument_int(features), argument_int(units),
                          argument_int(step));
-        launch_lstm_operands(launch, site, MAX(knobs->vector, 1));
+        launch_step_operands(launch, site, MAX(knobs->vector, 1));
     }
 }
 
-const Family family_lstm_plain = {"lstm_plain", FOR_OPERATORS(&op_lstm), .plain = true,
-                                  .propose = propose_plain, .build = build};
-const Family family_lstm = {"lstm", FOR_OPERATORS(&op_lstm), .propose = propose, .build = build};
+const Family family_recurrent_plain = {"recurrent_plain", FOR_OPERATORS(&op_lstm, &op_gru),
+                                       .plain = true, .propose = propose_plain, .build = build};
+const Family family_recurrent = {"recurrent", FOR_OPERATORS(&op_lstm, &op_gru), .propose = propose,
+                                 .build = build};

@@ -1,5 +1,5 @@
-/* mean and arg_max. */
-#include "ops/operators/reduce.h"
+/* Reductions over any axes, searches along one, and running sums. */
+#include "ops/operators/reductions/reduce.h"
 
 #include "kernels/families/support/window.h"
 
@@ -79,17 +79,22 @@ static void launch_counted(Launch *launch, const Site *site, const Counting *cou
                     false);
 }
 
-static void build_mean(const Site *site, const Knobs *knobs, Recipe *recipe)
+static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     const Tensor *output = site->output;
+    const Operator *op = site->node->op;
     Counting counting = counting_of(site, true);
     Factor factor = {0};
-    if (dtype_is_quantized(output->dtype))
+    if (op == &op_mean && dtype_is_quantized(output->dtype))
         factor = factor_of(mean_multiplier(site->graph, site->node));
     Bounds bounds = bounds_of(activation_bounds(ACTIVATION_NONE), output);
     int width = MAX(knobs->vector, 1), lanes = MAX(knobs->split, 1);
 
-    Launch *launch = recipe_launch(recipe, "reduce.cl", "mean", site->input->dtype);
+    Launch *launch = recipe_launch(recipe, "reduce.cl", "reduce", site->input->dtype);
+    launch_define(launch, "MEAN", op == &op_mean);
+    launch_define(launch, "PRODUCT", op == &op_reduce_prod);
+    launch_define(launch, "EXTREME", op == &op_reduce_max || op == &op_reduce_min);
+    launch_define(launch, "SMALLEST", seeks_smallest(op));
     launch_define(launch, "SPLIT", lanes > 1);
     launch_arguments(launch, argument_int(counting.outer), argument_int(counting.terms),
                      argument_int(counting.inner), argument_int(site->input->quant.zero_point),
@@ -103,23 +108,46 @@ static void build_mean(const Site *site, const Knobs *knobs, Recipe *recipe)
         return;
     launch_group(launch, counting.along_terms ? lanes : knobs->across,
                  counting.along_terms ? knobs->across : lanes, 1);
-    launch_arguments(launch, argument_local(sizeof(float) * width * knobs->across * lanes));
+    launch_arguments(
+        launch, argument_local(MAX(dtype_size(output->dtype), 4) * width * knobs->across * lanes));
 }
 
-static void build_arg_max(const Site *site, const Knobs *knobs, Recipe *recipe)
+static void build_search(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     (void)knobs;
     Counting counting = counting_of(site, false);
-    Launch *launch = recipe_launch(recipe, "reduce.cl", "arg_max", site->input->dtype);
+    Launch *launch = recipe_launch(recipe, "reduce.cl", "search", site->input->dtype);
+    launch_define(launch, "SMALLEST", seeks_smallest(site->node->op));
     launch_items(launch, counting.outer, 1, 1);
     launch_arguments(launch, argument_int(counting.outer), argument_int(counting.terms),
                      argument_int(site->node->params.reduce.last_on_tie));
     launch_counted(launch, site, &counting, 1);
 }
 
-const Family family_mean_plain = {"mean_plain", FOR_OPERATORS(&op_mean), .plain = true,
-                                  .build = build_mean};
-const Family family_mean = {"mean", FOR_OPERATORS(&op_mean), .propose = propose,
-                            .build = build_mean};
-const Family family_arg_max_plain = {"arg_max_plain", FOR_OPERATORS(&op_arg_max), .plain = true,
-                                     .build = build_arg_max};
+static void build_cumsum(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    (void)knobs;
+    const ReduceParams *params = &site->node->params.reduce;
+    const Shape *shape = &site->input->shape;
+    int axis = params->axes.values[0];
+    Frame frame = {{0, (int32_t)shape_span(shape, 0, axis), shape->dims[axis],
+                    (int32_t)shape_span(shape, axis + 1, shape->rank)},
+                   1};
+    Launch *launch = recipe_launch(recipe, "reduce.cl", "cumsum", site->input->dtype);
+    launch_items(launch, frame.sizes[3], frame.sizes[1], 1);
+    launch->work = (double)shape_elements(shape);
+    launch_arguments(launch, argument_int(frame.sizes[1]), argument_int(frame.sizes[2]),
+                     argument_int(frame.sizes[3]), argument_int(params->exclusive),
+                     argument_int(params->reverse));
+    launch_operands(launch, site, frame, frame, false);
+}
+
+static const Operator *const OPS[] = {&op_mean,       &op_reduce_sum, &op_reduce_prod,
+                                      &op_reduce_max, &op_reduce_min, NULL};
+
+const Family family_reduce_plain = {"reduce_plain", OPS, .plain = true, .build = build};
+const Family family_reduce = {"reduce", OPS, .propose = propose, .build = build};
+const Family family_search_plain = {"search_plain", FOR_OPERATORS(&op_arg_max, &op_arg_min),
+                                    .plain = true, .build = build_search};
+const Family family_cumsum_plain = {"cumsum_plain", FOR_OPERATORS(&op_cumsum), .plain = true,
+                                    .build = build_cumsum};

@@ -1,12 +1,13 @@
-/* One LSTM layer. Its state stays in float, also where the tensors are f16. */
-#include "ops/operators/linear/lstm.h"
+/* One LSTM or GRU layer. Its state stays in float, also where the tensors are f16. */
+#include "ops/operators/linear/recurrent.h"
 
 #include <math.h>
 
 #include "ops/operators/support/product.h"
 #include "ops/operators/support/weighted.h"
 
-enum { GATE_INPUT, GATE_FORGET, GATE_CANDIDATE, GATE_OUTPUT, GATE_COUNT };
+enum { GATE_INPUT, GATE_FORGET, GATE_CANDIDATE, GATE_OUTPUT };
+enum { GRU_RESET, GRU_UPDATE, GRU_FROM_INPUT, GRU_FROM_STATE };
 
 static const Field FIELDS[] = {
     {PARAM(matrix, units, int), "The width H of the state and of the output.", .min = 1,
@@ -20,19 +21,32 @@ static bool expect_sequence(const Tensor *input, Error *error)
     return expect_rank(input, 3, "steps, batch and features", error) && expect_float(input, error);
 }
 
-static bool operand(const Params *params, const Tensor *first, int slot, Operand *ret, Error *error)
+static bool operand_of(const Operator *op, const Params *params, const Tensor *first, int slot,
+                       Operand *ret, Error *error)
 {
     if (!expect_sequence(first, error) || !require_param(params->matrix.units, "units", error))
         return false;
-    int32_t gates = GATE_COUNT * params->matrix.units;
+    int32_t gates = gates_of(op) * params->matrix.units;
     if (slot == INPUT_RECURRENT) {
         *ret = weights_operand(first, (Shape){2, {gates, params->matrix.units}});
         ret->name = "recurrent_weights";
     } else {
-        *ret =
-            weighted_operand(params, first, slot, (Shape){2, {gates, first->shape.dims[2]}}, gates);
+        *ret = weighted_operand(params, first, slot, (Shape){2, {gates, first->shape.dims[2]}},
+                                SUMS_PER_UNIT * params->matrix.units);
     }
     return true;
+}
+
+static bool lstm_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
+                         Error *error)
+{
+    return operand_of(&op_lstm, params, first, slot, ret, error);
+}
+
+static bool gru_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
+                        Error *error)
+{
+    return operand_of(&op_gru, params, first, slot, ret, error);
 }
 
 static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
@@ -40,19 +54,20 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
     const Tensor *input = node_input(graph, node, INPUT_DATA);
     if (!expect_sequence(input, error))
         return false;
-    const Tensor *weights = require_weights(graph, node, 2, "[4*units,features]", error);
+    const Tensor *weights = require_weights(graph, node, 2, "[gates*units,features]", error);
     if (!weights)
         return false;
-    int32_t gates = weights->shape.dims[0], units = gates / GATE_COUNT;
-    if (gates % GATE_COUNT != 0 || weights->shape.dims[1] != input->shape.dims[2])
-        return fail(error, ERROR_INVALID, "the weights must have shape [4*units,%d], not %s",
-                    input->shape.dims[2], shape_text(&weights->shape).text);
+    int32_t gates = weights->shape.dims[0], units = gates / gates_of(node->op);
+    if (gates % gates_of(node->op) != 0 || units > MAX_EXTENT ||
+        weights->shape.dims[1] != input->shape.dims[2])
+        return fail(error, ERROR_INVALID, "the weights must have shape [%d*units,%d], not %s",
+                    gates_of(node->op), input->shape.dims[2], shape_text(&weights->shape).text);
 
     const char *what = "the recurrent weights";
-    Shape all_gates = {3, {input->shape.dims[0], input->shape.dims[1], gates}};
+    Shape all_gates = {3, {input->shape.dims[0], input->shape.dims[1], SUMS_PER_UNIT * units}};
     output->shape.dims[2] = units;
     return settle_param(&node->params.matrix.units, units, "units", weights, error) &&
-           settle_bias(graph, node, gates, error) &&
+           settle_bias(graph, node, SUMS_PER_UNIT * units, error) &&
            require_input(graph, node, INPUT_RECURRENT, what, input->dtype, error) &&
            expect_optional_input(graph, node, INPUT_RECURRENT, what, input->dtype,
                                  &(Shape){2, {gates, units}}, error) &&
@@ -63,13 +78,14 @@ static int64_t macs(const Graph *graph, const Node *node)
 {
     const int32_t *dims = node_input(graph, node, INPUT_DATA)->shape.dims;
     int64_t units = node->params.matrix.units;
-    return GATE_COUNT * units * dims[0] * dims[1] * (dims[2] + units);
+    return gates_of(node->op) * units * dims[0] * dims[1] * (dims[2] + units);
 }
 
 /* Adds rows times weights to the gates. */
 typedef struct {
     Source rows, weights;
-    int32_t depth, gate_count;
+    int32_t depth, gate_count, units;
+    bool skips_third; /* the third gate's rows go to the fourth sums */
     float *gates;
 } Projection;
 
@@ -88,9 +104,12 @@ static void load_gate(const void *context, Stretch run, float *ret)
 static void add_to_gates(const void *context, Stretch run, const double *sums)
 {
     const Projection *projection = context;
-    float *gates = &projection->gates[run.index * projection->gate_count + run.begin];
-    for (int32_t i = 0; i < run.count; i++)
-        gates[i] = (float)(gates[i] + sums[i]);
+    float *gates = &projection->gates[run.index * SUMS_PER_UNIT * projection->units];
+    for (int32_t i = 0, row = run.begin; i < run.count; i++, row++) {
+        bool moves = projection->skips_third && row >= GRU_FROM_INPUT * projection->units;
+        float *gate = &gates[row + (moves ? projection->units : 0)];
+        *gate = (float)(*gate + sums[i]);
+    }
 }
 
 static void project(const Projection *projection, int32_t rows, int threads)
@@ -105,7 +124,18 @@ static double sigmoid(double x)
     return 1 / (1 + exp(-x));
 }
 
-static void advance(const float *gates, int32_t units, float *cell, float *hidden)
+static void advance_gru(const float *gates, int32_t units, float *hidden)
+{
+    for (int32_t i = 0; i < units; i++) {
+        double update = sigmoid(gates[GRU_UPDATE * units + i]);
+        double candidate =
+            tanh(gates[GRU_FROM_INPUT * units + i] +
+                 sigmoid(gates[GRU_RESET * units + i]) * gates[GRU_FROM_STATE * units + i]);
+        hidden[i] = (float)(candidate + update * (hidden[i] - candidate));
+    }
+}
+
+static void advance_lstm(const float *gates, int32_t units, float *cell, float *hidden)
 {
     for (int32_t i = 0; i < units; i++) {
         double candidate = gates[GATE_CANDIDATE * units + i];
@@ -120,7 +150,9 @@ static bool reference(const Evaluation *evaluation, Error *error)
 {
     const int32_t *dims = evaluated_input(evaluation, INPUT_DATA)->shape.dims;
     int32_t steps = dims[0], batch = dims[1], units = evaluation->node->params.matrix.units;
-    int32_t gate_count = GATE_COUNT * units, state_size = batch * units;
+    bool is_gru = evaluation->node->op == &op_gru;
+    int32_t gate_count = SUMS_PER_UNIT * units, rows = gates_of(evaluation->node->op) * units,
+            state_size = batch * units;
     CLEANUP(free)
     float *gates = checked_alloc((uint64_t)steps * batch * gate_count * sizeof(float), error);
     CLEANUP(free) float *cell = checked_alloc((uint64_t)state_size * sizeof(float), error);
@@ -132,17 +164,22 @@ static bool reference(const Evaluation *evaluation, Error *error)
     for (int32_t row = 0; bias.data && row < steps * batch; row++)
         span_load(&bias, 0, 1, gate_count, &gates[row * gate_count]);
     project(&(Projection){input_source(evaluation, INPUT_DATA),
-                          input_source(evaluation, INPUT_WEIGHTS), dims[2], gate_count, gates},
+                          input_source(evaluation, INPUT_WEIGHTS), dims[2], rows, units, false,
+                          gates},
             steps * batch, evaluation->threads);
 
     Projection recurrence = {
-        {DTYPE_F32, hidden}, input_source(evaluation, INPUT_RECURRENT), units, gate_count};
+        {DTYPE_F32, hidden}, input_source(evaluation, INPUT_RECURRENT), units, rows, units, is_gru};
     for (int32_t step = 0; step < steps; step++) {
         recurrence.gates = &gates[step * batch * gate_count];
         project(&recurrence, batch, evaluation->threads);
-        for (int32_t item = 0; item < batch; item++)
-            advance(&recurrence.gates[item * gate_count], units, &cell[item * units],
-                    &hidden[item * units]);
+        for (int32_t item = 0; item < batch; item++) {
+            const float *own = &recurrence.gates[item * gate_count];
+            if (is_gru)
+                advance_gru(own, units, &hidden[item * units]);
+            else
+                advance_lstm(own, units, &cell[item * units], &hidden[item * units]);
+        }
         span_store(evaluation, step * state_size, state_size, hidden);
     }
     return true;
@@ -189,21 +226,26 @@ static bool bound(const Bounding *bounding, Error *error)
     return true;
 }
 
+#define RECURRENT_OPERATOR                                                                         \
+    .fields = FIELDS, .min_inputs = 4, .max_inputs = 4, .kind = KIND_PRODUCT,                      \
+    .uses = {USE_ANY, USE_WEIGHTS, USE_BIAS, USE_WEIGHTS}, .scale_rule = SCALE_OWN,                \
+    .infer = infer, .macs = macs, .reference = reference, .bound = bound, .batch_axis = 1
+
 const Operator op_lstm = {
     .name = "lstm",
     .summary = "One LSTM layer over [steps,batch,features], from a zero state, with gates in the "
                "order i,f,g,o. Float only.",
     .example = "{\"op\":\"lstm\",\"input\":[16,1,64],\"params\":{\"units\":128}}",
-    .fields = FIELDS,
-    .min_inputs = 4,
-    .max_inputs = 4,
-    .kind = KIND_PRODUCT,
-    .uses = {USE_ANY, USE_WEIGHTS, USE_BIAS, USE_WEIGHTS},
-    .scale_rule = SCALE_OWN,
-    .operand = operand,
-    .infer = infer,
-    .macs = macs,
-    .reference = reference,
-    .bound = bound,
-    .batch_axis = 1,
+    RECURRENT_OPERATOR,
+    .operand = lstm_operand,
+};
+
+const Operator op_gru = {
+    .name = "gru",
+    .summary =
+        "One GRU layer over [steps,batch,features], from a zero state, as PyTorch's. Gates are in "
+        "the order r,z,n, and the bias has the state's share of n as a fourth part. Float only.",
+    .example = "{\"op\":\"gru\",\"input\":[16,1,64],\"params\":{\"units\":128}}",
+    RECURRENT_OPERATOR,
+    .operand = gru_operand,
 };

@@ -1,13 +1,5 @@
-/* Softmax of rows of `classes` elements. SPLIT work-items share a row. Each keeps its HELD
- * vectors in registers, or with HELD 0 reads them three times. */
-#if HELD
-#define EACH_VECTOR(i) UNROLL for (int i = 0; i < HELD; i++) if (class_of(i) < classes)
-#define value_of(i) kept[i]
-#else
-#define EACH_VECTOR(i) for (int i = 0; class_of(i) < classes; i++)
-#define value_of(i) load_input(0, 0, row, class_of(i), V)
-#endif
-#define class_of(i) (((i)*SPLIT + lane) * V)
+/* Softmax of rows of `length` elements. */
+#define load_at(place) load_input(0, 0, row, place, V)
 
 #if QUANTIZED
 #define LOWEST (-128)
@@ -24,29 +16,7 @@ INLINE Value merge(Value a, Value b, bool summing)
     return summing ? add_up(a, b) : a > b ? a : b;
 }
 
-/* Over a vector's lanes, and then over the work-items of the row. */
-INLINE Value reduce(Values values, bool summing, int lane, __local Value *exchange)
-{
-    Lanes lanes = {values};
-    Value result = lanes.lane[0];
-    UNROLL for (int i = 1; i < V; i++)
-        result = merge(result, lanes.lane[i], summing);
-#if SPLIT > 1
-#define FAN (SPLIT > 16 ? 16 : SPLIT > 8 ? 4 : SPLIT)
-    exchange[lane] = result;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (lane < FAN) {
-        UNROLL for (int i = FAN; i < SPLIT; i += FAN)
-            result = merge(result, exchange[lane + i], summing);
-        exchange[lane] = result;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    result = exchange[0];
-    UNROLL for (int i = 1; i < FAN; i++)
-        result = merge(result, exchange[i], summing);
-#endif
-    return result;
-}
+#include "shared_row.cl"
 
 INLINE Values exponential(Values x, Value largest, float beta, __global const int *restrict table)
 {
@@ -78,23 +48,13 @@ INLINE Factor reciprocal_of(int sum)
 }
 #endif
 
-__kernel void softmax(int rows, int classes, float beta, __global const int *restrict table,
+__kernel void softmax(int rows, int length, float beta, __global const int *restrict table,
                       OPERAND_PARAMETERS)
 {
-#if SPLIT > 1
-    __local Value memory[DOWN][2][SPLIT];
-    __local Value *maxima = memory[get_local_id(1)][0], *sums = memory[get_local_id(1)][1];
-    int lane = get_local_id(0), row = get_global_id(1);
-#else
-    __local Value *maxima = 0, *sums = 0;
-    int lane = 0, row = get_global_id(0);
-#endif
-    /* A work-item with no row still has to reach the barriers. */
-    classes = row < rows ? classes : 0;
-
+    FIND_ROW(rows)
 #if HELD
     Values kept[HELD];
-    EACH_VECTOR(i) kept[i] = load_input(0, 0, row, class_of(i), V);
+    EACH_VECTOR(i) kept[i] = load_at(place_of(i));
 #endif
     Values largest_ones = LOWEST;
     EACH_VECTOR(i)
@@ -102,7 +62,7 @@ __kernel void softmax(int rows, int classes, float beta, __global const int *res
         Values x = value_of(i);
         largest_ones = x > largest_ones ? x : largest_ones;
     }
-    Value largest = reduce(largest_ones, false, lane, maxima);
+    Value largest = join(largest_ones, false, lane, first_join);
 
     Values partial = 0;
     EACH_VECTOR(i)
@@ -116,7 +76,7 @@ __kernel void softmax(int rows, int classes, float beta, __global const int *res
 #endif
         partial = add_up(partial, e);
     }
-    Value sum = reduce(partial, true, lane, sums);
+    Value sum = join(partial, true, lane, second_join);
 
 #if QUANTIZED
     Factor factor = reciprocal_of(max(sum, 1));
@@ -139,6 +99,6 @@ __kernel void softmax(int rows, int classes, float beta, __global const int *res
 #else
         e *= factor;
 #endif
-        store_output(e, 0, 0, row, class_of(i), V);
+        store_output(e, 0, 0, row, place_of(i), V);
     }
 }

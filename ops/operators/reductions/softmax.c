@@ -1,4 +1,4 @@
-#include "ops/operators/softmax.h"
+#include "ops/operators/reductions/softmax.h"
 
 #include <math.h>
 
@@ -228,6 +228,7 @@ const Operator op_softmax = {
     .uses = {USE_ANY},
     .scale_rule = SCALE_OWN,
     .macs = no_macs,
+    .mixed_axes = last_axis_only,
     .infer = infer,
     .check_quantization = check_quantization,
     .reference = reference,

@@ -1,5 +1,5 @@
-/* One time step of an LSTM layer. SPLIT work-items share a unit's four gates, and load WIDTH weights
- * at a time. The state is float: [cell, hidden of even steps, hidden of odd steps][batch][units]. */
+/* One time step of an LSTM or a GRU. SPLIT work-items share a unit's four sums, and load WIDTH
+ * weights at a time. The state is float: [cell, hidden of even steps, of odd ones][batch][units]. */
 typedef WIDE(float, WIDTH) Terms;
 
 INLINE float sigmoid(float x)
@@ -7,9 +7,9 @@ INLINE float sigmoid(float x)
     return 1 / (1 + exp(-x));
 }
 
-#define EACH_GATE(gate) UNROLL for (int gate = 0; gate < 4; gate++)
+#define EACH_GATE(gate) UNROLL for (int gate = 0; gate < (GRU ? 3 : 4); gate++)
 
-__kernel void lstm_step(__global float *state, int batch, int features, int units, int step,
+__kernel void recurrent_step(__global float *state, int batch, int features, int units, int step,
                         OPERAND_PARAMETERS)
 {
     int lane = SPLIT > 1 ? get_local_id(0) : 0, unit = get_global_id(SPLIT > 1);
@@ -25,10 +25,11 @@ __kernel void lstm_step(__global float *state, int batch, int features, int unit
     }
     for (int k = lane * WIDTH; k < units && step > 0; k += SPLIT * WIDTH) {
         Terms h = *(__global const Terms *)(previous + k);
-        EACH_GATE(gate) sums[gate] += h * load_recurrent(0, gate, unit, k, WIDTH);
+        EACH_GATE(gate) sums[GRU && gate == 2 ? 3 : gate] += h * load_recurrent(0, gate, unit, k, WIDTH);
     }
     LANES_OF(float, 4) totals = {0};
-    EACH_GATE(gate) SUM_LANES(totals.lane[gate], WIDTH, sums[gate])
+    UNROLL for (int i = 0; i < 4; i++)
+        SUM_LANES(totals.lane[i], WIDTH, sums[i])
     float4 gates = totals.all;
 #if SPLIT > 1
     __local float4 exchange[SPLIT];
@@ -43,11 +44,16 @@ __kernel void lstm_step(__global float *state, int batch, int features, int unit
     gates += load_bias(0, 0, unit, 0, 4);
 #endif
 
+#if GRU
+    float candidate = tanh(gates.s2 + sigmoid(gates.s0) * gates.s3);
+    float hidden = candidate + sigmoid(gates.s1) * ((step > 0 ? previous[unit] : 0) - candidate);
+#else
     float cell = sigmoid(gates.s0) * tanh(gates.s2);
     if (step > 0)
         cell += sigmoid(gates.s1) * state[place];
     float hidden = sigmoid(gates.s3) * tanh(cell);
     state[place] = cell;
+#endif
     state[(1 + step % 2) * size + place] = hidden;
     store_output(hidden, 0, step, item, unit, 1);
 }

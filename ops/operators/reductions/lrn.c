@@ -1,4 +1,4 @@
-#include "ops/operators/lrn.h"
+#include "ops/operators/reductions/lrn.h"
 
 #include <math.h>
 
@@ -138,6 +138,7 @@ const Operator op_lrn = {
     .uses = {USE_ANY},
     .scale_rule = SCALE_OWN,
     .macs = no_macs,
+    .mixed_axes = last_axis_only,
     .infer = infer,
     .reference = reference,
     .bound = bound,

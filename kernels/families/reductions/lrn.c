@@ -1,4 +1,4 @@
-#include "ops/operators/lrn.h"
+#include "ops/operators/reductions/lrn.h"
 
 #include <string.h>
 
