@@ -1,4 +1,4 @@
-"""What docs/models.md promises."""
+"""What docs/tflite.md and docs/onnx.md promise."""
 
 import re
 
@@ -7,7 +7,6 @@ from support import REPOSITORY
 
 def documented_operators(file_format: str) -> set[str]:
     """The names in the first column of a format's operator table."""
-    page = (REPOSITORY / "docs/models.md").read_text()
-    section = page.split(f"## {file_format} operators\n")[1].split("\n## ")[0]
-    first_cells = re.findall(r"^\| (.*?) \|", section, re.MULTILINE)
+    page = (REPOSITORY / f"docs/{file_format.lower()}.md").read_text()
+    first_cells = re.findall(r"^\| (.*?) \|", page, re.MULTILINE)
     return set(re.findall(r"`(\w+)`", " ".join(first_cells)))

@@ -1,4 +1,4 @@
-"""The operator tables of docs/models.md name what the other tests run."""
+"""The operator tables of the docs name what the other tests run."""
 
 import onnx
 from ai_edge_litert import schema_py_generated as schema
