@@ -19,7 +19,7 @@
  *   > {"type": "start", "config", "device": its entry in the list, "warnings": the list's,
  *      "tuning": {key: record}}
  *   < {"type": "ready"}, or {"type": "unavailable", "error"} and it exits
- *   > {"type": "job", "id", "request", "files", "keep_dir"}
+ *   > {"type": "job", "id", "request", "files", "upload_order", "keep_dir"}
  *   < {"type": "progress", "id", "progress": {"phase", "done", "total"}}
  *   < {"type": "tuning", "key", "record"}
  *   > {"type": "tuning", "records": {key: record}}, before the next job after an import

@@ -101,7 +101,9 @@ json_t *request_without_values(json_t *value)
     json_array_foreach (value, index, child)
         json_array_append_new(copy, request_without_values(child));
     json_object_foreach (value, key, child)
-        if (strcmp(key, "values") != 0 || !json_is_array(child))
+        if (strcmp(key, "inputs") == 0 && json_is_object(child))
+            json_object_set(copy, key, child); /* a model's input may be named "values" */
+        else if (strcmp(key, "values") != 0 || !json_is_array(child))
             json_object_set_new(copy, key, request_without_values(child));
     return copy;
 }
@@ -151,6 +153,7 @@ bool admit_job(const json_t *body, const json_t *site, json_t **ret, Error *erro
     const char *device = NULL;
     if (!choose_device(job, site, &device, error) ||
         !site_select_files(site, names, &files, error) ||
+        !job_add_data_files(job, json_object_get(site, "files"), files, error) ||
         !job_build(job, files, BUILD_SHAPES, NULL, &graph, error))
         return blame_files_or_request(files, error);
     *ret = describe(job, device, files);

@@ -23,12 +23,19 @@ static bool describe_model(const json_t *body, const json_t *site, json_t **ret,
         error->kind = ERROR_NOT_FOUND;
         return false;
     }
+    CLEANUP(json_decref) json_t *open_inputs = job_open_inputs(job, files);
     CLEANUP(graph_free) Graph *graph = NULL;
-    if (!job_build(job, files, BUILD_SHAPES, NULL, &graph, error))
+    if (!job_add_data_files(job, json_object_get(site, "files"), files, error) ||
+        !job_build(job, files, BUILD_SHAPES, NULL, &graph, error))
         return blame_files_or_request(files, error);
     CLEANUP(json_decref) json_t *request = job_request(job);
-    *ret = json_pack("{s:O,s:b}", "name", json_object_get(request, "model"), "builtin",
-                     !json_object_size(files));
+    json_t *data_files = json_array(), *file;
+    const char *name;
+    json_object_foreach (job->data_files, name, file)
+        json_array_append(data_files, json_object_get(file, "upload"));
+    *ret =
+        json_pack("{s:O,s:b,s:O,s:o}", "name", json_object_get(request, "model"), "builtin",
+                  !json_object_size(files), "open_inputs", open_inputs, "data_files", data_files);
     json_object_update_new(*ret, graph_json(graph));
     return true;
 }
@@ -109,8 +116,9 @@ static bool expand(const json_t *task, const json_t *body, json_t **ret_jobs, bo
 {
     CLEANUP(json_decref) json_t *names = suite_file_names(body);
     CLEANUP(json_decref) json_t *files = NULL;
-    if (!site_select_files(json_object_get(task, "site"), names, &files, error) ||
-        !suite_expand(body, files, ret_jobs, ret_dry_run, error))
+    const json_t *site = json_object_get(task, "site");
+    if (!site_select_files(site, names, &files, error) ||
+        !suite_expand(body, json_object_get(site, "files"), ret_jobs, ret_dry_run, error))
         return blame_files_or_request(files, error);
     size_t total = json_array_size(*ret_jobs);
     size_t limit = (size_t)json_get_number(task, "max_jobs", 0);

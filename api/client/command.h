@@ -19,6 +19,7 @@ typedef enum {
     SETS_VALUE, /* JSON, a list of numbers such as 1,2 or 1x2, or else text */
     SETS_ITEM,  /* one more string of a list */
     SETS_NAMED, /* NAME=VALUE, at NAME under the field */
+    SETS_SHAPE, /* NAME=SHAPE, likewise, where a dot is part of the name */
     SETS_TRUE,
     SETS_FALSE,
 } Setting;

@@ -215,6 +215,7 @@ interface Schema {
   default?: Json;
   enum?: string[];
   items?: Schema;
+  additionalProperties?: Schema;
   properties?: Record<string, Schema>;
 }
 /** An entry of /v1/ops or /v1/models. */

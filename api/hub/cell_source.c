@@ -89,7 +89,7 @@ static void describe_workload(const json_t *request, const json_t *definition, C
     json_object_set_new(settings, "measure",
                         pick(json_object_get(request, "measure"), "transfers duration_s"));
     CLEANUP(json_decref)
-    json_t *shown = pick(definition, "op model input batch params dtype layout seed");
+    json_t *shown = pick(definition, "op model input inputs batch params dtype layout seed");
     json_object_update(shown, settings);
     source->cell.settings = source->settings = json_print(settings);
     source->cell.request = source->request = json_print(shown);

@@ -95,10 +95,12 @@ static bool submit_small_body(Request *request, Error *error)
         return blame_request(error);
     CLEANUP(json_decref) json_t *names = job_file_names(job);
     CLEANUP(json_decref) json_t *site = NULL;
-    if (!describe_site(request->api, names, &site, error))
+    /* Only the child can tell which other uploads a model names. */
+    bool may_name_more = json_object_size(names) && (job->model || job->versus);
+    if (!describe_site(request->api, may_name_more ? NULL : names, &site, error))
         return false;
 
-    if (json_object_size(json_object_get(site, "files"))) {
+    if (json_object_size(names) && json_object_size(json_object_get(site, "files"))) {
         CLEANUP(json_decref)
         json_t *task = json_pack("{s:s,s:O,s:O}", "kind", "job", "site", site, "body", body);
         return submission_inspect(request, task, true, queue_admitted, error);

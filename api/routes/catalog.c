@@ -45,13 +45,24 @@ static bool list_models(Request *request, Error *error)
 typedef struct {
     int32_t batch;
     DType dtype;
+    const char *input, *inputs;
 } ModelQuery;
 
 static const Field MODEL_FIELDS[] = {
     {"batch", &field_int, offsetof(ModelQuery, batch), "As in a job.", .min = 1, .max = INT32_MAX},
     {"dtype", &field_choice, offsetof(ModelQuery, dtype), "As in a job.", .choices = DTYPE_CHOICES},
+    {"input", &field_string, offsetof(ModelQuery, input), "As in a job, in JSON."},
+    {"inputs", &field_string, offsetof(ModelQuery, inputs), "As in a job, in JSON."},
     {0},
 };
+
+/* What is not JSON stays text, and the job's check then says what it expected. */
+static void parse_member(json_t *body, const char *key)
+{
+    json_t *value = json_loads(json_get_string(body, key), 0, NULL);
+    if (value)
+        json_object_set_new(body, key, value);
+}
 
 static bool reply_inspected(Request *request, Error *error)
 {
@@ -63,9 +74,10 @@ static bool get_model(Request *request, Error *error)
 {
     CLEANUP(json_decref) json_t *body = json_copy(request->arguments);
     json_object_set_new(body, "model", json_text(request->name));
-    CLEANUP(json_decref) json_t *names = json_pack("{s:n}", json_get_string(body, "model"));
+    parse_member(body, "input");
+    parse_member(body, "inputs");
     json_t *site;
-    if (!describe_site(request->api, names, &site, error))
+    if (!describe_site(request->api, NULL, &site, error))
         return false;
     CLEANUP(json_decref)
     json_t *task = json_pack("{s:s,s:o,s:O}", "kind", "model", "site", site, "body", body);

@@ -49,8 +49,10 @@ static bool parse_sides(JobRun *run, Error *error)
     if (!job_parse(json_object_get(run->message, "request"), &run->sides[0].job, error))
         return false;
     run->side_count = main_job(run)->versus ? 2 : 1;
-    for (int i = 0; i < run->side_count; i++)
+    for (int i = 0; i < run->side_count; i++) {
         run->sides[i].files = json_object_get(run->message, "files");
+        run->sides[i].upload_order = json_object_get(run->message, "upload_order");
+    }
     return run->side_count == 1 || job_side_b(main_job(run), &run->sides[1].job, error);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "formats/job/data_files.h"
 #include "formats/job/upload_check.h"
 #include "ops/passes/passes.h"
 
@@ -162,6 +163,8 @@ bool side_prepare(Worker *worker, Side *side, Error *error)
     side->warnings = json_array();
     add_warnings(side->warnings, worker->warnings);
     add_warnings(side->warnings, side->job->warnings);
+    data_files_check_order(side->upload_order, side->job->model, side->job->data_files,
+                           side->warnings);
     add_warnings(side->warnings, side->prepared->build_warnings);
     add_warnings(side->warnings, plan_warnings(side->prepared->plan));
     if (computes(side_graph(side), is_half) &&

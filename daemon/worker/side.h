@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     Job *job;
-    const json_t *files;
+    const json_t *files, *upload_order;
     json_t *warnings;
     Labels *labels;
 

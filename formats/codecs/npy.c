@@ -95,7 +95,8 @@ static bool parse_shape(Cursor *cursor, Shape *shape, Error *error)
         take(cursor, ",");
     }
     shape->rank = MAX(shape->rank, 1);
-    return shape_check(shape, error) || fail_within(error, "the .npy array");
+    return shape_elements(shape) == 0 || shape_check(shape, error) ||
+           fail_within(error, "the .npy array");
 }
 
 static bool parse_member(Cursor *cursor, NpyArray *array, Error *error)
@@ -132,7 +133,7 @@ bool npy_has_magic(const void *bytes, size_t size)
     return size >= MAGIC_SIZE && memcmp(bytes, MAGIC, MAGIC_SIZE) == 0;
 }
 
-bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error)
+static bool parse_array(const void *bytes, size_t size, NpyArray *ret, Error *error)
 {
     const uint8_t *file = bytes;
     if (!npy_has_magic(bytes, size))
@@ -160,6 +161,19 @@ bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error)
                     shape_text(&array.shape).text, needed, size - start - length);
     *ret = array;
     return true;
+}
+
+bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error)
+{
+    return parse_array(bytes, size, ret, error) &&
+           (shape_check(&ret->shape, error) || fail_within(error, "the .npy array"));
+}
+
+bool npy_is_empty(const void *bytes, size_t size)
+{
+    NpyArray array;
+    Error ignored;
+    return parse_array(bytes, size, &array, &ignored) && shape_elements(&array.shape) == 0;
 }
 
 static int64_t column_major_index(const Shape *shape, int64_t index)

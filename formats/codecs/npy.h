@@ -16,6 +16,9 @@ typedef struct {
 bool npy_has_magic(const void *bytes, size_t size);
 bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error);
 
+/* Whether it is a sound array with no elements, which npy_parse refuses. */
+bool npy_is_empty(const void *bytes, size_t size);
+
 /* The element at a row-major index, whatever order the file has. */
 double npy_element(const NpyArray *array, int64_t index);
 

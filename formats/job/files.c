@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/job/ck/ck.h"
+#include "formats/job/data_files.h"
 #include "formats/job/request.h"
 #include "ops/data/synthesize.h"
 
@@ -54,6 +55,26 @@ json_t *job_file_names(const Job *job)
     if (job->versus && job_side_b(job, &side_b, &ignored))
         add_files(names, side_b, "/versus");
     return names;
+}
+
+bool job_add_data_files(const Job *job, const json_t *uploads, json_t *files, Error *error)
+{
+    CLEANUP(json_decref) json_t *found = NULL;
+    if (job_is_upload(job) && !data_files_find(uploads, job->model, &found, error))
+        return fail_in_file(job->model, "/model", error);
+    const char *name;
+    json_t *file;
+    json_object_foreach (found, name, file) {
+        const char *upload = json_get_string(file, "upload");
+        json_object_set(files, upload, json_object_get(uploads, upload));
+    }
+    CLEANUP(job_free) Job *side_b = NULL;
+    if (job->versus && !job_side_b(job, &side_b, error))
+        return false;
+    if (!side_b || job_add_data_files(side_b, uploads, files, error))
+        return true;
+    error_prefix(error, "versus");
+    return fail_under(error, "/versus");
 }
 
 bool job_fail_missing_file(const char *name, const char *pointer, Error *error)
@@ -129,11 +150,22 @@ static json_t *copy_objects(json_t *value)
     return copy;
 }
 
+static json_t *data_hashes(const Job *job, const json_t *files)
+{
+    json_t *hashes = json_object(), *file;
+    const char *name;
+    json_object_foreach (job->data_files, name, file) {
+        json_object_set(hashes, name, json_object_get(file, "upload"));
+        name_to_hash(hashes, name, files);
+    }
+    return hashes;
+}
+
 static json_t *workload_of(const Job *job, const json_t *files)
 {
-    static const char *const KEYS[] = {"op",      "model", "graph",     "dtype",  "layout",
-                                       "input",   "batch", "seed",      "params", "tensors",
-                                       "weights", "image", "preprocess"};
+    static const char *const KEYS[] = {"op",      "model", "graph",      "dtype",  "layout",
+                                       "input",   "batch", "seed",       "params", "tensors",
+                                       "weights", "image", "preprocess", "inputs"};
     CLEANUP(json_decref) json_t *request = job_request(job);
     json_t *workload = json_pack("{s:i}", "generator", GENERATOR_VERSION);
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
@@ -147,6 +179,8 @@ static json_t *workload_of(const Job *job, const json_t *files)
         json_object_del(workload, "input");
     if (job_is_upload(job))
         name_to_hash(workload, "model", files);
+    if (json_object_size(job->data_files))
+        json_object_set_new(workload, "data_files", data_hashes(job, files));
     name_to_hash(workload, "weights", files);
     name_to_hash(workload, "image", files);
     reduce_tensors(workload, files);

@@ -40,8 +40,9 @@ struct Job {
     Shape input;   /* as written; rank 0 if not given */
     int32_t batch; /* 0 keeps the input's own */
     const char *image, *weights;
-    json_t *params, *tensors, *graph, *ck, *preprocess;
+    json_t *inputs, *params, *tensors, *graph, *ck, *preprocess;
     json_t *kept;        /* owns the completed forms of those */
+    json_t *data_files;  /* an ONNX model's, as data_files_find gives them */
     bool keeps_own_axes; /* an ONNX model for which no layout was named */
     bool converted;      /* built in f32, and then converted to `dtype` */
     Layout byte_order;   /* see job_tensor_layout */
@@ -56,7 +57,11 @@ DEFINE_CLEANUP(Job, job_free)
 /* {name: JSON pointer} of the uploaded files that the job needs. */
 json_t *job_file_names(const Job *job);
 
-/* Says that one of those was not uploaded, and suggests a built-in model. Always false. */
+/* Adds to `files` those of `uploads` that hold the external data of the job's models. It reads the
+ * models, so it is not for the supervisor. */
+bool job_add_data_files(const Job *job, const json_t *uploads, json_t *files, Error *error);
+
+/* Says that a file was not uploaded, and suggests a built-in model. Always false. */
 bool job_fail_missing_file(const char *name, const char *pointer, Error *error);
 
 typedef enum {
@@ -94,6 +99,9 @@ Layout job_tensor_layout(const Job *job, const Graph *graph, const Tensor *tenso
  * says nothing, and is the caller's to free. */
 bool job_expected_output(const Job *job, const json_t *files, const Graph *graph, void **ret_data,
                          double *ret_tolerance, Error *error);
+
+/* {name: shape} of the inputs whose shapes the job's model leaves open; see onnx_open_inputs. */
+json_t *job_open_inputs(const Job *job, const json_t *files);
 
 json_t *job_schema(void);               /* JSON Schema of a request */
 json_t *operators_json(void);           /* the array of /v1/ops */

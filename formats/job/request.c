@@ -3,6 +3,7 @@
 
 #include "formats/job/build/json_graph.h"
 #include "formats/job/ck/ck.h"
+#include "formats/job/input_shapes.h"
 #include "formats/job/tensors.h"
 
 bool member_given(const json_t *object, const char *key)
@@ -161,9 +162,26 @@ static bool read_graph(Job *job, Error *error)
     return true;
 }
 
+static bool read_input_shapes(Job *job, Error *error)
+{
+    json_t *inputs;
+    if (!input_shapes_complete(job->inputs, &inputs, error)) {
+        error_prefix(error, "inputs");
+        return fail_under(error, "/inputs");
+    }
+    job->inputs = job_keep(job, inputs);
+    return !inputs || job_is_upload(job) ||
+           fail_at(error, ERROR_INVALID, "/inputs", "inputs is for uploaded models; %s",
+                   job->kind == JOB_GRAPH ? "a graph gives its shapes in graph.inputs"
+                   : job->kind == JOB_OP  ? "an operator takes input, and tensors.NAME.shape"
+                                          : "this job's shapes follow from its other fields");
+}
+
 static bool read_subject(Job *job, Error *error)
 {
     job->byte_order = job->layout;
+    if (job->inputs && !read_input_shapes(job, error))
+        return false;
     if (job->tensors) {
         json_t *tensors;
         if (!tensors_complete(job->tensors, &tensors, error))

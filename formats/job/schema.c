@@ -1,6 +1,7 @@
 /* The fields of a job, and the descriptions that the API serves. */
 #include "formats/job/build/json_graph.h"
 #include "formats/job/ck/ck.h"
+#include "formats/job/input_shapes.h"
 #include "formats/job/request.h"
 #include "formats/job/tensors.h"
 
@@ -41,6 +42,8 @@ const Field JOB_FIELDS[] = {
      "The order of the activations' axes. An uploaded model defaults to its own.", "\"nhwc\"",
      .choices = LAYOUT_CHOICES},
     {"input", &field_shape, AT(input), "The shape of the first input, in the layout's order."},
+    {"inputs", JSON_WITH_SCHEMA(input_shapes_schema), AT(inputs),
+     "Shapes by name, for the inputs that an uploaded model leaves open. A size may be 0."},
     {"batch", &field_int, AT(batch), "Replaces the batch size of the inputs.", .min = 1,
      .max = MAX_BATCH},
     {"params", JSON_WITH_SCHEMA(any_object_schema), AT(params),

@@ -90,10 +90,19 @@ static json_t *origin_of(const Suite *suite, size_t index)
     return json_string(suite->job ? "/job" : "/layers_of");
 }
 
+/* A tensor's name may have dots, so the longest key that `parent` has is taken whole. */
+static size_t first_key_length(const json_t *parent, const char *path)
+{
+    for (size_t length = strlen(path); length > 0; length--)
+        if ((!path[length] || path[length] == '.') && json_object_getn(parent, path, length))
+            return length;
+    return strcspn(path, ".");
+}
+
 /* A copy of `parent` with `value` at a dotted path. All that lies off the path is shared. */
 static bool with_value(json_t *parent, const char *path, json_t *value, json_t **ret, Error *error)
 {
-    size_t length = strcspn(path, ".");
+    size_t length = first_key_length(parent, path);
     CLEANUP(free) char *key = must_format("%.*s", (int)length, path);
     bool is_list = json_is_array(parent);
     if (!length)
@@ -179,7 +188,7 @@ static bool swept_job(const Suite *suite, json_t *base, size_t point, size_t cou
 
 static bool path_leads_to(const char *path, const char *pointer)
 {
-    for (; *pointer == '/' && *path; path += *path == '.') {
+    for (; (*pointer == '/' || *pointer == '.') && *path; path += *path == '.') {
         size_t length = strcspn(path, ".");
         if (strncmp(pointer + 1, path, length) != 0)
             return false;

@@ -11,6 +11,10 @@
 
 #define SELECT_FILES "SELECT name, sha256, size, created_at FROM files"
 
+/* A worker may read them all. A model whose weights are elsewhere is small. */
+#define MAX_LATER_MODELS 32
+#define MAX_LATER_MODEL_BYTES (16 << 20)
+
 char *store_file_path(const Store *store, const char *sha256)
 {
     return must_format("%s/files/%s", store->folder, sha256);
@@ -191,6 +195,22 @@ json_t *store_locate_files(const Store *store, const json_t *hashes)
         json_object_set_new(files, name, json_pack("{s:s,s:O}", "path", path, "sha256", sha256));
     }
     return files;
+}
+
+bool store_upload_order(Store *store, const char *hashes, json_t **ret, Error *error)
+{
+    return sql_map(
+        store,
+        "WITH own AS (SELECT files.* FROM json_each(?1) JOIN files"
+        "  ON name = key AND sha256 = value),"
+        " later AS (SELECT * FROM files WHERE name LIKE '%.onnx' AND size <= ?3"
+        "  AND created_at >= (SELECT min(created_at) FROM own)"
+        "  ORDER BY created_at DESC LIMIT ?4)"
+        " SELECT name, json_object('path', ?2 || '/files/' || sha256, 'sha256', sha256,"
+        "  'uploaded_ms', created_at) FROM (SELECT * FROM own UNION SELECT * FROM later)",
+        VALUES(SQL_TEXT(hashes), SQL_TEXT(store->folder), SQL_INTEGER(MAX_LATER_MODEL_BYTES),
+               SQL_INTEGER(MAX_LATER_MODELS)),
+        ret, error);
 }
 
 bool store_sweep_files(Store *store, Error *error)

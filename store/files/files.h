@@ -28,6 +28,11 @@ char *store_file_path(const Store *store, const char *sha256);
 /* Turns {name: sha256} into {name: {"path", "sha256"}}. */
 json_t *store_locate_files(const Store *store, const json_t *hashes);
 
+/* What tells whether a job's data files were uploaded for another model: {name: {"path", "sha256",
+ * "uploaded_ms"}} of those of {name: sha256} that are still the uploads of their names, and of the
+ * latest small ONNX files that came after the first of them. */
+bool store_upload_order(Store *store, const char *hashes, json_t **ret, Error *error);
+
 /* Deletes the content that nothing refers to any more. Call it only while no submission is being
  * checked, since such a job has chosen its files but not yet pinned them. */
 bool store_sweep_files(Store *store, Error *error);

@@ -41,10 +41,15 @@ static bool read_order(Store *store, int64_t id, char **ret, double *ret_timeout
         return false;
     *ret_timeout_s = sqlite3_column_double(rows.statement, 0);
     CLEANUP(json_decref) json_t *hashes = row_parse(&rows, 1);
+    json_t *upload_order = NULL;
+    if (json_object_size(hashes) > 1 &&
+        !store_upload_order(store, row_text(&rows, 1), &upload_order, error))
+        return false;
     CLEANUP(free) char *keep_dir = store_new_tensors_folder(store, id);
     CLEANUP(json_decref)
-    json_t *order = json_pack("{s:I,s:o,s:o}", "id", (json_int_t)id, "files",
-                              store_locate_files(store, hashes), "keep_dir", json_text(keep_dir));
+    json_t *order = json_pack("{s:I,s:o,s:o*,s:o}", "id", (json_int_t)id, "files",
+                              store_locate_files(store, hashes), "upload_order", upload_order,
+                              "keep_dir", json_text(keep_dir));
     *ret = json_print(order);
     json_splice(ret, "request", row_text(&rows, 2));
     return true;

@@ -6,8 +6,10 @@ import json
 import re
 import shlex
 
+import onnx
 import pytest
 from playwright.sync_api import expect
+from support.external_data import external_model, weights_of
 from support.sysfs_tree import GPU, GPU_ZONE, SysfsTree
 
 FEW_RUNS = {"runs": 12, "warmup": 0}
@@ -44,6 +46,29 @@ def curl_body(dashboard):
 
 def rows(scope):
     return scope.locator("tbody tr")
+
+
+def test_a_model_is_uploaded_with_its_data_and_given_its_shapes(dashboard, tmp_path):
+    model = onnx.load_from_string(external_model("open.onnx.data"))
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "columns"
+    model.graph.output[0].ClearField("type")
+    files = {"open.onnx": model.SerializeToString(), "open.onnx.data": weights_of(2)}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    dashboard.open("/new")
+    picker = dashboard.card("What to run").locator("input[type=file]")
+    picker.set_input_files([tmp_path / name for name in files])
+    expect(dashboard.field("Model")).to_have_value("open.onnx")
+    dashboard.press("Run job")
+    expect(dashboard.page.locator("#field-inputs-error")).to_contain_text('["rows","columns"]')
+    dashboard.forgive_failed_requests()
+    dashboard.field("Shapes by name").fill("x = 3, 4 y=2")
+    assert curl_body(dashboard)["inputs"] == {"x": [3, 4], "y": [2]}
+    dashboard.field("Shapes by name").fill("x=3x4")
+    dashboard.press("Run job")
+    job = shown_job(dashboard)
+    assert (job["result"]["outputs"][0]["shape"], set(job["files"])) == ([3, 4], set(files))
 
 
 def test_a_job_from_the_form_finishes_without_a_reload(dashboard):

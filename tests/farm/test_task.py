@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import wait_until
+from support.external_data import external_model, weights_of, write_external_model
 from support.fleet import QUANTIZED_JOB
 from support.mock_driver import MockDriver
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "systemd" / "farm"
 SLOW_JOB = QUANTIZED_JOB | {"measure": {"duration_s": 1000}}
+SINFO_LINE = "row|a|idle|boards*|nnbench,kind-a|none"
 
 
 def store_plan(hub, jobs, files=None):
@@ -112,6 +114,24 @@ def test_a_task_brings_only_files_that_the_board_lacks(hub, cli, make_board):
 
     hub.upload(f"farm-{sha256}", b"something else")
     assert "not the one" in cli(*task(make_board("b"), "--group", 1), code=2).err
+
+
+def test_models_reach_a_board_with_their_own_data(hub, cli, make_board, tmp_path):
+    for program, output in [("sinfo", SINFO_LINE), ("sbatch", "1")]:
+        (tmp_path / program).write_text(f"#!/bin/sh\ncat >/dev/null\necho '{output}'\n")
+        (tmp_path / program).chmod(0o755)
+    write_external_model(tmp_path / "one/a.onnx", 2)
+    write_external_model(tmp_path / "two/a.onnx", 3)
+    hub.upload("on-hub.onnx", external_model("weights.bin"))
+    hub.upload("weights.bin", weights_of(4))
+    run = cli(
+        *("farm", "run", "one/a.onnx", "two/a.onnx", "on-hub.onnx", "--no-wait"),
+        *("--set", "tensors.x.fill=1", "--runs", 1),
+        env={"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"},
+    ).out.strip()
+    cli("farm", "task", run, "--url", make_board("a").url)
+    outputs = [hub.job(id)["result"]["outputs"][0] for id in (1, 2, 3)]
+    assert [output["stats"]["mean"] for output in outputs] == [2, 3, 4]
 
 
 def test_a_refused_job_spares_the_rest_and_a_board_in_trouble_is_told_apart(hub, cli, make_board):

@@ -81,8 +81,8 @@ class Client:
     def request(
         self, method: str, path: str, body: Json = None, headers: Mapping[str, str] | None = None
     ) -> Response:
-        """Sends bytes as they are, and any other body as JSON."""
-        if body is not None and not isinstance(body, bytes):
+        """Sends bytes and open files as they are, and any other body as JSON."""
+        if body is not None and not isinstance(body, bytes | io.BufferedReader):
             body = json.dumps(body).encode()
         credentials = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         connection = self.connect()
@@ -140,13 +140,16 @@ class Client:
 
     def upload(self, name: str, content: bytes | Path | npt.NDArray[Any]) -> Json:
         """Uploads bytes, a file, or an array in .npy format."""
+        path = f"/v1/files/{quote(name, safe='')}"
         if isinstance(content, Path):
-            content = content.read_bytes()
-        elif isinstance(content, np.ndarray):
+            with content.open("rb") as file:
+                size = {"Content-Length": str(content.stat().st_size)}
+                return self.request("PUT", path, file, size).expect(200, 201)
+        if isinstance(content, np.ndarray):
             stream = io.BytesIO()
             np.save(stream, content)
             content = stream.getvalue()
-        return self.request("PUT", f"/v1/files/{quote(name, safe='')}", content).expect(200, 201)
+        return self.request("PUT", path, content).expect(200, 201)
 
     def tensor_bytes(self, job: Json, name: str = "output", **query: str) -> bytes:
         path = f"{job_path(job)}/tensors/{quote(name, safe='')}?{urlencode(query)}"

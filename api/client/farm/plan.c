@@ -4,13 +4,14 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "api/admission/admit.h"
 #include "api/client/farm/hub.h"
+#include "api/client/jobs/file_set.h"
 #include "api/client/jobs/uploads.h"
 #include "api/client/output/text.h"
 #include "base/file.h"
+#include "formats/job/data_files.h"
 #include "formats/job/suite.h"
 
 DEFINE_CLEANUP(FILE, fclose)
@@ -18,8 +19,9 @@ DEFINE_CLEANUP(FILE, fclose)
 typedef struct {
     Client *hub;
     json_t *names; /* the boards', by what the request said */
-    json_t *files; /* {"path", "sha256"} by the boards' name */
+    json_t *files; /* a file set */
     char *scratch; /* a folder, once something has been fetched */
+    int fetched_count;
 } Gathering;
 
 static void gathering_done_at_exit(Gathering *gathering)
@@ -40,7 +42,7 @@ static bool fetch_named(Gathering *gathering, const char *name, char **ret_path,
             return fail_errno(error, "cannot create %s", folder);
         gathering->scratch = TAKE(folder);
     }
-    *ret_path = must_format("%s/%zu", gathering->scratch, json_object_size(gathering->names));
+    *ret_path = must_format("%s/%d", gathering->scratch, gathering->fetched_count++);
     CLEANUP(fclose) FILE *file = fopen(*ret_path, "wbe");
     if (!file)
         return fail_errno(error, "cannot write %s", *ret_path);
@@ -50,27 +52,32 @@ static bool fetch_named(Gathering *gathering, const char *name, char **ret_path,
                  "\"%.200s\" is not a network, an operator or a file, here or on the hub", name));
 }
 
+/* A DataFinder for a model that is on the hub. */
+static bool fetch_data(void *gathering, const char *model, const char *name, const char *location,
+                       char **ret_path, Error *error)
+{
+    (void)location;
+    CLEANUP(free) char *own = must_format(OWN_DATA_FILE, model, name);
+    long status;
+    if (!ask_for_file(((Gathering *)gathering)->hub, own, "", &status, error))
+        return false;
+    return fetch_named(gathering, status == 404 ? name : own, ret_path, error) ||
+           (error->kind == ERROR_NOT_FOUND &&
+            fail(error, ERROR_NOT_FOUND, "the hub has %.200s, but not its external data \"%.200s\"",
+                 model, name));
+}
+
 static bool gather_file(Gathering *gathering, const char *given, Error *error)
 {
     CLEANUP(free) char *fetched = NULL;
-    struct stat status;
-    bool is_here = strchr(given, '/') || (stat(given, &status) == 0 && S_ISREG(status.st_mode));
-    if (!is_here && !fetch_named(gathering, given, &fetched, error))
+    CLEANUP(free) char *name = NULL;
+    bool is_here = strchr(given, '/') || is_local_file(given);
+    if ((!is_here && !fetch_named(gathering, given, &fetched, error)) ||
+        !file_set_add(gathering->files, fetched ?: given, basename(given),
+                      is_here ? find_local_data : fetch_data, is_here ? (void *)given : gathering,
+                      &name, error))
         return false;
-    const char *path = fetched ?: given, *base = basename(given);
-    CLEANUP(fclose) FILE *file = fopen(path, "rbe");
-    Digest hash;
-    int64_t size;
-    if (!file || !hash_file(file, &hash, &size))
-        return fail_errno(error, "cannot read %s", path);
-    const json_t *rival = json_object_get(gathering->files, base);
-    bool is_taken =
-        (rival && strcmp(string_at(rival, "sha256"), hash.hex) != 0) || is_built_in(base);
-    CLEANUP(free)
-    char *name = is_taken ? must_format("%.8s-%s", hash.hex, base) : must_strdup(base);
     json_object_set_new(gathering->names, given, json_string(name));
-    json_object_set_new(gathering->files, name,
-                        json_pack("{s:s,s:s}", "path", path, "sha256", hash.hex));
     return true;
 }
 
@@ -86,18 +93,9 @@ static bool gather_one(void *context, json_t *name, Error *error)
 
 static bool store_content(Client *hub, const json_t *file, Error *error)
 {
-    const char *path = string_at(file, "path"), *sha256 = string_at(file, "sha256");
-    CLEANUP(free) char *name = hub_content_name(sha256);
-    long status;
-    if (!ask_for_file(hub, name, sha256, &status, error))
-        return false;
-    if (status == 304)
-        return true;
-    CLEANUP(fclose) FILE *content = fopen(path, "rbe");
-    struct stat facts;
-    if (!content || fstat(fileno(content), &facts) != 0)
-        return fail_errno(error, "cannot read %s", path);
-    return send_file(hub, name, content, facts.st_size, error);
+    CLEANUP(free) char *name = hub_content_name(string_at(file, "sha256"));
+    bool sent;
+    return send_if_new(hub, name, file, &sent, error);
 }
 
 /* All but its device can be checked here, before any board is taken. */
@@ -123,7 +121,8 @@ bool plan_make(Client *hub, json_t *suite, const char *run, bool is_dry, json_t 
     CLEANUP(gathering_done) Gathering gathering = {hub, json_object(), json_object()};
     CLEANUP(json_decref) json_t *entries = NULL;
     CLEANUP(json_decref)
-    json_t *plan = json_pack("{s:i,s:[],s:{}}", "version", PLAN_VERSION, "jobs", "files");
+    json_t *plan =
+        json_pack("{s:i,s:[],s:{},s:{}}", "version", PLAN_VERSION, "jobs", "files", "data");
     bool says_dry;
     if (!visit_files(suite, gather_one, &gathering, error) ||
         !suite_expand(suite, gathering.files, &entries, &says_dry, error))
@@ -144,6 +143,8 @@ bool plan_make(Client *hub, json_t *suite, const char *run, bool is_dry, json_t 
         if (!is_dry && !store_content(hub, file, error))
             return false;
         json_object_set(json_at(plan, "files"), name, json_at(file, "sha256"));
+        if (json_at(file, "data/0"))
+            json_object_set(json_at(plan, "data"), name, json_at(file, "data"));
     }
     *ret = TAKE(plan);
     return true;
@@ -180,7 +181,7 @@ void plan_delete(Client *hub, const char *run)
 }
 
 typedef struct {
-    const json_t *hashes;
+    const json_t *hashes, *data;
     Client *hub, *board;
 } Bringing;
 
@@ -194,15 +195,9 @@ static FILE *open_scratch(void)
     return fdopen(descriptor, "w+b");
 }
 
-static bool bring_one(void *context, json_t *given, Error *error)
+static bool bring_file(const Bringing *bringing, const char *name, Error *error)
 {
-    const Bringing *bringing = context;
-    const char *name = json_string_value(given), *sha256 = json_get_string(bringing->hashes, name);
-    long status;
-    if (!ask_for_file(bringing->board, name, sha256, &status, error))
-        return false;
-    if (status == 304)
-        return true;
+    const char *sha256 = json_get_string(bringing->hashes, name);
     CLEANUP(free) char *content = hub_content_name(sha256);
     CLEANUP(fclose) FILE *file = open_scratch();
     if (!file)
@@ -219,7 +214,36 @@ static bool bring_one(void *context, json_t *given, Error *error)
     return send_file(bringing->board, name, file, size, error);
 }
 
+static bool board_lacks(const Bringing *bringing, const char *name, bool *ret, Error *error)
+{
+    long status = 0;
+    bool answered = ask_for_file(bringing->board, name, json_get_string(bringing->hashes, name),
+                                 &status, error);
+    *ret = status != 304;
+    return answered;
+}
+
+/* The daemon doubts data that came after its model, so the model follows again. */
+static bool bring_with_data(void *context, json_t *given, Error *error)
+{
+    const Bringing *bringing = context;
+    const char *name = json_string_value(given);
+    bool has_new_data = false, lacks;
+    size_t index;
+    json_t *data;
+    json_array_foreach (json_object_get(bringing->data, name), index, data) {
+        const char *data_name = json_string_value(data) ?: "";
+        if (!board_lacks(bringing, data_name, &lacks, error) ||
+            (lacks && !bring_file(bringing, data_name, error)))
+            return false;
+        has_new_data = has_new_data || lacks;
+    }
+    return board_lacks(bringing, name, &lacks, error) &&
+           (!(lacks || has_new_data) || bring_file(bringing, name, error));
+}
+
 bool plan_bring_files(const json_t *plan, json_t *job, Client *hub, Client *board, Error *error)
 {
-    return visit_files(job, bring_one, &(Bringing){json_at(plan, "files"), hub, board}, error);
+    Bringing bringing = {json_at(plan, "files"), json_at(plan, "data"), hub, board};
+    return visit_files(job, bring_with_data, &bringing, error);
 }

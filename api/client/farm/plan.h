@@ -1,5 +1,6 @@
 /* What a run's tasks fetch from the hub, in place of a shared file system:
- * {"version", "jobs": [request], "files": {name: sha256}}. */
+ * {"version", "jobs": [request], "files": {name: sha256}, "data": {model: [names of its data
+ * files]}}. */
 #pragma once
 
 #include "api/client/connection/client.h"

@@ -9,6 +9,8 @@ const OptionGroup WORKLOAD_OPTIONS = {
         {"layout", "nhwc|nchw", "The order of axes", "layout"},
         {"input", "SHAPE", "The input's shape, such as 1,56,56,64 or 1x56x56x64", "input",
          SETS_VALUE},
+        {"shape", "NAME=SHAPE", "Of an input that a model leaves open; repeatable", "inputs",
+         SETS_SHAPE},
         {"batch", "N", "The batch size", "batch", SETS_VALUE},
         {"seed", "N", "The seed of generated data", "seed", SETS_VALUE},
         {"image", "FILE", "A picture to use as the input", "image"},
@@ -130,6 +132,18 @@ static json_t *as_field(const char *path, json_t *value)
     return strcmp(path, "input") == 0 && json_is_number(value) ? json_pack("[o]", value) : value;
 }
 
+static bool add_shape(const json_t *job, const Argument *argument, json_t **ret, Error *error)
+{
+    CLEANUP(free) char *name = NULL;
+    const char *text;
+    json_t *shape, *earlier = json_object_get(job, argument->option->field);
+    if (!split_assignment(argument, &name, &text, error) || !value_from_text(text, &shape, error))
+        return false;
+    *ret = json_is_object(earlier) ? json_copy(earlier) : json_object();
+    return json_object_set_new(*ret, name, as_field("input", shape)) == 0 ||
+           fail(error, ERROR_INVALID, "the name is not UTF-8");
+}
+
 static bool apply_argument(json_t *job, const Argument *argument, Error *error)
 {
     const Option *option = argument->option;
@@ -151,6 +165,10 @@ static bool apply_argument(json_t *job, const Argument *argument, Error *error)
         if (!value_from_text(text, &value, error))
             return false;
         value = as_field(path, value);
+        break;
+    case SETS_SHAPE:
+        if (!add_shape(job, argument, &value, error))
+            return false;
         break;
     case SETS_ITEM:
         value = json_array();

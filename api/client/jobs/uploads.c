@@ -3,9 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/client/jobs/file_set.h"
 #include "api/client/output/progress.h"
 #include "api/client/output/text.h"
 #include "base/text.h"
+#include "formats/job/data_files.h"
 #include "ops/networks/networks.h"
 #include "ops/operator.h"
 
@@ -16,6 +18,7 @@ DEFINE_CLEANUP(FILE, fclose)
 typedef struct {
     Client *client;
     json_t *names;  /* the daemon's, by what the request said */
+    json_t *files;  /* a file set */
     json_t *hashes; /* by the daemon's name */
 } Uploads;
 
@@ -35,6 +38,8 @@ static bool visit_member(const char *key, json_t *value, FileVisitor *visitor, v
         bool is_network = strcmp(field, "model") == 0 && is_built_in(json_string_value(value));
         return !text_has_word(FILE_FIELDS, field) || is_network || visitor(context, value, error);
     }
+    if (strcmp(key, "inputs") == 0 && json_is_object(value))
+        return true; /* shapes, by names that a model chose */
     size_t index;
     json_t *child;
     json_array_foreach (value, index, child)
@@ -51,7 +56,7 @@ bool visit_files(json_t *request, FileVisitor *visitor, void *context, Error *er
     return visit_member("", request, visitor, context, error);
 }
 
-static bool is_local(const char *path)
+bool is_local_file(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
@@ -61,7 +66,7 @@ static bool locate_file(void *folder, json_t *name, Error *error)
 {
     (void)error;
     CLEANUP(free) char *path = must_format("%s/%s", (char *)folder, json_string_value(name));
-    if (*json_string_value(name) != '/' && is_local(path))
+    if (*json_string_value(name) != '/' && is_local_file(path))
         json_string_set(name, path);
     return true;
 }
@@ -128,28 +133,57 @@ bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error
     return sent;
 }
 
-static bool upload_local(Uploads *uploads, const char *path, Error *error)
+static bool send_path(Client *client, const char *name, const char *path, Error *error)
 {
     CLEANUP(fclose) FILE *file = fopen(path, "rbe");
-    Digest hash;
-    int64_t size;
-    if (!file || !hash_file(file, &hash, &size))
+    struct stat facts;
+    if (!file || fstat(fileno(file), &facts) != 0)
         return fail_errno(error, "cannot read %s", path);
+    return send_file(client, name, file, facts.st_size, error);
+}
 
-    /* One request may name before/model.tflite and after/model.tflite. */
-    const char *base = basename(path);
-    const char *rival = json_string_value(json_object_get(uploads->hashes, base));
-    bool is_taken = (rival && strcmp(rival, hash.hex) != 0) || is_built_in(base);
-    CLEANUP(free)
-    char *name = is_taken ? must_format("%.8s-%s", hash.hex, base) : must_strdup(base);
-
+bool send_if_new(Client *client, const char *name, const json_t *file, bool *ret_sent, Error *error)
+{
     long status;
-    if (!ask_for_file(uploads->client, name, hash.hex, &status, error) ||
-        (status != 304 && !send_file(uploads->client, name, file, size, error)))
+    if (!ask_for_file(client, name, json_get_string(file, "sha256"), &status, error))
         return false;
-    json_object_set_new(uploads->hashes, name, json_string(hash.hex));
+    *ret_sent = status != 304;
+    return !*ret_sent || send_path(client, name, json_get_string(file, "path"), error);
+}
+
+/* Where the daemon has a data file of the model's own, that is the one which it will read. */
+static bool upload_data(Uploads *uploads, const char *model, const char *name, bool *ret_sent,
+                        Error *error)
+{
+    const json_t *file = json_object_get(uploads->files, name);
+    CLEANUP(free) char *own = must_format(OWN_DATA_FILE, model, name);
+    long status;
+    if (!ask_for_file(uploads->client, own, "", &status, error))
+        return false;
+    name = status == 200 || status == 409 ? own : name;
+    json_object_set(uploads->hashes, name, json_object_get(file, "sha256"));
+    return send_if_new(uploads->client, name, file, ret_sent, error);
+}
+
+static bool upload_local(Uploads *uploads, const char *path, Error *error)
+{
+    CLEANUP(free) char *name = NULL;
+    if (!file_set_add(uploads->files, path, basename(path), find_local_data, (void *)path, &name,
+                      error))
+        return false;
+    json_t *file = json_object_get(uploads->files, name), *data_name;
+    json_object_set(uploads->hashes, name, json_object_get(file, "sha256"));
     json_object_set_new(uploads->names, path, json_string(name));
-    return true;
+    bool has_new_data = false, sent;
+    size_t index;
+    json_array_foreach (json_object_get(file, "data"), index, data_name) {
+        if (!upload_data(uploads, name, json_string_value(data_name), &sent, error))
+            return false;
+        has_new_data = has_new_data || sent;
+    }
+    /* The daemon doubts data that came after its model, so the model follows again. */
+    return has_new_data ? send_path(uploads->client, name, path, error)
+                        : send_if_new(uploads->client, name, file, &sent, error);
 }
 
 static const char *nearest_built_in(const char *name)
@@ -187,7 +221,7 @@ static bool upload_one(void *context, json_t *name, Error *error)
     Uploads *uploads = context;
     const char *given = json_string_value(name);
     if (!json_object_get(uploads->names, given) &&
-        !(is_local(given) ? upload_local : check_remote)(uploads, given, error))
+        !(is_local_file(given) ? upload_local : check_remote)(uploads, given, error))
         return false;
     json_string_set(name, json_get_string(uploads->names, given));
     return true;
@@ -197,7 +231,8 @@ bool upload_files(Client *client, json_t *request, json_t **ret_hashes, Error *e
 {
     CLEANUP(json_decref) json_t *names = json_object();
     CLEANUP(json_decref) json_t *hashes = json_object();
-    Uploads uploads = {client, names, hashes};
+    CLEANUP(json_decref) json_t *files = json_object();
+    Uploads uploads = {client, names, files, hashes};
     if (!visit_files(request, upload_one, &uploads, error))
         return false;
     *ret_hashes = TAKE(hashes);
@@ -215,6 +250,13 @@ bool confirm_files(const json_t *job, json_t *hashes, Error *error)
                         "job %.0f ran another \"%.200s\", which someone uploaded just after ours; "
                         "run it again",
                         number_at(job, "id"), name);
+        for (const char *mark = name; !ours && (mark = strchr(mark, '+'));)
+            if (json_object_get(hashes, ++mark) &&
+                !json_equal(json_object_get(hashes, mark), pinned))
+                return fail(error, ERROR_DAEMON,
+                            "job %.0f read the upload \"%.200s\" in place of our \"%.200s\"; "
+                            "delete that, and run it again",
+                            number_at(job, "id"), name, mark);
     }
     return true;
 }

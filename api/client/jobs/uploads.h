@@ -1,5 +1,5 @@
 /* The files that a job or suite names. A name that is a local file is sent to the daemon, under its
- * base name. Any other must be there already. */
+ * base name and with the data files that it names. Any other must be there already. */
 #pragma once
 
 #include "api/client/connection/client.h"
@@ -12,6 +12,8 @@ bool is_built_in(const char *name);
 typedef bool FileVisitor(void *context, json_t *name, Error *error);
 bool visit_files(json_t *request, FileVisitor *visitor, void *context, Error *error);
 
+bool is_local_file(const char *path);
+
 /* Turns the names of files that lie in `folder` into paths. */
 void locate_files(json_t *request, const char *folder);
 
@@ -23,6 +25,10 @@ bool ask_for_file(Client *client, const char *name, const char *hash, long *ret_
                   Error *error);
 
 bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error);
+
+/* Sends a file of a file set, unless the daemon has its bytes under that name. */
+bool send_if_new(Client *client, const char *name, const json_t *file, bool *ret_sent,
+                 Error *error);
 
 /* Sends the files that the daemon lacks, and puts its names for them into the request. `ret_hashes`
  * is an object of each local file's SHA-256 by that name. */

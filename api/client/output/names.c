@@ -26,6 +26,19 @@ static void add_unless(Buffer *name, const char *prefix, const char *value, cons
         buffer_format(name, "%s%s", prefix, value);
 }
 
+/* A key-value cache is dozens of inputs of one shape. */
+static void add_input_shapes(Buffer *name, json_t *inputs, const char *separator)
+{
+    CLEANUP(json_decref) json_t *seen = json_object();
+    const char *input;
+    json_t *shape;
+    json_object_foreach (inputs, input, shape) {
+        if (!json_object_get(seen, short_shape(shape).text))
+            add_unless(name, separator, short_shape(shape).text, "");
+        json_object_set_new(seen, short_shape(shape).text, json_true());
+    }
+}
+
 static void add_subject(Buffer *name, const json_t *job, const char *separator,
                         const char *batch_prefix)
 {
@@ -36,6 +49,7 @@ static void add_subject(Buffer *name, const json_t *job, const char *separator,
         buffer_format(name, "%s%s", separator, short_shape(json_at(definition, "input")).text);
     else
         add_unless(name, batch_prefix, short_shape(json_at(definition, "batch")).text, "1");
+    add_input_shapes(name, json_at(definition, "inputs"), separator);
 }
 
 char *job_title(const json_t *job)

@@ -74,6 +74,7 @@ export const requestDetails = (request) => [
   request.dtype,
   request.layout === "nchw" && "nchw",
   request.input && shape(request.input),
+  ...new Set(Object.values(request.inputs ?? {}).map(shape)),
   ...setting("batch", request.batch),
   ...Object.entries(request.params ?? {}).flatMap(([name, value]) => setting(name, value)),
   ...setting("conv_method", request.conv_method),

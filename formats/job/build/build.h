@@ -1,6 +1,7 @@
 /* The steps from a checked job to its graph. */
 #pragma once
 
+#include "formats/job/mapped_file.h"
 #include "formats/job/request.h"
 #include "formats/job/tensors.h"
 
@@ -33,19 +34,6 @@ bool apply_tensors(const Build *build, Graph *graph, Error *error);
 bool apply_tensor_spec(const Build *build, Graph *graph, int index, const TensorSpec *spec,
                        Error *error);
 bool apply_quantization(Graph *graph, int index, const TensorSpec *spec, Error *error);
-
-/* An upload, mapped into memory. */
-typedef struct {
-    const void *bytes;
-    size_t size;
-} MappedFile;
-
-bool mapped_file_open(const json_t *files, const char *name, MappedFile *ret, Error *error);
-void mapped_file_done(MappedFile *upload);
-#define CLEANUP_MAPPED __attribute__((cleanup(mapped_file_done)))
-
-/* Puts the file's name before a reader's error, and points at the field that names it. */
-bool fail_in_file(const char *name, const char *pointer, Error *error);
 
 /* So that it can be filled again. */
 void tensor_drop_data(Tensor *tensor);

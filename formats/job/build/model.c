@@ -1,8 +1,14 @@
 /* A model job: a built-in network or an uploaded file. */
 #include <string.h>
 
+#include "base/buffer.h"
+#include "formats/codecs/onnx_outline.h"
 #include "formats/job/build/build.h"
+#include "formats/job/data_files.h"
+#include "formats/job/input_shapes.h"
 #include "ops/import/import.h"
+
+#define MAX_OPEN_INPUTS_TEXT 1500
 
 bool build_network(const Build *build, Graph **ret, Error *error)
 {
@@ -119,30 +125,90 @@ static bool settle_dtype(Build *build, const Graph *graph, Error *error)
     return true;
 }
 
-bool build_upload(Build *build, Graph **ret, Error *error)
+json_t *job_open_inputs(const Job *job, const json_t *files)
 {
-    Job *job = build->job;
     CLEANUP_MAPPED MappedFile file = {0};
-    if (!mapped_file_open(build->files, job->model, &file, error))
-        return fail_in_file(job->model, "/model", error);
+    Error ignored;
+    return job_is_upload(job) && mapped_file_open(files, job->model, &file, &ignored)
+               ? onnx_open_inputs(file.bytes, file.size)
+               : json_object();
+}
 
-    bool channels_first = !is_tflite(&file);
-    job->keeps_own_axes = channels_first && !member_given(job->body, "layout");
+/* Whoever got a shape wrong needs to know what the model leaves open. */
+static bool fail_in_shapes(const Build *build, Error *error)
+{
+    const Job *job = build->job;
+    CLEANUP(json_decref) json_t *open = job_open_inputs(job, build->files);
+    CLEANUP(buffer_done) Buffer list = {0};
+    size_t unlisted = json_object_size(open);
+    const char *name;
+    json_t *shape;
+    json_object_foreach (open, name, shape) {
+        if (list.size > MAX_OPEN_INPUTS_TEXT)
+            break;
+        CLEANUP(free) char *text = json_dumps(shape, JSON_COMPACT);
+        buffer_format(&list, "%s\"%.200s\" %.300s", list.size ? ", " : ". Its open inputs are ",
+                      name, text ?: "of any shape");
+        unlisted--;
+    }
+    if (unlisted)
+        buffer_format(&list, " and %zu more", unlisted);
+    bool blames_input = strcmp(error->pointer, "/input") == 0 && job->input.rank;
+    return fail_at(error, error->kind, blames_input ? "/input" : "/inputs", "\"%.200s\": %.1500s%s",
+                   job->model, error->detail, list.bytes ?: "");
+}
+
+static bool import_upload(const Build *build, const MappedFile *file, Layout own_order, Graph **ret,
+                          Error *error)
+{
+    const Job *job = build->job;
+    Layout written_order = job->keeps_own_axes ? own_order : job->layout;
+    Shape logical = shape_from_layout(&job->input, written_order);
+    CLEANUP(json_decref)
+    json_t *inputs = input_shapes_reordered(job->inputs, written_order, own_order);
+    CLEANUP(open_data_files_done) OpenDataFiles data = {build->files, job->data_files};
     ImportOptions options = {.batch = job->batch,
-                             .input = job->input,
+                             .input = shape_in_layout(&logical, own_order),
+                             .inputs = inputs,
+                             .open_data_file = data_file_open,
+                             .context = &data,
                              .warnings = build->warnings,
                              .for_8_bits =
                                  member_given(job->body, "dtype") && dtype_is_quantized(job->dtype),
                              .shapes_only = build->depth == BUILD_SHAPES};
-    if (!job->keeps_own_axes) {
-        Shape logical = shape_from_layout(&job->input, job->layout);
-        options.input = shape_in_layout(&logical, channels_first ? LAYOUT_NCHW : LAYOUT_NHWC);
+    if (import_model(file->bytes, file->size, &options, ret, error))
+        return true;
+    if (strcmp(error->pointer, "/input") == 0 || strcmp(error->pointer, "/inputs") == 0)
+        return fail_in_shapes(build, error);
+    return fail_in_file(job->model, strcmp(error->pointer, "/batch") ? "/model" : "/batch", error);
+}
+
+static bool settle_data_files(const Build *build, Error *error)
+{
+    Job *job = build->job;
+    json_t *found;
+    if (!job->data_files) {
+        if (!data_files_find(build->files, job->model, &found, error))
+            return false;
+        job->data_files = job_keep(job, found);
     }
+    return data_files_check(build->files, job->model, job->data_files, build->depth == BUILD_DATA,
+                            build->warnings, error);
+}
+
+bool build_upload(Build *build, Graph **ret, Error *error)
+{
+    Job *job = build->job;
+    CLEANUP_MAPPED MappedFile file = {0};
+    if (!mapped_file_open(build->files, job->model, &file, error) ||
+        !settle_data_files(build, error))
+        return fail_in_file(job->model, "/model", error);
+
+    bool channels_first = !is_tflite(&file);
+    job->keeps_own_axes = channels_first && !member_given(job->body, "layout");
     CLEANUP(graph_free) Graph *graph = NULL;
-    if (!import_model(file.bytes, file.size, &options, &graph, error)) {
-        bool about_options = !strcmp(error->pointer, "/input") || !strcmp(error->pointer, "/batch");
-        return fail_in_file(job->model, about_options ? error->pointer : "/model", error);
-    }
+    if (!import_upload(build, &file, channels_first ? LAYOUT_NCHW : LAYOUT_NHWC, &graph, error))
+        return false;
     if (channels_first && !job->keeps_own_axes && !make_boundaries_logical(graph, error))
         return fail_in_file(job->model, "/layout", error);
     graph->layout = job->layout;

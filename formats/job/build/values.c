@@ -179,12 +179,25 @@ static bool check_shape(const Build *build, const Graph *graph, const Tensor *te
                    tensor->name, shape_text(&actual).text, shape_text(&given).text);
 }
 
+/* A model's empty input is no tensor of its graph, but a job may give it its data all the same. */
+static bool gives_no_elements(const Build *build, const json_t *object)
+{
+    TensorSpec spec = tensor_spec_of(object);
+    CLEANUP_MAPPED MappedFile file = {0};
+    Error error;
+    if (!job_is_upload(build->job) || !spec.file)
+        return job_is_upload(build->job) && spec.values && !json_array_size(spec.values);
+    if (!mapped_file_open(build->files, spec.file, &file, &error))
+        return error.kind == ERROR_INVALID; /* an empty file */
+    return npy_is_empty(file.bytes, file.size);
+}
+
 static bool apply_named(const Build *build, Graph *graph, const char *name, const json_t *object,
                         bool computed, Error *error)
 {
     int index = job_find_tensor(graph, name);
     if (index == NO_TENSOR)
-        return fail_unknown_tensor(graph, name, error);
+        return gives_no_elements(build, object) || fail_unknown_tensor(graph, name, error);
     const Tensor *tensor = &graph->tensors[index];
     if ((tensor->kind == TENSOR_COMPUTED) != computed)
         return true;

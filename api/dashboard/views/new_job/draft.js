@@ -36,17 +36,22 @@ function jsonOrText(text) {
 const commaList = (text) => text.split(",").map((item) => item.trim()).filter(Boolean);
 
 /**
- * Takes "3", "3, 3", "1x56x56x32" and any JSON. What it cannot read stays text, and the daemon
- * then says what it expected.
+ * Takes "3", "3, 3", "1x56x56x32", "ids=1x32 mask=1x32" and any JSON. What it cannot read stays
+ * text, and the daemon then says what it expected.
  * @type {(text: string, schema: Schema) => Json}
  */
-export function parseValue(text, { type, items }) {
+export function parseValue(text, { type, items, additionalProperties }) {
   const trimmed = text.trim();
   if (trimmed === "") return undefined;
   if (type === "string") return trimmed;
   if (items?.type === "string") return commaList(trimmed);
   const value = jsonOrText(trimmed);
   if (typeof value !== "string") return type === "array" && !Array.isArray(value) ? [value] : value;
+  const named = trimmed.split(/[\s,;]*([^\s,;=]+)\s*=/);
+  if (additionalProperties?.type === "array" && named.length > 1 && !named[0]) {
+    return Object.fromEntries(named.flatMap((name, index) =>
+      (index % 2 ? [[name, parseValue(named[index + 1], additionalProperties) ?? []]] : [])));
+  }
   const numbers = trimmed.split(/[\s,x×]+/).filter(Boolean).map(jsonOrText);
   if (numbers.length && numbers.every((item) => typeof item === "number")) return numbers;
   return type === "array" ? commaList(trimmed).map(jsonOrText) : value;

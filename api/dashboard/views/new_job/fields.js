@@ -8,6 +8,7 @@ import { parseValue, setValue, valueAt, valueText } from "./draft.js";
 const LABELS = {
   "/op": "Operator",
   "/input": "Input shape",
+  "/inputs": "Shapes by name",
   "/dtype": "Type",
   "/tune": "Tuning",
   "/conv_method": "Convolution method",
@@ -20,6 +21,9 @@ const LABELS = {
   "/tensors": "Tensors (JSON)",
   "/preprocess": "Preprocess (JSON)",
 };
+
+/** @type {Record<string, string>} */
+const EXAMPLES = { "/inputs": "ids=1x32 mask=1x32" };
 
 /** @type {(pointer: string) => string} */
 const labelOf = (pointer) =>
@@ -105,7 +109,7 @@ function controlFor(request, pointer, schema) {
   }
   const input = element("input", {
     value: valueText(value),
-    placeholder: usual,
+    placeholder: usual || EXAMPLES[pointer],
     autocomplete: "off",
     autocapitalize: "off",
     spellcheck: "false",
@@ -118,21 +122,31 @@ function controlFor(request, pointer, schema) {
 export const schemaField = (request, pointer, schema) =>
   field(pointer, controlFor(request, pointer, schema), { help: schema.description });
 
+/** @type {(file: File) => boolean} */
+const isModel = ({ name }) => /\.(onnx|tflite)$/i.test(name);
+
 /**
+ * With `multiple`, a model goes after its data, since the daemon doubts data that came later.
  * @param {string} what
- * @param {(name: string) => void} onUploaded
+ * @param {(name: string) => void} onUploaded gets the last one's name
  */
-export function uploadButton(what, onUploaded) {
+export function uploadButton(what, onUploaded, multiple = false) {
   const onclick = () => picker.click();
   const button = element("button",
     { type: "button", class: "button", "aria-label": `Upload ${what}`, onclick }, "Upload…");
   const onchange = async () => {
-    const [file] = picker.files ?? [];
+    const files = [...picker.files ?? []].sort((a, b) => Number(isModel(a)) - Number(isModel(b)));
     const holder = button.closest("[data-pointer]");
-    if (!file || !holder) return;
+    if (!files.length || !holder) return;
     button.disabled = true;
     try {
-      const { name } = await upload(file, (fraction) => button.replaceChildren(percent(fraction)));
+      const total = files.reduce((sum, file) => sum + file.size, 0) || 1;
+      let name = "";
+      for (const [index, file] of files.entries()) {
+        const sent = files.slice(0, index).reduce((sum, earlier) => sum + earlier.size, 0);
+        ({ name } = await upload(file, (fraction) =>
+          button.replaceChildren(percent((sent + fraction * file.size) / total))));
+      }
       onUploaded(name);
     } catch (error) {
       setError(holder, sentence(/** @type {Error} */ (error).message));
@@ -141,6 +155,6 @@ export function uploadButton(what, onUploaded) {
     button.replaceChildren("Upload…");
     picker.value = "";
   };
-  const picker = element("input", { type: "file", hidden: true, onchange });
+  const picker = element("input", { type: "file", hidden: true, multiple, onchange });
   return [button, picker];
 }

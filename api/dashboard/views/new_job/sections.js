@@ -25,7 +25,7 @@ import { field, schemaField, select, uploadButton } from "./fields.js";
 const FILE_FIELDS = ["image", "labels", "weights"];
 const MAIN_FIELDS = ["dtype", "layout", "tune", "tags", "profile", "verify"];
 /** What belongs to one model or operator, and goes when another is chosen. */
-const WORKLOAD_FIELDS = ["op", "model", "graph", "ck", "input", "params", "tensors"];
+const WORKLOAD_FIELDS = ["op", "model", "graph", "ck", "input", "inputs", "params", "tensors"];
 const MODEL_FIELDS = ["batch", "preprocess", ...FILE_FIELDS];
 
 /**
@@ -52,6 +52,16 @@ const memberFields = ({ draft }, parent, schema) => Object.entries(schema?.prope
 const foldedCard = (title, open, ...fields) =>
   element("details", { class: "card", open }, element("summary", {}, title), div("fields", fields));
 
+/** @type {(form: Form) => boolean} */
+const runsUpload = ({ catalog, draft }) => draft.kind === "model" &&
+  !catalog.models.find(({ name }) => name === draft.request.model)?.builtin;
+
+/** @type {(form: Form) => string[]} */
+function shapeFields(form) {
+  if (form.draft.kind !== "model") return ["input"];
+  return runsUpload(form) ? ["batch", "input", "inputs"] : ["batch"];
+}
+
 /** @param {Form} form */
 function workloadCard(form) {
   const { catalog, draft, rebuild } = form;
@@ -66,13 +76,15 @@ function workloadCard(form) {
     startFrom(draft, entries.find((one) => one.name === name)?.example ?? {});
     rebuild();
   };
+  /** @param {string} name may be only the data that the chosen model lacked */
+  const chooseUpload = (name) => (/[._]data$/.test(name) ? rebuild() : choose(name));
   return card("What to run", null, div("fields",
     field(`/${draft.kind}`, select(entries.map(({ name }) => [name, name]), current, choose), {
-      help: entry?.summary ?? "An uploaded file.",
-      beside: isModel && uploadButton("a .tflite or .onnx model", choose),
+      help: entry?.summary ?? "An uploaded file. Upload an ONNX model and its data together.",
+      beside: isModel && uploadButton("a .tflite or .onnx model", chooseUpload, true),
       classes: "full",
     }),
-    jobFields(form, isModel ? ["batch"] : ["input"]),
+    jobFields(form, shapeFields(form)),
     memberFields(form, "params", entry?.params)));
 }
 
@@ -85,8 +97,7 @@ function runCard(form) {
   const control = select([["", `Default (${usual?.id})`], ...choices], draft.request.device ?? "",
     (id) => setValue(draft.request, "/device", id || undefined));
   // An uploaded model has a type and a layout of its own.
-  const uploaded = draft.kind === "model" &&
-    !form.catalog.models.find(({ name }) => name === draft.request.model)?.builtin;
+  const uploaded = runsUpload(form);
   return card("How to run it", null, div("fields",
     field("/device", control, { classes: "full" }),
     MAIN_FIELDS.map((name) => {
@@ -157,7 +168,7 @@ export function formSections(form) {
   const { catalog, draft } = form;
   const isModel = draft.kind === "model";
   const placed = ["op", "model", "graph", "ck", "params", "device", "measure", ...MAIN_FIELDS,
-    ...MODEL_FIELDS, ...isModel ? [] : ["input"]];
+    ...MODEL_FIELDS, "inputs", ...shapeFields(form)];
   const rest = Object.keys(catalog.fields).filter((name) => !placed.includes(name));
   /** @type {(names: string[]) => boolean} */
   const anySet = (names) => names.some((name) => name in draft.request);
