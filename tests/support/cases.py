@@ -8,9 +8,13 @@ import numpy as np
 from .client import Client, Json
 
 
+def read_case(folder: Path) -> Json:
+    return json.loads((folder / "case.json").read_text())
+
+
 def case_request(client: Client, folder: Path) -> Json:
     """Uploads the case's files, and gives its job. A large model lies beside the folder."""
-    case = json.loads((folder / "case.json").read_text())
+    case = read_case(folder)
     model = folder / case["model"]
     model = model if model.exists() else folder.parent / case["model"]
     for path in model.parent.glob(f"{model.name}.data"):
@@ -24,16 +28,20 @@ def case_request(client: Client, folder: Path) -> Json:
 
 def case_error(client: Client, folder: Path, job: Json) -> float:
     """The largest error of the job's outputs, as a share of what the case allows."""
-    case = json.loads((folder / "case.json").read_text())
+    case = read_case(folder)
+    outputs = {output["name"]: output for output in job["result"]["outputs"]}
     worst = 0.0
     for name, file in case["outputs"].items():
         expected = np.load(folder / file)
         actual = client.tensor(job, name).reshape(expected.shape).astype(np.float64)
         finite = np.isfinite(expected)
         floats = np.issubdtype(expected.dtype, np.floating)
+        if floats and outputs[name]["dtype"].startswith("qasymm8"):
+            actual = (actual - outputs[name]["zero_point"]) * outputs[name]["scale"]
         allowed = case["tolerance"] * np.abs(expected[finite]).max(initial=0) if floats else 0
         error = np.abs(actual[finite] - expected[finite]).max(initial=0)
-        if not np.array_equal(actual[~finite], expected[~finite]) or not error <= 1e300:
+        same_rest = np.array_equal(actual[~finite], expected[~finite], equal_nan=True)
+        if not same_rest or not np.isfinite(error):
             return float("inf")
         worst = max(worst, error / allowed if allowed else float("inf") if error else 0.0)
     return worst
