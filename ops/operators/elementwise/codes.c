@@ -120,7 +120,8 @@ int32_t clamp_codes(const Node *node, int32_t x, float input_scale, const Tensor
 static int32_t nearest_code(const Node *node, int32_t x, float input_scale, const Tensor *output)
 {
     const MapParams *map = &node->params.map;
-    float real = (float)node->op->row.real((Reals){input_scale * (float)x, 0, map->a, map->b});
+    float real =
+        (float)node->op->row.real((Reals){.x = input_scale * (float)x, .a = map->a, .b = map->b});
     return quantize_real(real * (1 / output->quant.scale), output->dtype,
                          (Quant){1, output->quant.zero_point});
 }
