@@ -122,6 +122,12 @@ static inline double value_at(DType dtype, const void *data, int64_t index)
     return dtype == DTYPE_F32 ? ((const float *)data)[index] : element_get(dtype, data, index);
 }
 
+/* A double does not tell all 64-bit integers apart. */
+static double distance_of_i64(const int64_t *a, const int64_t *b, int64_t index)
+{
+    return (double)((uint64_t)MAX(a[index], b[index]) - (uint64_t)MIN(a[index], b[index]));
+}
+
 Comparison compare_tensors(const Tensor *tensor, const Expected *expected, double tolerance,
                            const void *actual)
 {
@@ -134,6 +140,8 @@ Comparison compare_tensors(const Tensor *tensor, const Expected *expected, doubl
         double wanted = value_at(tensor->dtype, expected->values, i);
         double found = value_at(tensor->dtype, actual, i);
         double error = found == wanted ? 0 : fabs(found - wanted);
+        if (tensor->dtype == DTYPE_I64)
+            error = distance_of_i64(expected->values, actual, i);
         double bound = expected->bounds ? expected->bounds[i] : tolerance;
         if (bound == ANY_VALUE || (isinf(bound) && !isnan(error)))
             continue;
