@@ -19,6 +19,9 @@ bool build_network(const Build *build, Graph **ret, Error *error);
 bool build_upload(Build *build, Graph **ret, Error *error);
 bool build_json_graph(const Build *build, Graph **ret, Error *error);
 
+/* Gives the job the model's own type, or checks that the model can take the job's. */
+bool settle_model_dtype(Build *build, const Graph *graph, Error *error);
+
 /* Gives a shape the job's batch size, if it has one. */
 bool apply_batch(const Job *job, const Operator *reader, Shape *shape, Error *error);
 

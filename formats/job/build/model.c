@@ -89,42 +89,6 @@ static bool make_boundaries_logical(Graph *graph, Error *error)
     return true;
 }
 
-/* The type that a model computes in, whatever wraps its inputs and outputs. */
-static DType own_dtype(const Graph *graph)
-{
-    for (int i = 0; i < graph->node_count; i++) {
-        const Tensor *weights = node_input(graph, &graph->nodes[i], INPUT_WEIGHTS);
-        if (weights && weights->role == ROLE_WEIGHTS)
-            return node_output(graph, &graph->nodes[i])->dtype;
-    }
-    for (int i = 0; i < graph->input_count; i++)
-        if (choice_name(DTYPE_CHOICES, (int)graph->tensors[graph->inputs[i]].dtype))
-            return graph->tensors[graph->inputs[i]].dtype;
-    return DTYPE_F32;
-}
-
-static bool settle_dtype(Build *build, const Graph *graph, Error *error)
-{
-    Job *job = build->job;
-    DType own = own_dtype(graph);
-    bool names_its_wrapper = dtype_is_quantized(own) && dtype_is_quantized(job->dtype) &&
-                             graph->input_count &&
-                             graph->tensors[graph->inputs[0]].dtype == job->dtype;
-    if (!member_given(job->body, "dtype"))
-        job->dtype = own;
-    job->converted = job->dtype != own && !names_its_wrapper;
-    build->dtype = own;
-    if (job->converted && own != DTYPE_F32)
-        return fail_at(error, ERROR_INVALID, "/dtype",
-                       "\"%s\" is a %s model, and only an f32 model can be converted to %s",
-                       job->model, dtype_name(own), dtype_name(job->dtype));
-    if (job->weights && !dtype_is_float(own))
-        return fail_at(error, ERROR_INVALID, "/weights",
-                       "\"%s\" is a %s model, whose scales belong to its own weights", job->model,
-                       dtype_name(own));
-    return true;
-}
-
 json_t *job_open_inputs(const Job *job, const json_t *files)
 {
     CLEANUP_MAPPED MappedFile file = {0};
@@ -212,7 +176,7 @@ bool build_upload(Build *build, Graph **ret, Error *error)
     if (channels_first && !job->keeps_own_axes && !make_boundaries_logical(graph, error))
         return fail_in_file(job->model, "/layout", error);
     graph->layout = job->layout;
-    if (!settle_dtype(build, graph, error))
+    if (!settle_model_dtype(build, graph, error))
         return false;
     *ret = TAKE(graph);
     return true;
