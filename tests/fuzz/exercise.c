@@ -1,4 +1,7 @@
+#include <string.h>
+
 #include "formats/job/job.h"
+#include "formats/job/mapped_file.h"
 #include "ops/import/import.h"
 #include "ops/passes/passes.h"
 #include "tests/fuzz/fuzz.h"
@@ -43,10 +46,24 @@ void run_graph(Graph *graph)
         free(outputs[i]);
 }
 
+/* The model stands in for its own data files. */
+static bool open_itself(void *context, const char *name, const void **ret_bytes, size_t *ret_size,
+                        Error *error)
+{
+    (void)error;
+    if (strchr(name, '/'))
+        abort();
+    *ret_bytes = ((const MappedFile *)context)->bytes;
+    *ret_size = ((const MappedFile *)context)->size;
+    return true;
+}
+
 void exercise_model(const uint8_t *data, size_t size)
 {
     /* The length picks the batch, so that no byte of the file is taken from the model. */
     ImportOptions options = {.batch = size % 8 == 0 ? 2 : 0,
+                             .open_data_file = open_itself,
+                             .context = &(MappedFile){data, size},
                              .max_constant_bytes = MAX_CONSTANT_BYTES};
     Error error = {0};
     CLEANUP(graph_free) Graph *graph = NULL;

@@ -11,6 +11,7 @@ import numpy as np
 from models import onnx_cases, tflite_cases
 from PIL import ExifTags, Image
 from support import Daemon, Json
+from support.external_data import external_model
 
 LAYERS = [
     {"name": "dw", "op": "depthwise_conv2d", "inputs": ["x", "w"], "params": {"kernel": 3}},
@@ -36,6 +37,9 @@ REQUESTS = [
     {"graph": GRAPH, "dtype": "f16", "batch": 2},
     {"model": "mobilenet", "params": {"multiplier": 0.25, "resolution": 128}},
     {"model": "net.tflite", "image": "cat.jpg", "preprocess": {"mean": [1, 2, 3], "bgr": True}},
+    {"model": "net.onnx", "inputs": {"ids": [1, "8"], "past.0": [1, 2, 0, 4]}, "layout": "nhwc"},
+    {"op": "and", "dtype": "bool", "input": [2], "tensors": {"input": {"values": [True, False]}}},
+    {"op": "gather", "dtype": "i64", "input": [3], "tensors": {"indices": {"values": [-9, 1, 7]}}},
     {"ck": {"program": "softmax-armcl-opencl-uint8", "env": {"CK_IN_SHAPE_C": 9, "CK_BETA": "1"}}},
     {"ck": {"program": "conv-armcl-opencl", "env": {"CK_SEED": 3, "CK_CONV_KERNEL": 1}}},
     {"job": CONV, "sweep": {"batch": [1, 2], "params.stride": [1, 2]}, "repeat": 2},
@@ -107,7 +111,8 @@ def write(folder: Path, seeds: Iterable[bytes], more_words: bytes = b"") -> None
 
 def main(corpus: Path) -> None:
     write(corpus / "tflite", (make().model for make in tflite_cases.CASES.values()))
-    write(corpus / "onnx", (make().model for make in onnx_cases.CASES.values()))
+    external = [external_model("./a/w.bin", offset=offset, checksum="0") for offset in (0, 3)]
+    write(corpus / "onnx", [*(make().model for make in onnx_cases.CASES.values()), *external])
     write(corpus / "npy", arrays())
     write(corpus / "image", images())
     write(corpus / "text", texts())
