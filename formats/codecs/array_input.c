@@ -55,6 +55,9 @@ static bool refuse_value(DType dtype, int64_t index, double value, Error *error)
                     "element %" PRId64 " is %g, but %s takes stored codes: whole numbers from %d "
                     "to %d",
                     index, value, dtype_name(dtype), dtype_min_code(dtype), dtype_max_code(dtype));
+    if (dtype == DTYPE_BOOL)
+        return fail(error, ERROR_INVALID, "element %" PRId64 " is %g, but a bool is 0 or 1", index,
+                    value);
     return fail(error, ERROR_INVALID, "element %" PRId64 " is %g, which is not a %s %s value",
                 index, value, dtype_is_float(dtype) ? "finite" : "whole", dtype_name(dtype));
 }
@@ -67,7 +70,7 @@ static bool copy_elements(const NpyArray *array, DType dtype, void *data, Error 
                       !array->fortran_order;
     if (same_bytes)
         memcpy(data, array->data, (size_t)count * array->item_size);
-    if (same_bytes && !dtype_is_float(dtype))
+    if (same_bytes && !dtype_is_float(dtype) && dtype != DTYPE_BOOL)
         return true;
 
     for (int64_t i = 0; i < count; i++) {

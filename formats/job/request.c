@@ -103,6 +103,12 @@ static bool check_options(Job *job, Error *error)
         return fail_at(error, ERROR_INVALID, "/measure/duration_s",
                        "a duration of %g s does not fit in the timeout_s of %g",
                        job->measure.duration_s, job->timeout_s);
+    bool is_network = job->kind == JOB_MODEL || job->kind == JOB_CK || job->weights;
+    if (is_network && !choice_name(DTYPE_CHOICES, (int)job->dtype))
+        return fail_at(error, ERROR_INVALID, "/dtype",
+                       "a network runs in f32, f16, qasymm8 or qasymm8_signed; %s is for operators "
+                       "and graphs that have no weights",
+                       dtype_name(job->dtype));
     if (job->preprocess && !job->image)
         return fail_at(error, ERROR_INVALID, "/preprocess",
                        "preprocess applies to an image, and the job has none");
@@ -116,6 +122,9 @@ static bool read_operator(Job *job, Error *error)
     if (!operator_find(job->op, &op, error))
         return fail_instead_at(error, "/op");
     job->op = op->name;
+    /* Logic has no float or 8-bit form, so a sweep over those types runs it on bools. */
+    if (operator_use(op, 0) == USE_CONDITION && !dtype_is_integer(job->dtype))
+        job->dtype = DTYPE_BOOL;
     if (!job->input.rank)
         return fail_at(error, ERROR_INVALID, "/input",
                        "an operator job needs \"input\", a shape such as [1,56,56,32]");

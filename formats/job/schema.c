@@ -36,8 +36,10 @@ const Field JOB_FIELDS[] = {
      "A built-in network, or an uploaded .tflite or .onnx file."},
     {"graph", JSON_WITH_SCHEMA(json_graph_schema), AT(graph), "A network written as JSON."},
     {"ck", JSON_WITH_SCHEMA(ck_schema), AT(ck), "A ck-nntest program and its variables."},
-    {"dtype", &field_choice, AT(dtype), "The element type. An uploaded model defaults to its own.",
-     "\"f32\"", .choices = DTYPE_CHOICES},
+    {"dtype", &field_choice, AT(dtype),
+     "The element type. An uploaded model defaults to its own. i32, i64 and bool are for operators "
+     "and graphs.",
+     "\"f32\"", .choices = ANY_DTYPE_CHOICES},
     {"layout", &field_choice, AT(layout),
      "The order of the activations' axes. An uploaded model defaults to its own.", "\"nhwc\"",
      .choices = LAYOUT_CHOICES},

@@ -22,7 +22,18 @@ static bool plain_number(json_t *value, json_t **ret, Error *error)
     return true;
 }
 
-static bool plain_numbers(json_t *list, json_t **ret, Error *error)
+/* A tensor's element may be a bool too. */
+static bool plain_element(json_t *value, json_t **ret, Error *error)
+{
+    if (!json_is_boolean(value))
+        return plain_number(value, ret, error);
+    *ret = json_integer(json_is_true(value));
+    return true;
+}
+
+typedef bool Completer(json_t *value, json_t **ret, Error *error);
+
+static bool plain_list(json_t *list, Completer *complete, json_t **ret, Error *error)
 {
     if (!json_is_array(list))
         return fail(error, ERROR_INVALID, "expected a list of numbers, got %s",
@@ -31,7 +42,7 @@ static bool plain_numbers(json_t *list, json_t **ret, Error *error)
     size_t index;
     json_t *value, *number;
     json_array_foreach (list, index, value) {
-        if (!plain_number(value, &number, error))
+        if (!complete(value, &number, error))
             return fail_under(error, "/%zu", index);
         json_array_append_new(numbers, number);
     }
@@ -39,12 +50,17 @@ static bool plain_numbers(json_t *list, json_t **ret, Error *error)
     return true;
 }
 
+static bool plain_elements(json_t *list, json_t **ret, Error *error)
+{
+    return plain_list(list, plain_element, ret, error);
+}
+
 static bool plain_range(json_t *value, json_t **ret, Error *error)
 {
     if (json_array_size(value) != 2)
         return fail(error, ERROR_INVALID, "expected [low,high], got %s", value_text(value).text);
     CLEANUP(json_decref) json_t *range = NULL;
-    if (!plain_numbers(value, &range, error))
+    if (!plain_list(value, plain_number, &range, error))
         return false;
     double low = json_number_value(json_array_get(range, 0));
     double high = json_number_value(json_array_get(range, 1));
@@ -66,7 +82,7 @@ static bool plain_scale(json_t *value, json_t **ret, Error *error)
     CLEANUP(json_decref) json_t *scale = NULL;
     if (json_is_array(value) && !json_array_size(value))
         return fail(error, ERROR_INVALID, "the list is empty");
-    if (json_is_array(value) ? !plain_numbers(value, &scale, error)
+    if (json_is_array(value) ? !plain_list(value, plain_number, &scale, error)
                              : !plain_number(value, &scale, error) || !check_scale(scale, error))
         return false;
     for (size_t i = 0; i < json_array_size(scale); i++)
@@ -76,23 +92,22 @@ static bool plain_scale(json_t *value, json_t **ret, Error *error)
     return true;
 }
 
-static json_t *numbers_schema(const Field *field)
+static json_t *fill_schema(const Field *field)
 {
     (void)field;
-    return json_pack("{s:s,s:{s:s}}", "type", "array", "items", "type", "number");
+    return json_pack("{s:[s,s]}", "type", "number", "boolean");
+}
+
+static json_t *values_schema(const Field *field)
+{
+    return json_pack("{s:s,s:o}", "type", "array", "items", fill_schema(field));
 }
 
 static json_t *range_schema(const Field *field)
 {
-    json_t *schema = numbers_schema(field);
-    json_object_set_new(schema, "minItems", json_integer(2));
-    json_object_set_new(schema, "maxItems", json_integer(2));
-    return schema;
-}
-
-static json_t *fill_schema(const Field *field)
-{
-    return field_double.schema(field);
+    (void)field;
+    return json_pack("{s:s,s:{s:s},s:i,s:i}", "type", "array", "items", "type", "number",
+                     "minItems", 2, "maxItems", 2);
 }
 
 static json_t *scale_schema(const Field *field)
@@ -105,7 +120,7 @@ static json_t *scale_schema(const Field *field)
 #define AT(member) offsetof(TensorSpec, member)
 
 const Field TENSOR_FIELDS[] = {
-    {"values", JSON_WITH_SCHEMA(numbers_schema), AT(values),
+    {"values", JSON_WITH_SCHEMA(values_schema), AT(values),
      "Every element, flat and as stored. For output, what it must be."},
     {"fill", JSON_WITH_SCHEMA(fill_schema), AT(fill), "One stored value for every element."},
     {"range", JSON_WITH_SCHEMA(range_schema), AT(range), "Generate stored values from [low,high]."},
@@ -135,9 +150,9 @@ bool tensor_spec_complete(const json_t *object, json_t **ret, Error *error)
 {
     static const struct {
         const char *key;
-        bool (*complete)(json_t *value, json_t **ret, Error *error);
-    } NUMERIC[] = {{"values", plain_numbers},
-                   {"fill", plain_number},
+        Completer *complete;
+    } NUMERIC[] = {{"values", plain_elements},
+                   {"fill", plain_element},
                    {"range", plain_range},
                    {"scale", plain_scale}};
 

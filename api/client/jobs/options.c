@@ -5,7 +5,8 @@
 const OptionGroup WORKLOAD_OPTIONS = {
     "What to run",
     (const Option[]){
-        {"dtype", "f32|f16|qasymm8|qasymm8_signed", "The data type", "dtype"},
+        {"dtype", "f32|f16|qasymm8|qasymm8_signed",
+         "The data type; for an operator also i32, i64 or bool", "dtype"},
         {"layout", "nhwc|nchw", "The order of axes", "layout"},
         {"input", "SHAPE", "The input's shape, such as 1,56,56,64 or 1x56x56x64", "input",
          SETS_VALUE},

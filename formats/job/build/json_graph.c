@@ -19,8 +19,7 @@ static bool declared_dtype(const json_t *declaration, DType *ret)
     const json_t *name = json_object_get(declaration, "dtype");
     int dtype;
     Error ignored;
-    if (!name || (!read_choice(name, DTYPE_CHOICES, &dtype, &ignored) &&
-                  !read_choice(name, TENSOR_DTYPE_CHOICES, &dtype, &ignored)))
+    if (!name || !read_choice(name, ANY_DTYPE_CHOICES, &dtype, &ignored))
         return false;
     *ret = (DType)dtype;
     return true;
@@ -58,6 +57,22 @@ static TensorRole role_in_slot(const Operator *op, int slot)
     return use == USE_WEIGHTS ? ROLE_WEIGHTS : use == USE_BIAS ? ROLE_BIAS : ROLE_ACTIVATION;
 }
 
+/* What the layer needs there, for a tensor that declares no type. */
+static DType usual_dtype(const Graph *graph, const Node *node, int slot)
+{
+    DType own = node_input(graph, node, slot)->dtype, first = node_input(graph, node, 0)->dtype;
+    InputUse use = operator_use(node->op, slot);
+    if (slot == 0)
+        return use == USE_CONDITION && !dtype_is_integer(own) ? DTYPE_BOOL : own;
+    if (use == USE_BIAS && dtype_is_quantized(first))
+        return DTYPE_I32;
+    Operand operand;
+    Error ignored; /* it may need parameters that the weights will supply */
+    return node_describe_operand(graph, node, slot, &operand, &ignored) && operand.name
+               ? operand.dtype
+               : own;
+}
+
 static bool settle(GraphReader *reader, const Node *node, int slot, Error *error)
 {
     int index = node->inputs[slot];
@@ -74,9 +89,8 @@ static bool settle(GraphReader *reader, const Node *node, int slot, Error *error
     }
     reader->settled[index] = true;
     tensor->role = role;
-    if (role == ROLE_BIAS && dtype_is_quantized(node_input(reader->graph, node, 0)->dtype) &&
-        !member_given(json_array_get(reader->declarations, (size_t)index), "dtype"))
-        tensor->dtype = DTYPE_I32;
+    if (!member_given(json_array_get(reader->declarations, (size_t)index), "dtype"))
+        tensor->dtype = usual_dtype(reader->graph, node, slot);
     if (role != ROLE_ACTIVATION)
         return true;
     tensor->shape = shape_from_layout(&tensor->shape, reader->graph->layout);

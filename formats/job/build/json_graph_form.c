@@ -23,8 +23,8 @@ static json_t *declarations_schema(const Field *field)
     json_object_set_new(
         properties, "dtype",
         json_pack("{s:s,s:s}", "type", "string", "description",
-                  "One of the job's types, int32, int64 or bool. The default is the "
-                  "job's, or int32 for an 8-bit bias."));
+                  "One of the job's types, int32, int64 or bool. The default is what its first "
+                  "reader needs, else the job's."));
     json_object_set_new(schema, "required", json_pack("[s,s]", "name", "shape"));
     return list_schema(schema, (int)field->max);
 }

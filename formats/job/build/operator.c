@@ -28,7 +28,10 @@ static bool check_conv_method(const Job *job, const Node *node, Error *error)
 /* A job may give an operand another shape than the usual one, to broadcast or to concatenate. */
 static bool reshape_operand(const Job *job, const Node *node, Operand *operand, Error *error)
 {
-    TensorSpec spec = tensor_spec_of(json_object_get(job->tensors, operand->name));
+    const json_t *given = json_object_get(job->tensors, operand->name);
+    if (!given && node->input_count == 1 && operand->kind == TENSOR_INPUT)
+        given = json_object_get(job->tensors, "input2");
+    TensorSpec spec = tensor_spec_of(given);
     if (!spec.shape.rank)
         return true;
     bool is_activation = operand->role == ROLE_ACTIVATION;
@@ -69,7 +72,7 @@ bool build_operator(const Build *build, Graph **ret, Error *error)
     CLEANUP(graph_free) Graph *graph = graph_new(job->layout);
     Tensor input = {.name = "input",
                     .kind = TENSOR_INPUT,
-                    .dtype = operator_use(node.op, 0) == USE_CONDITION ? DTYPE_BOOL : build->dtype,
+                    .dtype = build->dtype,
                     .shape = shape_from_layout(&job->input, job->layout)};
     if (!graph_add_tensor(graph, &input, &node.inputs[0], error))
         return fail_instead_at(error, "/input");

@@ -1,6 +1,7 @@
 """What each operator accepts, and what it says about the rest."""
 
 import pytest
+from support import REPOSITORY
 
 IMAGE = [1, 8, 8, 4]
 ONCE = {"device": "cpu", "measure": {"runs": 1, "warmup": 0}}
@@ -12,7 +13,15 @@ def test_every_example_runs_and_its_request_repeats_it(daemon):
         again = daemon.run(first["request"])
         assert again["request"] == first["request"]
         assert again["result"]["outputs"] == first["result"]["outputs"]
-        assert first["result"]["outputs"][0]["stats"]["max"] > 0, op["name"]
+        never_true = op["name"] in ("equal", "is_nan")  # of generated floats
+        assert never_true or first["result"]["outputs"][0]["stats"]["rms"] > 0, op["name"]
+
+
+def test_every_operator_is_in_the_manual(daemon):
+    manual = (REPOSITORY / "docs/operators.md").read_text()
+    assert [
+        op["name"] for op in daemon.get("/v1/ops")["ops"] if f"`{op['name']}`" not in manual
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -52,12 +61,56 @@ def test_every_example_runs_and_its_request_repeats_it(daemon):
         ("pad", IMAGE, {"before": [2**30] * 4, "after": [2**30] * 4}, None, "outside"),
         ("clip", IMAGE, {"low": 2, "high": 1}, "/params/low", "above high"),
         ("dequantize", IMAGE, {}, "/dtype", "qasymm8"),
+        ("block_matmul", IMAGE, {}, "/params/n", "required"),
+        ("block_matmul", IMAGE, {"n": 4, "bits": 5}, "/params/bits", "4 or 8"),
+        ("block_matmul", IMAGE, {"n": 4, "block": 12}, "/params/block", "multiple of 8"),
+        ("block_matmul", IMAGE, {"n": 2**30, "block": 2**24}, None, "too large"),
+        ("attention", [8], {}, "/input", "2"),
+        ("attention", [2**20, 2], {}, None, "too large"),
+        ("gru", IMAGE, {"units": 4}, "/input", "3 dimensions"),
+        ("gru", [2, 1, 4], {}, "/params/units", "required"),
+        ("gru", [2, 1, 4], {"units": 2**24}, None, "too large"),
+        ("reduce_sum", IMAGE, {"axes": [4]}, "/params/axes", "-4 to 3"),
+        ("cumsum", IMAGE, {"axis": -5}, "/params/axis", "-4 to 3"),
+        ("arg_min", IMAGE, {"to": "f32"}, "/params/to", "i32"),
+        ("top_k", IMAGE, {}, "/params/k", "required"),
+        ("top_k", IMAGE, {"k": 5}, "/params/k", "4 values"),
+        ("layer_norm", IMAGE, {"epsilon": -1}, "/params/epsilon", "from 0"),
+        ("group_norm", IMAGE, {"groups": 3}, "/params/groups", "divide"),
+        ("instance_norm", [4], {}, "/input", "batch axis"),
+        ("resize_bicubic", IMAGE, {}, "/params/size", "required"),
+        ("cast", IMAGE, {"to": "f64"}, "/params/to", "bool"),
+        ("broadcast", IMAGE, {"shape": [3]}, "/params/shape", "cannot be broadcast"),
+        ("broadcast", [2**20, 1], {"shape": [2**20]}, None, "too large"),
+        ("gather", IMAGE, {"axis": 4}, "/params/axis", "-4 to 3"),
     ],
 )
 def test_bad_parameters(daemon, op, shape, params, pointer, words):
     problem = daemon.refused({"op": op, "input": shape, "params": params})
     assert words in problem["detail"]
     assert pointer is None or problem["pointer"] == pointer
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [
+        ({"op": "attention", "tensors": {"keys": {"shape": [8, 3]}}}, "[...,k,d]"),
+        (
+            {"op": "attention", "params": {"masked": True}, "tensors": {"mask": {"shape": [3]}}},
+            "mask",
+        ),
+        ({"op": "gather", "tensors": {"indices": {"shape": [1] * 4}}}, "more than 6 axes"),
+        ({"op": "gather", "tensors": {"indices": {"fill": 0.5}}}, "whole number"),
+        ({"op": "gather_elements", "tensors": {"indices": {"shape": [4]}}}, "input's shape"),
+        ({"op": "where", "tensors": {"condition": {"shape": [3]}}}, "do not broadcast"),
+        ({"op": "where", "tensors": {"condition": {"fill": 2}}}, "from 0 to 1"),
+        ({"op": "layer_norm", "tensors": {"weights": {"shape": [3]}}}, "[4]"),
+        ({"op": "add", "dtype": "i32", "params": {"activation": "relu"}}, "no activation"),
+        ({"op": "softmax", "dtype": "i64"}, "not i64"),
+    ],
+)
+def test_bad_operands(daemon, job, words):
+    assert words in daemon.refused({"input": IMAGE, **job})["detail"]
 
 
 @pytest.mark.parametrize(
