@@ -61,7 +61,7 @@ typedef enum {
     USE_BIAS,      /* added to that sum */
 } InputUse;
 
-#define LISTED_INPUTS 4
+#define LISTED_INPUTS 5
 
 /* What becomes of an 8-bit input's scale and zero point. */
 typedef enum {

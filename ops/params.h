@@ -58,6 +58,7 @@ typedef struct {
     int32_t units; /* the output's columns */
     float alpha, beta;
     int32_t bits, block; /* of each packed weight, and the weights that share a scale */
+    bool with_cells;     /* each of an LSTM's output rows goes on with its cells */
 } MatrixParams;
 
 typedef struct {

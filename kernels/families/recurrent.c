@@ -42,7 +42,15 @@ static void launch_step_operands(Launch *launch, const Site *site, int width)
                               .shape = &(Shape){2, {4, units}},
                               .order = &(AxisList){2, {1, 0}}});
     }
-    prelude_output(&prelude, site, &(Frame){{0, dims[0], dims[1], units}, 1}, false);
+    if (node_input(site->graph, site->node, INPUT_STATE)) {
+        Place first = place_of(site, inputs[INPUT_STATE]);
+        prelude_load(&prelude, "first", &first,
+                     &(Frame){{0, dims[1], states_of(site->node->op), units}, width});
+        prelude_load(&prelude, "own_first", &first,
+                     &(Frame){{0, dims[1], states_of(site->node->op), units}, 1});
+    }
+    prelude_output(&prelude, site, &(Frame){{0, dims[0], dims[1], site->output->shape.dims[2]}, 1},
+                   false);
     launch_prelude(launch, &prelude);
 }
 
@@ -54,6 +62,7 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
         Launch *launch =
             recipe_launch(recipe, "recurrent.cl", "recurrent_step", site->input->dtype);
         launch_define(launch, "GRU", site->node->op == &op_gru);
+        launch_define(launch, "WITH_CELLS", site->node->params.matrix.with_cells);
         launch_define(launch, "WIDTH", MAX(knobs->vector, 1));
         launch_define(launch, "SPLIT", MAX(knobs->split, 1));
         launch_items(launch, units, 1, batch);

@@ -19,7 +19,7 @@ static bool read_model(Importer *importer, const void *bytes, size_t size)
 static bool finish(Graph *graph, Error *error)
 {
     if (graph->input_count == 0 || graph->output_count == 0)
-        return fail(error, ERROR_UNSUPPORTED, "the model has no %s",
+        return fail(error, ERROR_UNSUPPORTED, "the model has no %s with any elements",
                     graph->input_count == 0 ? "input" : "output");
     /* An 8-bit input that no layer reads has not been given a scale. */
     for (int i = 0; i < graph->input_count; i++) {

@@ -1,4 +1,6 @@
 /* Layers that compute element by element. */
+#include <math.h>
+
 #include "ops/import/lowering/formula.h"
 
 #define MAX_OPERANDS 3
@@ -64,6 +66,21 @@ bool lower_cast(Importer *importer, const Value *x, DType dtype, Value *ret)
                                 : convert(importer, &op_cast, x, dtype, ret);
 }
 
+bool lower_reinterpret(Importer *importer, const Value *x, Quant quant, Value *ret)
+{
+    *ret = *x;
+    Quant *has = value_is_constant(x) ? &ret->quant : &importer->graph->tensors[x->tensor].quant;
+    if (has->scale == 0 || value_is_constant(x))
+        *has = quant;
+    if (has->scale == quant.scale && has->zero_point == quant.zero_point)
+        return true;
+    Quant of_layer = importer->layer_quant;
+    importer->layer_quant = quant;
+    bool copied = convert(importer, &op_cast, x, x->dtype, ret);
+    importer->layer_quant = of_layer;
+    return copied;
+}
+
 bool lower_widen(Importer *importer, const Value *x, Value *ret)
 {
     if (importer->plain_codes || !dtype_is_quantized(x->dtype))
@@ -105,19 +122,50 @@ bool lower_binary(Importer *importer, const Operator *op, const Params *params, 
     return lower_map(importer, op, params, (Value[]){*a, *b}, ret);
 }
 
+/* The bits that some exponent has, or -1 unless all are constant, whole and not negative. */
+static int64_t exponent_bits(const Value *exponent)
+{
+    int64_t bits = value_is_constant(exponent) ? 0 : -1;
+    for (int64_t i = 0; bits >= 0 && i < shape_elements(&exponent->shape); i++) {
+        int64_t whole = value_integer(exponent, i);
+        bits |= (double)whole == value_real(exponent, i) ? whole : -1;
+    }
+    return bits < 0 ? -1 : bits;
+}
+
+/* Integers are multiplied, since a float would lose their low bits. */
+static Value whole_power(Formula *f, Value x, Value exponent)
+{
+    int64_t bits = exponent_bits(&exponent);
+    if (bits < 0)
+        FORMULA_FAIL(f, ERROR_UNSUPPORTED,
+                     "an integer's exponent must be a constant whole number, from 0 on");
+    Shape shape = STEP(f, lower_broadcast, &exponent, &x.shape).shape;
+    Value result = filled(f, x.dtype, shape, 1);
+    exponent = cast_to(f, exponent, DTYPE_I64);
+    for (int bit = 0; bit < 63 && bits >> bit > 0; bit++) {
+        x = bit > 0 ? unary(f, &op_square, x) : x;
+        Value is_set = cast_to(f, with_number(f, &op_and, exponent, ldexp(1, bit)), DTYPE_BOOL);
+        if (bits >> bit & 1)
+            result = choose(f, is_set, binary(f, &op_mul, result, x), result);
+    }
+    return result;
+}
+
 bool lower_power(Importer *importer, const Value *x, const Value *exponent, Value *ret)
 {
     Formula f = {importer};
-    bool is_number = value_is_constant(exponent) && shape_elements(&exponent->shape) == 1 &&
-                     exponent->shape.rank <= x->shape.rank;
+    bool is_number = value_is_number(exponent) && exponent->shape.rank <= x->shape.rank;
     double power = is_number ? value_real(exponent, 0) : 0;
     if (power == 2 || power == 3) {
         Value square = unary(&f, &op_square, *x);
         return formula_end(&f, power == 2 ? square : binary(&f, &op_mul, square, *x), ret);
     }
-    if (!dtype_is_float(x->dtype))
-        return fail(importer->error, ERROR_UNSUPPORTED, "an integer can only be squared or cubed");
-    if (power == 0.5 || power == -0.5)
-        return formula_end(&f, unary(&f, power > 0 ? &op_sqrt : &op_rsqrt, *x), ret);
-    return formula_end(&f, binary(&f, &op_pow, *x, cast_to(&f, *exponent, x->dtype)), ret);
+    if (!dtype_is_float(x->dtype) && (!value_is_constant(x) || exponent_bits(exponent) >= 0))
+        return formula_end(&f, whole_power(&f, *x, *exponent), ret);
+    Value base = dtype_is_float(x->dtype) ? *x : cast_to(&f, *x, DTYPE_F32);
+    Value result = power == 0.5 || power == -0.5
+                       ? unary(&f, power > 0 ? &op_sqrt : &op_rsqrt, base)
+                       : binary(&f, &op_pow, base, cast_to(&f, *exponent, base.dtype));
+    return formula_end(&f, cast_to(&f, result, x->dtype), ret);
 }

@@ -60,12 +60,19 @@ bool constant_scalar(Importer *importer, DType dtype, double number, Value *ret)
     return true;
 }
 
+bool constant_filled(Importer *importer, DType dtype, const Shape *shape, double number, Value *ret)
+{
+    Shape wanted = *shape;
+    return constant_scalar(importer, dtype, number, ret) &&
+           lower_broadcast(importer, ret, &wanted, ret);
+}
+
 bool constant_range(Importer *importer, const Value *start, const Value *limit, const Value *step,
                     Value *ret)
 {
     const Value *all[] = {start, limit, step};
     for (int i = 0; i < 3; i++)
-        if (!value_is_constant(all[i]) || shape_elements(&all[i]->shape) != 1)
+        if (!value_is_number(all[i]))
             return fail(importer->error, ERROR_UNSUPPORTED,
                         "its start, limit and step must be constant numbers");
     double first = value_real(start, 0), stride = value_real(step, 0),

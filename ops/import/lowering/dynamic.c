@@ -42,18 +42,9 @@ bool lower_dynamic_quantize(Importer *importer, const Value *x, unsigned axes, D
 }
 
 typedef struct {
-    Value codes,
-        zero; /* the zero point is i32, and has no name if the codes' quantization has it all */
+    Value codes;
+    Value zero; /* i32; it has no name if the codes' quantization has it all */
 } Factor;
-
-static bool is_uniform(const Value *value)
-{
-    int64_t count = value_is_constant(value) ? shape_elements(&value->shape) : 0;
-    for (int64_t i = 1; i < count; i++)
-        if (value_integer(value, i) != value_integer(value, 0))
-            return false;
-    return count > 0;
-}
 
 /* The kernels multiply codes of one type, and take a constant's one zero point off themselves. */
 static Factor factor_of(Formula *f, const Value *codes, const Value *zero, DType dtype)
@@ -72,7 +63,7 @@ static Factor factor_of(Formula *f, const Value *codes, const Value *zero, DType
         factor.codes.quant = (Quant){1, 0};
     else if (!f->failed && importer_quant(f->importer, &factor.codes).zero_point != 0)
         factor.codes = cast_to(f, cast_to(f, factor.codes, DTYPE_I32), dtype);
-    if (!f->failed && is_uniform(&factor.zero) &&
+    if (!f->failed && value_is_uniform(&factor.zero) &&
         (is_constant || value_integer(&factor.zero, 0) == 0)) {
         factor.codes.quant.zero_point = (int32_t)value_integer(&factor.zero, 0);
         factor.zero.name = NULL;
@@ -82,8 +73,7 @@ static Factor factor_of(Formula *f, const Value *codes, const Value *zero, DType
 
 static Value ones_like(Formula *f, const Value *codes)
 {
-    Value one = number(f, codes->dtype, 1);
-    return STEP(f, lower_broadcast, &one, &codes->shape);
+    return filled(f, codes->dtype, codes->shape, 1);
 }
 
 static Value sums_of(Formula *f, SumEmitter *emit, void *context, Value x, Value weights)

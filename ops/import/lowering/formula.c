@@ -43,12 +43,40 @@ Value reduced(Formula *f, const Operator *op, Value x, unsigned axes)
 
 Value part_of(Formula *f, Value x, int axis, int32_t begin, int32_t count)
 {
-    if (!f->failed &&
-        (axis >= x.shape.rank || begin < 0 || count < 0 || count > x.shape.dims[axis] - begin))
-        f->failed = !fail(f->importer->error, ERROR_INVALID,
-                          "an operand of the shape %s is too small", shape_text(&x.shape).text);
+    if (axis < 0 || axis >= x.shape.rank || begin < 0 || count < 0 ||
+        count > x.shape.dims[axis] - begin)
+        FORMULA_FAIL(f, ERROR_INVALID, "an operand of the shape %s is too small",
+                     shape_text(&x.shape).text);
     AxisRange range = {begin, 1, count};
     return STEP(f, lower_slice_axis, &x, axis, range);
+}
+
+Value permuted(Formula *f, Value x, AxisList order)
+{
+    int64_t axes[MAX_RANK];
+    for (int i = 0; i < order.count; i++)
+        axes[i] = order.values[i];
+    return STEP(f, lower_transpose, &x, axes, order.count);
+}
+
+Value unsqueezed(Formula *f, Value x, int64_t axis)
+{
+    return STEP(f, lower_unsqueeze, &x, &axis, 1);
+}
+
+Value gathered(Formula *f, Value x, Value indices, int axis)
+{
+    return STEP(f, lower_gather, &x, &indices, axis);
+}
+
+Value filled(Formula *f, DType dtype, Shape shape, double value)
+{
+    return STEP(f, constant_filled, dtype, &shape, value);
+}
+
+Value multiplied(Formula *f, Value a, Value b)
+{
+    return STEP(f, lower_matmul, &a, &b, false);
 }
 
 Value joined(Formula *f, Value first, Value second, int axis)

@@ -51,6 +51,12 @@ static bool find_range(Importer *importer, const Value *indices, int32_t size, A
 static bool pick(Importer *importer, const Value *x, const Value *indices, int axis, Value *ret)
 {
     AxisRange range;
+    Value unpacked;
+    if (x->blocks && axis == 0 && value_is_dense(x))
+        return lower_packed_rows(importer, x, indices, ret);
+    if (x->blocks)
+        return lower_unpack(importer, x, &unpacked) &&
+               pick(importer, &unpacked, indices, axis, ret);
     if (value_is_constant(x) && value_is_constant(indices))
         return gather_constant(importer, x, indices, axis, ret);
     if (!find_range(importer, indices, x->shape.dims[axis], &range))
@@ -93,8 +99,11 @@ bool lower_gather(Importer *importer, const Value *x, const Value *indices, int6
     }
     Shape shape;
     Value picked;
-    return importer_shape(importer, dims, rank, &shape) &&
-           pick(importer, x, indices, along, &picked) &&
+    if (!importer_shape(importer, dims, rank, &shape))
+        return false;
+    if (shape_elements(&shape) == 0)
+        return constant_filled(importer, x->dtype, &shape, 0, ret);
+    return pick(importer, x, indices, along, &picked) &&
            lower_reshape(importer, &picked, &shape, ret);
 }
 
@@ -105,6 +114,8 @@ bool lower_gather_elements(Importer *importer, const Value *x, const Value *indi
     if (!importer_axis(importer, axis, x->shape.rank, &params.gather.axis) ||
         !expect_indices(importer, indices))
         return false;
+    if (value_is_empty(indices))
+        return constant_filled(importer, x->dtype, &indices->shape, 0, ret);
     Formula f = {importer};
     Value source = *x;
     for (int other = 0; other < indices->shape.rank; other++)
@@ -152,35 +163,6 @@ bool lower_gather_nd(Importer *importer, const Value *x, const Value *indices, i
         shape.dims[shape.rank++] = x->shape.dims[axis];
     return lower_reshape(importer, x, &shape, &rows) &&
            lower_gather(importer, &rows, &flat, 0, ret);
-}
-
-/* With the updates laid after x, each row of the result is picked from one of the two. */
-bool lower_scatter(Importer *importer, const Value *x, const Value *places, const Value *updates,
-                   Value *ret)
-{
-    int32_t count = (int32_t)shape_elements(&places->shape),
-            elements = (int32_t)shape_elements(&x->shape);
-    int32_t row = count ? (int32_t)(shape_elements(&updates->shape) / count) : 0;
-    if (row == 0) {
-        *ret = *x;
-        return true;
-    }
-    Value sources;
-    void *data;
-    if (!lower_require_constant(importer, places, "indices") ||
-        !importer_constant(importer, DTYPE_I32, &(Shape){1, {elements / row}}, &sources, &data))
-        return false;
-    for (int32_t i = 0; i < elements / row; i++)
-        ((int32_t *)data)[i] = i;
-    for (int32_t i = 0, place; i < count; i++) {
-        if (!read_index(importer, places, i, elements / row, &place))
-            return false;
-        element_set_integer(DTYPE_I32, data, place, (int64_t)elements / row + i);
-    }
-    Formula f = {importer};
-    Value both = joined(&f, reshaped(&f, *x, (Shape){2, {elements / row, row}}),
-                        reshaped(&f, *updates, (Shape){2, {count, row}}), 0);
-    return formula_end(&f, reshaped(&f, STEP(&f, lower_gather, &both, &sources, 0), x->shape), ret);
 }
 
 bool lower_one_hot(Importer *importer, const Value *indices, int64_t depth, int64_t axis,

@@ -161,8 +161,7 @@ bool importer_add_constant(Importer *importer, const Value *value, int *ret_tens
     if (!charge(importer, tensor_bytes(&tensor) + scale_bytes) ||
         !tensor_allocate(&tensor, importer->error))
         return false;
-    /* A view may repeat one element a billion times. Pages that are never written take no memory.
-     */
+    /* A view may repeat an element a billion times. Pages that stay unwritten take no memory. */
     if (!importer->options.shapes_only || value_is_dense(value) ||
         tensor_bytes(&tensor) <= MAX_SMALL_CONSTANT_BYTES)
         value_copy(value, tensor.data);
@@ -195,8 +194,7 @@ void importer_settle_quant(const Importer *importer, Tensor *output, Quant of_in
         output->quant = of_input;
 }
 
-/* An 8-bit job's checksum depends on which layers are converted, so these are, even on constants.
- */
+/* An 8-bit job's checksum depends on which layers are converted, so these are never folded. */
 static bool stays_for_8_bits(const Node *node)
 {
     static const Operator *const MAPS[] = {
@@ -307,6 +305,13 @@ bool importer_add_output(Importer *importer, const Value *value, const char *nam
     if (graph->output_count == MAX_MODEL_INPUTS)
         return fail(importer->error, ERROR_TOO_LARGE, "the model has more than %d outputs",
                     MAX_MODEL_INPUTS);
+    if (value_is_empty(value)) {
+        if (importer->options.warnings)
+            warning_add(importer->options.warnings, "empty_output",
+                        "The model's output \"%.200s\" is %s. It has no elements, and is left out.",
+                        name, shape_text(&value->shape).text);
+        return true;
+    }
     if (importer->own_batch > 0 && own_leading == importer->own_batch && value->shape.rank > 0 &&
         value->shape.dims[0] != importer->new_batch)
         return fail_at(importer->error, ERROR_INVALID, "/batch",

@@ -69,10 +69,11 @@ bool lower_gather_nd(Importer *importer, const Value *x, const Value *indices, i
                      Value *ret);
 bool lower_flat_indices(Importer *importer, const Shape *shape, const Value *indices,
                         int64_t batch_axes, Value *ret);
-/* Cuts x and the updates into rows of one length. `places` holds the constant row of x that each
- * update replaces. */
-bool lower_scatter(Importer *importer, const Value *x, const Value *places, const Value *updates,
-                   Value *ret);
+/* The reverse of lower_gather_elements, or of lower_gather with a list of indices. `merge`
+ * is the reduction that joins an element and its updates; with NULL the last update replaces it. An
+ * index out of range changes nothing. */
+bool lower_scatter(Importer *importer, const Value *x, const Value *indices, const Value *updates,
+                   int64_t axis, const Operator *merge, Value *ret);
 /* Whether each place along a new axis is the index there. */
 bool lower_one_hot(Importer *importer, const Value *indices, int64_t depth, int64_t axis,
                    Value *ret);
@@ -83,6 +84,8 @@ bool lower_one_hot(Importer *importer, const Value *indices, int64_t depth, int6
 bool lower_map(Importer *importer, const Operator *op, const Params *params, const Value *operands,
                Value *ret);
 bool lower_cast(Importer *importer, const Value *x, DType dtype, Value *ret);
+/* The same codes in a tensor that has this quantization. */
+bool lower_reinterpret(Importer *importer, const Value *x, Quant quant, Value *ret);
 /* From 8 bits to f32, or to i32 if they are plain integers; and back. Other types stay. */
 bool lower_widen(Importer *importer, const Value *x, Value *ret);
 bool lower_narrow(Importer *importer, const Value *x, DType dtype, Value *ret);
@@ -101,6 +104,8 @@ bool lower_along_axis(Importer *importer, const Operator *op, const Params *para
                       int axis, Value *ret);
 bool lower_reduce(Importer *importer, const Operator *op, const Value *x, unsigned axes,
                   bool keep_dims, Value *ret);
+/* What a reduction makes of no terms. */
+double reduction_identity(const Operator *op);
 /* arg_max or arg_min. */
 bool lower_search(Importer *importer, const Operator *op, const Value *x, int64_t axis,
                   const Params *params, Value *ret);
@@ -115,6 +120,12 @@ bool lower_matmul(Importer *importer, const Value *a, const Value *b, bool keeps
 /* x is [rows,k] and the weights are [units,k]. `bias` and `params` may be NULL. */
 bool lower_fully_connected(Importer *importer, const Value *x, const Value *weights,
                            const Value *bias, const Params *params, Value *ret);
+
+/* Packed weights as floats; other values stay. Only lower_matmul's second operand, lower_gather's
+ * first and lower_transpose's may be packed. */
+bool lower_unpack(Importer *importer, const Value *x, Value *ret);
+/* The floats of those rows of a dense, packed matrix that a list names. */
+bool lower_packed_rows(Importer *importer, const Value *x, const Value *rows, Value *ret);
 
 /* Dynamic quantization: floats become codes by their range over some axes, which the scales and the
  * i32 zero points keep with size 1. The codes have a scale of 1 and a zero point of 0 in the graph.
@@ -141,6 +152,8 @@ bool constant_of_integers(Importer *importer, DType dtype, const Shape *shape,
 bool constant_of_dims(Importer *importer, DType dtype, const int32_t *dims, int count, Value *ret);
 bool constant_cast(Importer *importer, const Value *x, DType dtype, Value *ret);
 bool constant_scalar(Importer *importer, DType dtype, double number, Value *ret);
+bool constant_filled(Importer *importer, DType dtype, const Shape *shape, double number,
+                     Value *ret);
 bool constant_range(Importer *importer, const Value *start, const Value *limit, const Value *step,
                     Value *ret);
 /* `scales` and `zero_points` (may be NULL) have one element, or one for each index of `axis`. */

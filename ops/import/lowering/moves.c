@@ -164,13 +164,24 @@ static bool repeat_for_samples(Importer *importer, Value *parts, int count, int 
     return true;
 }
 
+/* The graph's concat converts codes between scales, and plain ones must be copied. */
+static bool share_quant(Importer *importer, Value *parts, int count)
+{
+    Quant first = importer_quant(importer, parts);
+    for (Value *part = parts; importer->plain_codes && part < parts + count; part++)
+        if (dtype_is_quantized(part->dtype) &&
+            !lower_reinterpret(importer, part, first.scale > 0 ? first : (Quant){1, 0}, part))
+            return false;
+    return true;
+}
+
 bool lower_concat(Importer *importer, const Value *given, int count, int64_t axis, Value *ret)
 {
     CLEANUP(free)
     Value *parts = memcpy(must_calloc(count, sizeof *parts), given, count * sizeof *parts);
     int along;
     if (!importer_axis(importer, axis, parts[0].shape.rank, &along) ||
-        !repeat_for_samples(importer, parts, count, along))
+        !repeat_for_samples(importer, parts, count, along) || !share_quant(importer, parts, count))
         return false;
     bool foldable = !dtype_is_quantized(parts[0].dtype), empty = true;
     for (int i = 0; i < count; i++) {
@@ -193,11 +204,13 @@ static bool crop(Importer *importer, const Value *x, const int64_t *before, cons
     AxisRange ranges[MAX_RANK] = {0};
     for (int axis = 0; axis < x->shape.rank; axis++) {
         int32_t size = x->shape.dims[axis];
-        if (MIN(before[axis], after[axis]) < -size || MAX(before[axis], after[axis]) > MAX_ELEMENTS)
+        if (MIN(before[axis], after[axis]) < -MAX_ELEMENTS ||
+            MAX(before[axis], after[axis]) > MAX_ELEMENTS || size + before[axis] + after[axis] < 0)
             return fail(importer->error, ERROR_INVALID,
                         "an axis of %d cannot be padded by %" PRId64 " and %" PRId64, size,
                         before[axis], after[axis]);
-        ranges[axis] = axis_range(size, -MIN(before[axis], 0), size + MIN(after[axis], 0), 1);
+        ranges[axis] =
+            axis_range(size, -MIN(before[axis], 0), MAX(size + MIN(after[axis], 0), 0), 1);
     }
     return lower_slice(importer, x, ranges, ret);
 }
@@ -208,12 +221,11 @@ static bool fill_all(Importer *importer, const Value *x, const int64_t *before,
     int64_t dims[MAX_RANK];
     for (int axis = 0; axis < x->shape.rank; axis++)
         dims[axis] = x->shape.dims[axis] + before[axis] + after[axis];
-    if (dtype_is_quantized(x->dtype))
+    if (dtype_is_quantized(x->dtype) && !importer->plain_codes)
         return fail(importer->error, ERROR_UNSUPPORTED, "it crops all of an 8-bit tensor");
     Shape shape;
     return importer_shape(importer, dims, x->shape.rank, &shape) &&
-           constant_scalar(importer, x->dtype, fill, ret) &&
-           lower_broadcast(importer, ret, &shape, ret);
+           constant_filled(importer, x->dtype, &shape, fill, ret);
 }
 
 bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const int64_t *after,
@@ -222,8 +234,15 @@ bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const 
     Value whole = *x;
     if (!crop(importer, &whole, before, after, ret))
         return false;
-    if (shape_elements(&ret->shape) == 0 && params->pad.fill == FILL_CONSTANT)
-        return fill_all(importer, &whole, before, after, params->pad.fill_value, ret);
+    if (value_is_empty(ret)) {
+        if (!fill_all(importer, &whole, before, after, params->pad.fill_value, ret))
+            return false;
+        return params->pad.fill == FILL_CONSTANT || value_is_empty(ret) ||
+               fail(importer->error, ERROR_INVALID, "it has no elements left to repeat");
+    }
+    if (importer->plain_codes && dtype_is_quantized(ret->dtype) &&
+        params->pad.fill == FILL_CONSTANT && !lower_reinterpret(importer, ret, (Quant){1, 0}, ret))
+        return false;
     AxisList order = storage_order(importer, ret, 1);
     Params ordered = *params;
     ordered.pad.before.count = ordered.pad.after.count = order.count;
@@ -242,7 +261,7 @@ bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value 
     if (!lower_exact_integers(importer, repeats, "repeats", x->shape.rank, counts))
         return false;
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        if (counts[axis] < 1 || counts[axis] > MAX_ELEMENTS)
+        if (counts[axis] < 0 || counts[axis] > MAX_ELEMENTS)
             return fail(importer->error, ERROR_UNSUPPORTED, "it repeats an axis %" PRId64 " times",
                         counts[axis]);
         after[axis] = (counts[axis] - 1) * x->shape.dims[axis];

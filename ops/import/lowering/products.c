@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "ops/import/lowering/lower.h"
+#include "ops/import/lowering/formula.h"
 
 /* Where a row of x is a flattened, transposed image, reorders the weights and not the row. */
 static bool match_stored_order(Importer *importer, Value *x, Value *weights)
@@ -73,6 +73,17 @@ static bool multiply_blocks(Importer *importer, const Value *x, const BlockWeigh
                          4, ret);
 }
 
+/* The graph has no product of integers, nor of empty tensors. */
+static bool multiply_by_elements(Importer *importer, const Value *a, const Value *b, DType dtype,
+                                 Value *ret)
+{
+    Formula f = {importer};
+    Value terms = binary(&f, &op_mul, unsqueezed(&f, *a, -1), unsqueezed(&f, *b, -3));
+    unsigned axis = 1U << MAX(terms.shape.rank - 2, 0);
+    return formula_end(
+        &f, cast_to(&f, STEP(&f, lower_reduce, &op_reduce_sum, &terms, axis, false), dtype), ret);
+}
+
 /* Both have at least two axes. */
 static bool multiply_matrices(Importer *importer, const Value *a, const Value *b, bool keeps_sums,
                               Value *ret)
@@ -81,11 +92,17 @@ static bool multiply_matrices(Importer *importer, const Value *a, const Value *b
     bool has_weights = value_is_constant(b) && b->shape.rank == 2;
     Params params = operator_defaults(has_weights ? &op_fully_connected : &op_matmul);
     params.keeps_sums = keeps_sums;
-    if (b->blocks && a->shape.dims[last] != b->shape.dims[0])
-        return fail(importer->error, ERROR_INVALID, "rows %s do not fit weights %s",
+    if (a->shape.dims[last] != b->shape.dims[b->shape.rank - 2])
+        return fail(importer->error, ERROR_INVALID, "%s cannot be multiplied with %s",
                     shape_text(&a->shape).text, shape_text(&b->shape).text);
-    if (b->blocks)
+    Value transposed = b->blocks ? value_transposed(b, &(AxisList){2, {1, 0}}) : *b;
+    if (b->blocks && value_is_dense(&transposed) && !value_is_empty(a))
         return multiply_blocks(importer, a, b->blocks, ret);
+    if (b->blocks)
+        return lower_unpack(importer, b, &transposed) &&
+               multiply_matrices(importer, a, &transposed, keeps_sums, ret);
+    if (dtype_is_integer(a->dtype) || value_is_empty(a) || value_is_empty(b))
+        return multiply_by_elements(importer, a, b, keeps_sums ? DTYPE_I32 : a->dtype, ret);
     if (!has_weights) {
         int rank = MAX(a->shape.rank, b->shape.rank);
         Value first = value_with_rank(a, rank), second = value_with_rank(b, rank);
@@ -105,9 +122,6 @@ bool lower_matmul(Importer *importer, const Value *a, const Value *b, bool keeps
 {
     if (a->shape.rank == 0 || b->shape.rank == 0)
         return fail(importer->error, ERROR_INVALID, "an operand is a scalar");
-    if (dtype_is_integer(a->dtype))
-        return fail(importer->error, ERROR_UNSUPPORTED, "its operands are %s",
-                    dtype_name(a->dtype));
     /* A vector is a row on the left and a column on the right, and loses that axis again. */
     bool row = a->shape.rank == 1, column = b->shape.rank == 1;
     Value first, second;

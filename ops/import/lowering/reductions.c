@@ -1,4 +1,6 @@
 /* Layers that work along axes. */
+#include <math.h>
+
 #include "ops/import/lowering/formula.h"
 
 /* One work-group takes each result, so more terms than this are reduced in two stages. */
@@ -9,16 +11,36 @@ bool lower_along_axis(Importer *importer, const Operator *op, const Params *para
 {
     AxisList order = order_moving_last(x->shape.rank, axis), back = order_inverse(&order);
     Value moved = value_transposed(x, &order);
-    if (!importer_emit_one(importer, op, params, &moved, &moved))
+    if (!value_is_empty(x) && !importer_emit_one(importer, op, params, &moved, &moved))
         return false;
     *ret = value_transposed(&moved, &back);
     return true;
+}
+
+double reduction_identity(const Operator *op)
+{
+    if (op == &op_reduce_max || op == &op_reduce_min)
+        return op == &op_reduce_max ? -INFINITY : INFINITY;
+    return op == &op_mean ? NAN : op == &op_reduce_prod;
+}
+
+static bool reduce_nothing(Importer *importer, const Operator *op, const Params *params,
+                           const Value *x, unsigned axes, Value *ret)
+{
+    Shape shape = x->shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axes >> axis & 1 ? 1 : shape.dims[axis];
+    DType dtype = op == &op_arg_max || op == &op_arg_min ? params->reduce.to : x->dtype;
+    return constant_filled(importer, dtype, &shape, reduction_identity(op), ret) &&
+           lower_squeeze(importer, ret, params->reduce.keep_dims ? 0 : axes, ret);
 }
 
 /* Runs a reduction or a search, which get their axes here. */
 static bool reduce(Importer *importer, const Operator *op, Params params, const Value *x,
                    unsigned axes, Value *ret)
 {
+    if (value_is_empty(x))
+        return reduce_nothing(importer, op, &params, x, axes, ret);
     AxisList order = storage_order(importer, x, 1), back = order_inverse(&order);
     params.reduce.axes.count = 0;
     for (int i = 0; i < order.count; i++)
@@ -90,23 +112,52 @@ bool lower_cumsum(Importer *importer, const Value *x, int64_t axis, bool exclusi
     Params params = operator_defaults(&op_cumsum);
     params.reduce.exclusive = exclusive;
     params.reduce.reverse = reverse;
+    *ret = *x;
     return importer_axis(importer, axis, x->shape.rank, &params.reduce.axes.values[0]) &&
-           importer_emit_one(importer, &op_cumsum, &params, x, ret);
+           (value_is_empty(x) || importer_emit_one(importer, &op_cumsum, &params, x, ret));
+}
+
+/* The operator compares 32 bits, and keeps the order of ties. So wider keys are sorted by their low
+ * halves, and then chosen by their high ones. */
+static Value top_of_wide(Formula *f, Value x, int axis, const Params *params)
+{
+    Params all = *params;
+    all.reduce.k = x.shape.dims[axis];
+    Value low = with_number(f, &op_mod, x, 0x1p32);
+    Value high = cast_to(f, with_number(f, &op_div, binary(f, &op_sub, x, low), 0x1p32), DTYPE_I32);
+    low = cast_to(f, with_number(f, &op_sub, low, 0x1p31), DTYPE_I32);
+    Value by_low = STEP(f, lower_along_axis, &op_top_k, &all, &low, axis);
+    high = STEP(f, lower_gather_elements, &high, &by_low, axis);
+    Value by_high = STEP(f, lower_along_axis, &op_top_k, params, &high, axis);
+    return STEP(f, lower_gather_elements, &by_low, &by_high, axis);
 }
 
 bool lower_top_k(Importer *importer, const Value *x, int64_t axis, const Params *params,
                  Value *ret_values, Value *ret_indices)
 {
     int along;
-    return importer_axis(importer, axis, x->shape.rank, &along) &&
-           lower_along_axis(importer, &op_top_k, params, x, along, ret_indices) &&
-           lower_gather_elements(importer, x, ret_indices, along, ret_values);
+    if (!importer_axis(importer, axis, x->shape.rank, &along))
+        return false;
+    Formula f = {importer};
+    Value indices;
+    if (params->reduce.k == 0 || value_is_empty(x))
+        indices = cast_to(&f, part_of(&f, *x, along, 0, params->reduce.k), params->reduce.to);
+    else if (x->dtype == DTYPE_I64)
+        indices = top_of_wide(&f, *x, along, params);
+    else
+        indices = STEP(&f, lower_along_axis, &op_top_k, params, x, along);
+    *ret_values = STEP(&f, lower_gather_elements, x, &indices, along);
+    return formula_end(&f, indices, ret_indices);
 }
 
+/* The largest term is 1, beside which small ones would be lost. So it is left to log1p. */
 bool lower_log_softmax(Importer *importer, const Value *x, unsigned axes, Value *ret)
 {
     Formula f = {importer};
     Value shifted = binary(&f, &op_sub, *x, reduced(&f, &op_reduce_max, *x, axes));
-    Value total = reduced(&f, &op_reduce_sum, unary(&f, &op_exp, shifted), axes);
-    return formula_end(&f, binary(&f, &op_sub, shifted, unary(&f, &op_log, total)), ret);
+    Value largest = cast_to(&f, with_number(&f, &op_equal, shifted, 0), shifted.dtype);
+    Value smaller = binary(&f, &op_sub, unary(&f, &op_exp, shifted), largest);
+    Value ties = with_number(&f, &op_sub, reduced(&f, &op_reduce_sum, largest, axes), 1);
+    Value others = binary(&f, &op_add, reduced(&f, &op_reduce_sum, smaller, axes), ties);
+    return formula_end(&f, binary(&f, &op_sub, shifted, unary(&f, &op_log1p, others)), ret);
 }

@@ -38,18 +38,25 @@ void refusals_add(Refusals *refusals, const char *op, const char *layer, const c
     *APPEND(refusal->layers, refusal->layer_count) = layer;
 }
 
+void refusals_postpone(Refusals *refusals, Error *error)
+{
+    if (refusals->other.kind == ERROR_NONE)
+        refusals->other = *error;
+    *error = (Error){0};
+}
+
 void refusals_absorb(Refusals *refusals, const char *op, const char *layer, Error *error)
 {
     if (error->kind == ERROR_UNSUPPORTED) {
         refusals_add(refusals, op, layer, error->detail);
-    } else if (refusals->other.kind == ERROR_NONE) {
-        refusals->other = *error;
-        if (strcmp(op, "input") == 0)
-            error_prefix(&refusals->other, "input \"%.200s\"", layer);
-        else
-            error_prefix(&refusals->other, "layer \"%.200s\" (%s)", layer, op);
+        *error = (Error){0};
+        return;
     }
-    *error = (Error){0};
+    if (strcmp(op, "input") == 0)
+        error_prefix(error, "input \"%.200s\"", layer);
+    else
+        error_prefix(error, "layer \"%.200s\" (%s)", layer, op);
+    refusals_postpone(refusals, error);
 }
 
 /* Appends to `text`, and says whether it fitted. */

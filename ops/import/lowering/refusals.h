@@ -22,6 +22,9 @@ void refusals_done(Refusals *refusals);
 /* `reason` is NULL for an operator that never runs. `layer` is borrowed. */
 void refusals_add(Refusals *refusals, const char *op, const char *layer, const char *reason);
 
+/* Keeps a failure that belongs to no layer, so that reading can go on. */
+void refusals_postpone(Refusals *refusals, Error *error);
+
 /* Deals with a layer or an input that failed with `error`, so that reading can go on. */
 void refusals_absorb(Refusals *refusals, const char *op, const char *layer, Error *error);
 

@@ -101,6 +101,20 @@ int64_t value_integer(const Value *value, int64_t index)
     return element_get_integer(value->dtype, &aligned, 0);
 }
 
+bool value_is_uniform(const Value *value)
+{
+    if (!value_is_constant(value) || value_is_empty(value))
+        return false;
+    /* Only the stored elements are compared, however often the view repeats them. */
+    Value stored = *value;
+    for (Run *run = stored.view.runs; run < stored.view.runs + stored.view.count; run++)
+        run->size = run->stride == 0 ? 1 : run->size;
+    for (int64_t i = 1, count = view_elements(&stored.view); i < count; i++)
+        if (value_real(&stored, i) != value_real(&stored, 0))
+            return false;
+    return true;
+}
+
 void value_copy(const Value *value, void *dense)
 {
     if (shape_elements(&value->shape) > 0)

@@ -25,10 +25,11 @@ typedef struct {
     const float *channel_scales;
     const void *data;           /* not always aligned */
     bool is_4_bit;              /* its 8-bit codes were 4-bit ones in the file */
-    const BlockWeights *blocks; /* in place of `data`, for a matrix that only a product reads */
+    const BlockWeights *blocks; /* in place of `data`, for a matrix; see lower_unpack */
 } Value;
 
-/* Weights [units, terms] as block_matmul takes them. The zero points may have no name. */
+/* Weights [units, terms] as block_matmul takes them, which a dense value sees in that order. The
+ * zero points may have no name. */
 struct BlockWeights {
     Value codes, scales, zero_points;
     int32_t bits, block;
@@ -40,6 +41,16 @@ Value value_of_data(const char *name, DType dtype, const Shape *shape, const voi
 static inline bool value_is_constant(const Value *value)
 {
     return value->tensor == NO_TENSOR;
+}
+
+static inline bool value_is_empty(const Value *value)
+{
+    return shape_elements(&value->shape) == 0;
+}
+
+static inline bool value_is_number(const Value *value)
+{
+    return value_is_constant(value) && shape_elements(&value->shape) == 1;
 }
 
 /* Whether its elements are stored in row-major order. */
@@ -61,4 +72,5 @@ View value_axis(const Value *value, int axis);
 const void *value_element(const Value *value, int64_t index);
 double value_real(const Value *value, int64_t index);
 int64_t value_integer(const Value *value, int64_t index); /* saturates */
+bool value_is_uniform(const Value *value); /* a constant whose elements, at least one, are equal */
 void value_copy(const Value *value, void *dense);

@@ -1,18 +1,15 @@
-/* ONNX's layers that make constants or change an element type. */
+/* ONNX's layers that make constants, choose by them, or change an element type. */
 #include "ops/import/onnx/reader.h"
-
-#define ATTRIBUTE(layer, name, type)                                                               \
-    onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##type)
 
 static bool convert_constant(OnnxLayer *layer)
 {
     const char *name = layer->importer->layer;
     Value *y = layer->outputs;
-    const Onnx__AttributeProto *tensor = ATTRIBUTE(layer, "value", TENSOR);
-    const Onnx__AttributeProto *real = ATTRIBUTE(layer, "value_float", FLOAT);
-    const Onnx__AttributeProto *reals = ATTRIBUTE(layer, "value_floats", FLOATS);
-    const Onnx__AttributeProto *integer = ATTRIBUTE(layer, "value_int", INT);
-    const Onnx__AttributeProto *integers = ATTRIBUTE(layer, "value_ints", INTS);
+    const Onnx__AttributeProto *tensor = ONNX_ATTRIBUTE(layer, "value", TENSOR);
+    const Onnx__AttributeProto *real = ONNX_ATTRIBUTE(layer, "value_float", FLOAT);
+    const Onnx__AttributeProto *reals = ONNX_ATTRIBUTE(layer, "value_floats", FLOATS);
+    const Onnx__AttributeProto *integer = ONNX_ATTRIBUTE(layer, "value_int", INT);
+    const Onnx__AttributeProto *integers = ONNX_ATTRIBUTE(layer, "value_ints", INTS);
     if (!onnx_check_attributes(layer))
         return false;
     if (layer->node->n_attribute != 1 || (tensor && !tensor->t))
@@ -53,7 +50,7 @@ static bool convert_constant_of_shape(OnnxLayer *layer)
 {
     static const float ZERO = 0;
     Value fill = value_of_data(layer->importer->layer, DTYPE_F32, &(Shape){0}, &ZERO);
-    const Onnx__AttributeProto *stated = ATTRIBUTE(layer, "value", TENSOR);
+    const Onnx__AttributeProto *stated = ONNX_ATTRIBUTE(layer, "value", TENSOR);
     if (stated && stated->t && !onnx_constant(layer->importer, stated->t, &fill))
         return false;
     return lower_reshape(layer->importer, &fill, &(Shape){0}, &fill) &&
@@ -67,6 +64,7 @@ static bool convert_expand(OnnxLayer *layer)
 
 static bool convert_size(OnnxLayer *layer)
 {
+    layer->importer->reads_shapes = true;
     return constant_scalar(layer->importer, DTYPE_I64,
                            (double)shape_elements(&layer->inputs[0].shape), layer->outputs);
 }
@@ -86,18 +84,47 @@ static bool convert_cast(OnnxLayer *layer)
     /* These two are only of the 8-bit float types. */
     onnx_integer(layer, "saturate", 1);
     onnx_text(layer, "round_mode", "");
+    if (like && like->is_4_bit)
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "its result has 4 bits");
     DType to = like ? like->dtype : DTYPE_F32;
     return (like ||
             onnx_type(code, to_double && value_is_constant(x), &to, layer->importer->error)) &&
            lower_cast(layer->importer, x, to, layer->outputs);
 }
 
+static bool convert_eye(OnnxLayer *layer)
+{
+    const Value *like = &layer->inputs[0];
+    int64_t code = onnx_integer(layer, "dtype", 0);
+    DType dtype = like->dtype;
+    Formula f = {layer->importer, code && !onnx_type(code, true, &dtype, layer->importer->error)};
+    if (like->shape.rank != 2)
+        FORMULA_FAIL(&f, ERROR_INVALID, "its input is %s", shape_text(&like->shape).text);
+    Value columns = with_number(&f, &op_add, counting(&f, like->shape.dims[0], 1),
+                                (double)onnx_integer(layer, "k", 0));
+    Value ones = binary(&f, &op_equal, columns, counting(&f, like->shape.dims[1], 0));
+    return formula_end(&f, cast_to(&f, ones, dtype), layer->outputs);
+}
+
+/* Exporters write one where a step depends on a shape. */
+static bool convert_if(OnnxLayer *layer)
+{
+    const Onnx__AttributeProto *yes = ONNX_ATTRIBUTE(layer, "then_branch", GRAPH);
+    const Onnx__AttributeProto *no = ONNX_ATTRIBUTE(layer, "else_branch", GRAPH);
+    if (!yes || !no || !value_is_number(&layer->inputs[0]))
+        return fail(layer->importer->error, ERROR_UNSUPPORTED,
+                    "it needs two branches, and a constant condition");
+    return onnx_read_branch(layer, value_integer(&layer->inputs[0], 0) ? yes->g : no->g);
+}
+
 const OnnxRule ONNX_CONSTANT_RULES[] = {
     {"Constant", convert_constant, 0, 0},
-    {"Shape", convert_shape, 1, 1},
+    {"Shape", convert_shape, 1, 1, RULE_FIRST_PACKED},
     {"Size", convert_size, 1, 1},
     {"Range", convert_range, 3, 3},
     {"ConstantOfShape", convert_constant_of_shape, 1, 1},
+    {"EyeLike", convert_eye, 1, 1},
+    {"If", convert_if, 1, 1, RULE_SEVERAL_OUTPUTS},
     {"Expand", convert_expand, 2, 2},
     {"Cast", convert_cast, 1, 1},
     {"CastLike", convert_cast, 2, 2},

@@ -59,7 +59,10 @@ static bool read_equation(const char *text, Term *terms, int count, Labels *ret)
     }
     if (strncmp(text, "->", 2) == 0) {
         text += 2;
-        return read_labels(&text, 0, hidden, ret) && !*text;
+        bool read = read_labels(&text, 0, hidden, ret) && !*text;
+        for (const char *label = ret->text; *label; label++)
+            read = read && uses[(int)*label] > 0;
+        return read;
     }
     read_labels(&(const char *){"..."}, 0, hidden, ret);
     for (int label = 'A'; label <= 'z' && strlen(ret->text) <= MAX_RANK; label++)
@@ -98,6 +101,21 @@ static Term summed(Formula *f, Term term, const char *other, const bool *needed)
     return (Term){STEP(f, lower_reduce, &op_reduce_sum, &term.value, axes, false), kept};
 }
 
+/* Drops the axes of size 1 that are longer in the other term. */
+static Term without_broadcast(Formula *f, Term term, const Term *other)
+{
+    Labels kept = {0};
+    unsigned axes = 0;
+    for (int axis = 0; term.labels.text[axis]; axis++) {
+        int twin = axis_of(&other->labels, term.labels.text[axis]);
+        if (twin >= 0 && term.value.shape.dims[axis] == 1 && other->value.shape.dims[twin] != 1)
+            axes |= 1U << axis;
+        else
+            add_label(&kept, term.labels.text[axis]);
+    }
+    return (Term){STEP(f, lower_squeeze, &term.value, axes), kept};
+}
+
 static Labels three_in_a_row(const Labels *first, const Labels *second, const Labels *third)
 {
     Labels all = *first;
@@ -126,8 +144,9 @@ static Value matrices(Formula *f, Term term, const Labels *batches, const Labels
 
 static Term contracted(Formula *f, Term a, Term b, const bool *needed)
 {
+    a = summed(f, without_broadcast(f, a, &b), b.labels.text, needed);
+    b = summed(f, without_broadcast(f, b, &a), a.labels.text, needed);
     a = summed(f, a, b.labels.text, needed);
-    b = summed(f, b, a.labels.text, needed);
     Labels batches = {0}, rows = {0}, terms = {0}, columns = {0};
     for (const char *label = a.labels.text; *label; label++)
         add_label(axis_of(&b.labels, *label) < 0 ? &rows
@@ -156,12 +175,36 @@ static Term contracted(Formula *f, Term a, Term b, const bool *needed)
     return product;
 }
 
-static bool repeats(const Labels *labels)
+/* Two axes with one label become a last axis, which holds their diagonal. */
+static Term diagonals_of(Formula *f, Term term)
 {
-    for (int axis = 0; labels->text[axis]; axis++)
-        if (axis_of(labels, labels->text[axis]) != axis)
-            return true;
-    return false;
+    int rank = term.value.shape.rank, second = 0;
+    while (second < rank && axis_of(&term.labels, term.labels.text[second]) == second)
+        second++;
+    if (second == rank || f->failed)
+        return term;
+    int first = axis_of(&term.labels, term.labels.text[second]);
+    int32_t size = term.value.shape.dims[first];
+    if (size != term.value.shape.dims[second])
+        FORMULA_FAIL(f, ERROR_INVALID, "the axes of a diagonal differ in size");
+    AxisList order = {0};
+    Labels labels = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        if (axis != first && axis != second) {
+            order.values[order.count++] = axis;
+            add_label(&labels, term.labels.text[axis]);
+        }
+    }
+    order.values[order.count++] = first;
+    order.values[order.count++] = second;
+    add_label(&labels, term.labels.text[first]);
+    Value squares = permuted(f, term.value, order);
+    Shape flat = squares.shape;
+    flat.rank = rank - 1;
+    flat.dims[rank - 2] *= flat.dims[rank - 1];
+    squares = reshaped(f, squares, flat);
+    AxisRange range = {0, size + 1, size};
+    return diagonals_of(f, (Term){STEP(f, lower_slice_axis, &squares, rank - 2, range), labels});
 }
 
 bool onnx_einsum(OnnxLayer *layer)
@@ -174,11 +217,10 @@ bool onnx_einsum(OnnxLayer *layer)
     if (!read_equation(equation, terms, count, &terms[count].labels))
         return fail(layer->importer->error, ERROR_INVALID, "\"%s\" does not fit its operands",
                     equation);
-    for (int i = 0; i <= count; i++)
-        if (repeats(&terms[i].labels))
-            return fail(layer->importer->error, ERROR_UNSUPPORTED, "it takes a diagonal");
 
     Formula f = {layer->importer};
+    for (int i = 0; i < count; i++)
+        terms[i] = diagonals_of(&f, terms[i]);
     Term result = terms[0];
     for (int i = 1; i <= count && !f.failed; i++) {
         bool needed[128] = {0};

@@ -71,17 +71,17 @@ static bool convert_celu(OnnxLayer *layer)
     Formula f = {layer->importer};
     Value x = layer->inputs[0];
     float alpha = onnx_real(layer, "alpha", 1);
-    Value below = with_number(&f, &op_mul, elu(&f, with_number(&f, &op_div, x, alpha), 1), alpha);
     if (alpha <= 0)
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "alpha is %g", alpha);
-    return formula_end(&f, below, layer->outputs);
+    Value y = with_number(&f, &op_mul, elu(&f, with_number(&f, &op_div, x, alpha), 1), alpha);
+    return formula_end(&f, y, layer->outputs);
 }
 
 static bool convert_swish(OnnxLayer *layer)
 {
     Formula f = {layer->importer};
     Value x = layer->inputs[0];
-    float alpha = onnx_real(layer, "alpha", 1);
+    float alpha = onnx_real(layer, "alpha", strcmp(layer->rule->name, "Swish") == 0 ? 1 : 1.702F);
     Value y = alpha == 1 ? unary(&f, &op_silu, x)
                          : binary(&f, &op_mul, x,
                                   unary(&f, &op_logistic, with_number(&f, &op_mul, x, alpha)));
@@ -146,6 +146,29 @@ static bool convert_bitwise_not(OnnxLayer *layer)
                        layer->outputs);
 }
 
+/* A shift multiplies or divides by a power of two. One that is out of range leaves only the sign.
+ */
+static bool convert_shift(OnnxLayer *layer)
+{
+    static const Choice DIRECTIONS[] = {{"LEFT", true}, {"RIGHT", false}, {NULL}};
+    int left;
+    Formula f = {layer->importer, !onnx_choice(layer, "direction", DIRECTIONS, &left)};
+    Value x = cast_to(&f, layer->inputs[0], DTYPE_I64),
+          y = cast_to(&f, layer->inputs[1], DTYPE_I64);
+    Value two = number(&f, DTYPE_I64, 2), exponents = counting(&f, 64, 0);
+    Value power =
+        gathered(&f, STEP(&f, lower_power, &two, &exponents), with_number(&f, &op_and, y, 63), 0);
+    Value fits = binary(&f, &op_and, with_number(&f, &op_greater_equal, y, 0),
+                        with_number(&f, &op_less, y, left ? 64 : 63));
+    Value moved =
+        left ? binary(&f, &op_mul, x, power)
+             : binary(&f, &op_div, binary(&f, &op_and, x, unary(&f, &op_neg, power)), power);
+    Value sign =
+        left ? number(&f, DTYPE_I64, 0) : with_number(&f, &op_minimum, unary(&f, &op_sign, x), 0);
+    return formula_end(&f, cast_to(&f, choose(&f, fits, moved, sign), layer->inputs[0].dtype),
+                       layer->outputs);
+}
+
 static bool convert_mod(OnnxLayer *layer)
 {
     return lower_map(layer->importer, onnx_integer(layer, "fmod", 0) ? &op_fmod : &op_mod, NULL,
@@ -168,7 +191,7 @@ static bool convert_where(OnnxLayer *layer)
 static bool read_bound(OnnxLayer *layer, const char *name, int index, float fallback, float *ret)
 {
     const Value *bound = onnx_input(layer, index);
-    if (bound && (!value_is_constant(bound) || shape_elements(&bound->shape) != 1))
+    if (bound && !value_is_number(bound))
         return false;
     *ret = bound ? (float)value_real(bound, 0) : onnx_real(layer, name, fallback);
     return true;
@@ -223,6 +246,7 @@ const OnnxRule ONNX_ELEMENT_RULES[] = {
     {"Min", convert_binary, 1, ANY_NUMBER, 0, &op_minimum},
     {"PRelu", convert_binary, 2, 2, RULE_FLOATS | RULE_FROM_FIRST_OPSET, &op_prelu},
     {"Pow", convert_power, 2, 2},
+    {"BitShift", convert_shift, 2, 2},
     {"Mod", convert_mod, 2, 2},
     {"Where", convert_where, 3, 3},
     {"Clip", convert_clip, 1, 3},
@@ -241,6 +265,8 @@ const OnnxRule ONNX_ELEMENT_RULES[] = {
     {"Mish", convert_unary, 1, 1, RULE_FLOATS, &op_mish},
     {"Exp", convert_unary, 1, 1, RULE_FLOATS, &op_exp},
     {"Log", convert_unary, 1, 1, RULE_FLOATS, &op_log},
+    {"Expm1", convert_unary, 1, 1, RULE_FLOATS, &op_expm1},
+    {"Log1p", convert_unary, 1, 1, RULE_FLOATS, &op_log1p},
     {"Sqrt", convert_unary, 1, 1, RULE_FLOATS, &op_sqrt},
     {"Reciprocal", convert_unary, 1, 1, RULE_FLOATS, &op_reciprocal},
     {"Erf", convert_unary, 1, 1, RULE_FLOATS, &op_erf},
@@ -265,6 +291,8 @@ const OnnxRule ONNX_ELEMENT_RULES[] = {
     {"Selu", convert_selu, 1, 1, RULE_FLOATS},
     {"Celu", convert_celu, 1, 1, RULE_FLOATS},
     {"Swish", convert_swish, 1, 1, RULE_FLOATS},
+    {"com.microsoft.QuickGelu", convert_swish, 1, 1, RULE_FLOATS},
+    {"com.microsoft.Gelu", convert_unary, 1, 1, RULE_FLOATS, &op_gelu},
     {"SwiGLU", convert_gated, 2, 2, RULE_FLOATS, .inner = "Swish"},
     {"GeGLU", convert_gated, 2, 2, RULE_FLOATS, .inner = "Gelu"},
     {"Softsign", convert_softsign, 1, 1, RULE_FLOATS},

@@ -9,8 +9,8 @@ static Value dequantized(Formula *f, const OnnxLayer *layer, int first, int64_t 
 {
     const Value *codes = onnx_input(layer, first);
     OnnxQuant quant = {onnx_input(layer, first + 1), onnx_input(layer, first + 2), axis};
-    if (!codes && !f->failed)
-        f->failed = !fail(f->importer->error, ERROR_INVALID, "input %d is missing", first);
+    if (!codes)
+        FORMULA_FAIL(f, ERROR_INVALID, "input %d is missing", first);
     return STEP(f, onnx_dequantize, codes, &quant);
 }
 
@@ -38,6 +38,13 @@ static bool convert_binary(OnnxLayer *layer)
     Formula f = {layer->importer};
     Value inputs[] = {dequantized(&f, layer, 0, -2), dequantized(&f, layer, 3, -1)};
     return wrap(&f, layer, inputs, 2, 6, layer->inputs[0].dtype);
+}
+
+static bool convert_where(OnnxLayer *layer)
+{
+    Formula f = {layer->importer};
+    Value inputs[] = {layer->inputs[0], dequantized(&f, layer, 1, 1), dequantized(&f, layer, 4, 1)};
+    return wrap(&f, layer, inputs, 3, 7, layer->inputs[1].dtype);
 }
 
 static bool convert_concat(OnnxLayer *layer)
@@ -97,56 +104,34 @@ static bool convert_integer_product(OnnxLayer *layer)
         layer->outputs);
 }
 
-/* Each row starts on a whole byte. */
-static bool unpack_zero_points(Importer *importer, const Value *packed, const Shape *shape,
-                               int32_t bits, Value *ret)
+Value onnx_scaled_product(Formula *f, OnnxLayer *layer, const Value operands[7])
 {
-    int64_t row_bytes = DIV_UP((int64_t)shape->dims[1] * bits, 8);
-    void *data;
-    if (packed->dtype != DTYPE_QASYMM8 || !value_is_constant(packed) ||
-        shape_elements(&packed->shape) != shape->dims[0] * row_bytes)
-        return fail(importer->error, ERROR_UNSUPPORTED,
-                    "its zero points are not a packed constant");
-    if (!importer_constant(importer, DTYPE_QASYMM8, shape, ret, &data))
-        return false;
-    for (int64_t i = 0; i < shape_elements(shape); i++) {
-        int64_t bit = i % shape->dims[1] * bits;
-        ((uint8_t *)data)[i] =
-            (uint8_t)(value_integer(packed, i / shape->dims[1] * row_bytes + bit / 8) >> bit % 8 &
-                      ((1 << bits) - 1));
-    }
-    ret->quant.scale = 1;
-    return true;
+    enum { LEFT, RIGHT, LEFT_SCALE, RIGHT_SCALE, LEFT_ZERO, RIGHT_ZERO, BIAS };
+    Value codes[] = {operands[LEFT], operands[RIGHT], operands[LEFT_ZERO], operands[RIGHT_ZERO]};
+    Value sums = {.tensor = NO_TENSOR};
+    f->failed = f->failed || !onnx_convert_as(layer, "MatMulInteger", codes, 4, &sums);
+    Value scale = binary(f, &op_mul, operands[LEFT_SCALE], operands[RIGHT_SCALE]);
+    Value y = binary(f, &op_mul, cast_to(f, sums, scale.dtype), scale);
+    return operands[BIAS].name ? binary(f, &op_add, y, operands[BIAS]) : y;
 }
 
-static bool convert_packed_matmul(OnnxLayer *layer)
+static bool convert_scaled_product(OnnxLayer *layer)
 {
-    Importer *importer = layer->importer;
-    BlockWeights weights = {.bits = onnx_integer(layer, "bits", 4) == 8 ? 8 : 4};
-    int64_t sizes[] = {onnx_integer(layer, "K", 0), onnx_integer(layer, "N", 0)};
-    onnx_integer(layer, "accuracy_level", 0); /* the least that will do */
-    Shape matrix;
-    if (!onnx_require(layer, "bits", weights.bits) ||
-        !importer_shape(importer, sizes, 2, &matrix) ||
-        !importer_window(importer, "block_size", onnx_integer(layer, "block_size", 0), 8,
-                         &weights.block))
+    Formula f = {layer->importer};
+    Value operands[7] = {{0}};
+    memcpy(operands, layer->inputs, layer->input_count * sizeof *operands);
+    return formula_end(&f, onnx_scaled_product(&f, layer, operands), layer->outputs);
+}
+
+static bool convert_dynamic_product(OnnxLayer *layer)
+{
+    Value given[5] = {{0}}, x[3];
+    memcpy(given, layer->inputs, layer->input_count * sizeof *given);
+    if (!onnx_convert_as(layer, "DynamicQuantizeLinear", given, 1, x))
         return false;
-    if (onnx_input(layer, 4))
-        return fail(importer->error, ERROR_UNSUPPORTED, "it has g_idx");
-    Formula f = {importer};
-    Shape blocks = {2, {matrix.dims[1], DIV_UP(matrix.dims[0], weights.block)}};
-    weights.codes =
-        reshaped(&f, layer->inputs[1],
-                 (Shape){2, {blocks.dims[0], blocks.dims[1] * (weights.block / 8) * weights.bits}});
-    weights.scales = reshaped(&f, layer->inputs[2], blocks);
-    if (onnx_input(layer, 3))
-        weights.zero_points =
-            STEP(&f, unpack_zero_points, &layer->inputs[3], &blocks, weights.bits);
-    Value packed = value_of_data(importer->layer, weights.scales.dtype, &matrix, NULL);
-    packed.blocks = &weights;
-    Value y = STEP(&f, lower_matmul, &layer->inputs[0], &packed, false);
-    return formula_end(&f, onnx_input(layer, 5) ? binary(&f, &op_add, y, layer->inputs[5]) : y,
-                       layer->outputs);
+    Formula f = {layer->importer};
+    Value operands[] = {x[0], given[1], x[1], given[2], x[2], given[3], given[4]};
+    return formula_end(&f, onnx_scaled_product(&f, layer, operands), layer->outputs);
 }
 
 const OnnxRule ONNX_INTEGER_RULES[] = {
@@ -155,6 +140,7 @@ const OnnxRule ONNX_INTEGER_RULES[] = {
     {"com.microsoft.QGemm", convert_weighted, 6, 9, .inner = "Gemm"},
     {"com.microsoft.QLinearAdd", convert_binary, 2, 8, .inner = "Add"},
     {"com.microsoft.QLinearMul", convert_binary, 2, 8, .inner = "Mul"},
+    {"com.microsoft.QLinearWhere", convert_where, 9, 9, .inner = "Where"},
     {"com.microsoft.QLinearConcat", convert_concat, 5, ANY_NUMBER, .inner = "Concat"},
     {"com.microsoft.QLinearAveragePool", convert_unary, 2, 5, .inner = "AveragePool"},
     {"com.microsoft.QLinearGlobalAveragePool", convert_unary, 2, 5, .inner = "GlobalAveragePool"},
@@ -163,6 +149,7 @@ const OnnxRule ONNX_INTEGER_RULES[] = {
     {"com.microsoft.QLinearSoftmax", convert_unary, 2, 5, .inner = "Softmax"},
     {"ConvInteger", convert_integer_product, 2, 4, .inner = "Conv"},
     {"MatMulInteger", convert_integer_product, 2, 4},
-    {"com.microsoft.MatMulNBits", convert_packed_matmul, 3, 6, RULE_FLOATS},
+    {"com.microsoft.MatMulIntegerToFloat", convert_scaled_product, 4, 7},
+    {"com.microsoft.DynamicQuantizeMatMul", convert_dynamic_product, 3, 5, RULE_FLOATS},
     {0},
 };

@@ -6,11 +6,12 @@
 
 const OnnxRule *onnx_find_rule(const char *name)
 {
-    const OnnxRule *lists[] = {ONNX_WINDOW_RULES,       ONNX_RESIZE_RULES,  ONNX_ELEMENT_RULES,
-                               ONNX_PRODUCT_RULES,      ONNX_NORM_RULES,    ONNX_REDUCTION_RULES,
-                               ONNX_SHAPE_RULES,        ONNX_INDEX_RULES,   ONNX_CONSTANT_RULES,
-                               ONNX_QUANTIZATION_RULES, ONNX_INTEGER_RULES, ONNX_ATTENTION_RULES,
-                               ONNX_RECURRENT_RULES};
+    const OnnxRule *lists[] = {ONNX_WINDOW_RULES,         ONNX_RESIZE_RULES,  ONNX_ELEMENT_RULES,
+                               ONNX_PRODUCT_RULES,        ONNX_NORM_RULES,    ONNX_REDUCTION_RULES,
+                               ONNX_SHAPE_RULES,          ONNX_INDEX_RULES,   ONNX_CONSTANT_RULES,
+                               ONNX_QUANTIZATION_RULES,   ONNX_INTEGER_RULES, ONNX_ATTENTION_RULES,
+                               ONNX_RECURRENT_RULES,      ONNX_PACKED_RULES,  ONNX_FUSED_RULES,
+                               ONNX_FUSED_ATTENTION_RULES};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const OnnxRule *rule = lists[i]; rule->name; rule++)
             if (strcmp(rule->name, name) == 0)
@@ -26,6 +27,7 @@ bool onnx_convert_as(OnnxLayer *layer, const char *name, Value *inputs, int coun
     other.input_count = count;
     other.outputs = ret;
     other.output_count = 1;
+    other.outputs_read = 1;
     bool converted = other.rule->convert(&other);
     layer->attributes_read = other.attributes_read;
     return converted;
@@ -51,22 +53,19 @@ const Onnx__AttributeProto *onnx_attribute(OnnxLayer *layer, const char *name,
 
 int64_t onnx_integer(OnnxLayer *layer, const char *name, int64_t fallback)
 {
-    const Onnx__AttributeProto *attribute =
-        onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT);
+    const Onnx__AttributeProto *attribute = ONNX_ATTRIBUTE(layer, name, INT);
     return attribute ? attribute->i : fallback;
 }
 
 float onnx_real(OnnxLayer *layer, const char *name, float fallback)
 {
-    const Onnx__AttributeProto *attribute =
-        onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT);
+    const Onnx__AttributeProto *attribute = ONNX_ATTRIBUTE(layer, name, FLOAT);
     return attribute ? attribute->f : fallback;
 }
 
 const char *onnx_text(OnnxLayer *layer, const char *name, const char *fallback)
 {
-    const Onnx__AttributeProto *attribute =
-        onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING);
+    const Onnx__AttributeProto *attribute = ONNX_ATTRIBUTE(layer, name, STRING);
     if (!attribute || attribute->s.len == 0)
         return fallback;
     return importer_name(layer->importer, (const char *)attribute->s.data, attribute->s.len);
@@ -79,6 +78,15 @@ bool onnx_check_attributes(const OnnxLayer *layer)
             return fail(layer->importer->error, ERROR_UNSUPPORTED,
                         "attribute %s is unknown, repeated or of the wrong type",
                         onnx_name(layer->importer, layer->node->attribute[i]->name));
+    return true;
+}
+
+bool onnx_forbid_inputs(const OnnxLayer *layer, int first, int end)
+{
+    for (int i = first; i < MIN(end, layer->input_count); i++)
+        if (onnx_input(layer, i))
+            return fail(layer->importer->error, ERROR_UNSUPPORTED, "it has the optional input %d",
+                        i);
     return true;
 }
 
@@ -111,8 +119,7 @@ bool onnx_list(OnnxLayer *layer, const char *name, int index, OnnxList *ret)
     if (input)
         return lower_integers(layer->importer, input, name, COUNT_OF(ret->values), ret->values,
                               &ret->count);
-    const Onnx__AttributeProto *attribute =
-        onnx_attribute(layer, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
+    const Onnx__AttributeProto *attribute = ONNX_ATTRIBUTE(layer, name, INTS);
     ret->given = attribute != NULL;
     if (attribute && attribute->n_ints > COUNT_OF(ret->values))
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "%s has more than %zu numbers", name,

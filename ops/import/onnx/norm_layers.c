@@ -15,7 +15,9 @@ static Value by_channel(Formula *f, const Value *x, Value list)
 static bool normalize_by_inputs(OnnxLayer *layer, double epsilon)
 {
     Formula f = {layer->importer};
-    const Value *x = &layer->inputs[0];
+    Value *x = &layer->inputs[0];
+    for (int i = 1; i < layer->input_count; i++)
+        x[i] = cast_to(&f, x[i], x->dtype);
     Value scale =
         binary(&f, &op_mul, x[1], unary(&f, &op_rsqrt, with_number(&f, &op_add, x[4], epsilon)));
     Value scaled = binary(&f, &op_mul, binary(&f, &op_sub, *x, by_channel(&f, x, x[3])),
@@ -80,11 +82,11 @@ static bool convert_lrn(OnnxLayer *layer)
     return lower_along_axis(importer, &op_lrn, &params, &layer->inputs[0], axis, layer->outputs);
 }
 
-/* The operator takes a weight and a bias for each index of its last axis. Others are applied after.
- */
-static Value normalized(Formula *f, const Operator *op, const Params *params, Value x,
-                        const Value *weights, const Value *bias)
+Value onnx_normalized(Formula *f, const Operator *op, const Params *params, Value x,
+                      const Value *weights, const Value *bias)
 {
+    if (value_is_empty(&x))
+        return x;
     Value parts[2] = {{0}};
     const Value *inputs[] = {&x, NULL, NULL}, *given[] = {weights, bias};
     for (int i = 0; i < 2 && given[i]; i++) {
@@ -110,8 +112,8 @@ static bool convert_layer_norm(OnnxLayer *layer)
     Params params = operator_defaults(layer->rule->op);
     params.norm.epsilon = onnx_real(layer, "epsilon", 1e-5F);
     int axis;
-    if (!onnx_require(layer, "stash_type", 1) ||
-        !importer_axis(layer->importer, onnx_integer(layer, "axis", -1), x.shape.rank, &axis))
+    onnx_integer(layer, "stash_type", 1); /* the sums are floats */
+    if (!importer_axis(layer->importer, onnx_integer(layer, "axis", -1), x.shape.rank, &axis))
         return false;
     Shape rows = x.shape, trailing = {x.shape.rank - axis};
     memcpy(trailing.dims, x.shape.dims + axis, trailing.rank * sizeof *trailing.dims);
@@ -119,19 +121,19 @@ static bool convert_layer_norm(OnnxLayer *layer)
     rows.dims[axis] = (int32_t)shape_elements(&trailing);
     bool fits =
         scale->dtype == x.dtype && is_like(scale, &trailing) && (!bias || is_like(bias, &trailing));
-    Value y = reshaped(
-        &f,
-        normalized(&f, layer->rule->op, &params, reshaped(&f, x, rows), fits ? scale : NULL, bias),
-        x.shape);
+    Value y = reshaped(&f,
+                       onnx_normalized(&f, layer->rule->op, &params, reshaped(&f, x, rows),
+                                       fits ? scale : NULL, bias),
+                       x.shape);
     if (!fits)
         y = binary(&f, &op_mul, cast_to(&f, y, scale->dtype), *scale);
     layer->outputs[0] = !fits && bias ? binary(&f, &op_add, y, *bias) : y;
     if (layer->outputs_read >> 1) {
+        unsigned axes = (1U << x.shape.rank) - (1U << axis);
         Value wide = cast_to(&f, x, DTYPE_F32);
-        layer->outputs[1] = reduced(&f, &op_mean, wide, ~0U << axis & ((1U << x.shape.rank) - 1));
-        Value variance =
-            reduced(&f, &op_mean, binary(&f, &op_squared_difference, wide, layer->outputs[1]),
-                    ~0U << axis & ((1U << x.shape.rank) - 1));
+        layer->outputs[1] = reduced(&f, &op_mean, wide, axes);
+        Value variance = reduced(&f, &op_mean,
+                                 binary(&f, &op_squared_difference, wide, layer->outputs[1]), axes);
         layer->outputs[2] =
             unary(&f, &op_rsqrt, with_number(&f, &op_add, variance, params.norm.epsilon));
     }
@@ -146,8 +148,8 @@ static bool convert_group_norm(OnnxLayer *layer)
     Params params = operator_defaults(op);
     params.norm.epsilon = onnx_real(layer, "epsilon", 1e-5F);
     int axis;
+    onnx_integer(layer, "stash_type", 1); /* the sums are floats */
     if (!importer_axis(layer->importer, 1, x.shape.rank, &axis) ||
-        !onnx_require(layer, "stash_type", 1) ||
         (op == &op_group_norm &&
          !importer_window(layer->importer, "num_groups", onnx_integer(layer, "num_groups", 0), 1,
                           &params.norm.groups)))
@@ -159,8 +161,8 @@ static bool convert_group_norm(OnnxLayer *layer)
         layer->inputs[i] = STEP(&f, lower_broadcast, &column, &each);
     }
     AxisList order = order_moving_last(x.shape.rank, 1), back = order_inverse(&order);
-    Value y = normalized(&f, op, &params, value_transposed(&x, &order), &layer->inputs[1],
-                         &layer->inputs[2]);
+    Value y = onnx_normalized(&f, op, &params, value_transposed(&x, &order), &layer->inputs[1],
+                              &layer->inputs[2]);
     return !f.failed && formula_end(&f, value_transposed(&y, &back), layer->outputs);
 }
 
@@ -190,6 +192,7 @@ static bool convert_mean_variance_norm(OnnxLayer *layer)
         !lower_axis_set(layer->importer, axes.given ? axes.values : (int64_t[]){0, 2, 3},
                         axes.given ? axes.count : 3, x.shape.rank, &set))
         return false;
+    set = set ?: (1U << x.shape.rank) - 1;
     Value centred = binary(&f, &op_sub, x, reduced(&f, &op_mean, x, set));
     Value spread = unary(&f, &op_sqrt, reduced(&f, &op_mean, unary(&f, &op_square, centred), set));
     return formula_end(&f,
@@ -235,13 +238,14 @@ const OnnxRule ONNX_NORM_RULES[] = {
     {"LayerNormalization", convert_layer_norm, 2, 3, RULE_FLOATS | RULE_SEVERAL_OUTPUTS,
      &op_layer_norm},
     {"RMSNormalization", convert_layer_norm, 2, 2, RULE_FLOATS, &op_rms_norm},
+    {"SimplifiedLayerNormalization", convert_layer_norm, 2, 2, RULE_FLOATS, &op_rms_norm},
     {"GroupNormalization", convert_group_norm, 3, 3, RULE_FLOATS, &op_group_norm},
     {"InstanceNormalization", convert_group_norm, 3, 3, RULE_FLOATS, &op_instance_norm},
-    {"LpNormalization", convert_lp_norm, 1, 1, RULE_FLOATS},
-    {"MeanVarianceNormalization", convert_mean_variance_norm, 1, 1, RULE_FLOATS},
+    {"LpNormalization", convert_lp_norm, 1, 1, RULE_FLOATS | RULE_IN_F32},
+    {"MeanVarianceNormalization", convert_mean_variance_norm, 1, 1, RULE_FLOATS | RULE_IN_F32},
     {"LRN", convert_lrn, 1, 1, RULE_FLOATS},
     {"Softmax", convert_softmax, 1, 1, RULE_FLOATS, &op_softmax},
-    {"LogSoftmax", convert_softmax, 1, 1, RULE_FLOATS, &op_log},
+    {"LogSoftmax", convert_softmax, 1, 1, RULE_FLOATS | RULE_IN_F32, &op_log},
     {"Hardmax", convert_softmax, 1, 1, RULE_FLOATS, &op_arg_max},
     {0},
 };

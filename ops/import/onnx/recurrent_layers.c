@@ -15,6 +15,8 @@ typedef struct {
     int32_t units;
     const Operator *activations[3];
     bool is_usual, linear_before_reset;
+    bool with_cells;      /* each step's result has the cells after the hidden state */
+    const Value *lengths; /* NULL if all sequences have all steps */
     float clip;
     Value x, hidden, cell;
 } Recurrence;
@@ -24,8 +26,7 @@ static Value own_part(const Recurrence *r, int index, Shape shape)
 {
     if (onnx_input(r->layer, index))
         return reshaped(r->f, part_of(r->f, r->layer->inputs[index], 0, r->direction, 1), shape);
-    Value zero = number(r->f, r->x.dtype, 0);
-    return STEP(r->f, lower_broadcast, &zero, &shape);
+    return filled(r->f, r->x.dtype, shape, 0);
 }
 
 static Value weights_of(const Recurrence *r, int index)
@@ -59,6 +60,11 @@ static Value reordered(const Recurrence *r, Value all, TensorRole role)
     return whole;
 }
 
+static bool is_all(const Value *value, double number)
+{
+    return !value || (value_is_uniform(value) && value_real(value, 0) == number);
+}
+
 static Value as_one_layer(const Recurrence *r)
 {
     Formula *f = r->f;
@@ -70,8 +76,13 @@ static Value as_one_layer(const Recurrence *r)
                    gate(r, of_state, 0, 2), 0);
     Value weights = reordered(r, weights_of(r, WEIGHTS), ROLE_WEIGHTS),
           recurrent = reordered(r, weights_of(r, RECURRENT), ROLE_WEIGHTS);
-    const Value *inputs[] = {&r->x, &weights, &bias, &recurrent};
-    return STEP(f, importer_emit, r->layer->rule->op, NULL, inputs, 4);
+    bool from_zero = is_all(&r->hidden, 0) && is_all(&r->cell, 0);
+    Value state = unsqueezed(
+        f, r->gates == 4 && !from_zero ? joined(f, r->hidden, r->cell, 1) : r->hidden, 0);
+    const Value *inputs[] = {&r->x, &weights, &bias, &recurrent, from_zero ? NULL : &state};
+    Params params = operator_defaults(r->layer->rule->op);
+    params.matrix.with_cells = r->with_cells;
+    return STEP(f, importer_emit, r->layer->rule->op, &params, inputs, COUNT_OF(inputs));
 }
 
 static Value activated(const Recurrence *r, int index, Value x)
@@ -94,8 +105,7 @@ static Value lstm_gate(const Recurrence *r, Value sums, int index)
 static void advance(Recurrence *r, Value from_input, Value recurrent, Value bias)
 {
     Formula *f = r->f;
-    Value from_state =
-        binary(f, &op_add, STEP(f, lower_matmul, &r->hidden, &recurrent, false), bias);
+    Value from_state = binary(f, &op_add, multiplied(f, r->hidden, recurrent), bias);
     Value sums = binary(f, &op_add, from_input, from_state);
     if (r->gates == 1) {
         r->hidden = activated(r, 0, sums);
@@ -110,9 +120,8 @@ static void advance(Recurrence *r, Value from_input, Value recurrent, Value bias
         Value remembered = binary(f, &op_mul, reset,
                                   r->linear_before_reset ? gate(r, from_state, 1, 2) : r->hidden);
         if (!r->linear_before_reset)
-            remembered = gate(
-                r, binary(f, &op_add, STEP(f, lower_matmul, &remembered, &recurrent, false), bias),
-                1, 2);
+            remembered =
+                gate(r, binary(f, &op_add, multiplied(f, remembered, recurrent), bias), 1, 2);
         Value candidate =
             activated(r, 1, binary(f, &op_add, gate(r, from_input, 1, 2), remembered));
         r->hidden = binary(f, &op_add, candidate,
@@ -128,49 +137,34 @@ static Value stored_once(Formula *f, Value value)
     return f->failed ? value : value_of_tensor(f->importer->graph, tensor);
 }
 
-static Value transposed(Formula *f, Value x, int64_t first, int64_t second, int64_t third)
-{
-    int64_t order[] = {first, second, third, 3};
-    return STEP(f, lower_transpose, &x, order, x.shape.rank);
-}
-
 static Value step_by_step(Recurrence *r)
 {
+    static const AxisList TRANSPOSED = {2, {1, 0}};
     Formula *f = r->f;
     int32_t steps = r->x.shape.dims[0], batch = r->x.shape.dims[1];
-    Value weights = transposed(f, weights_of(r, WEIGHTS), 1, 0, 0);
-    Value recurrent = stored_once(f, transposed(f, weights_of(r, RECURRENT), 1, 0, 0)),
+    Value weights = permuted(f, weights_of(r, WEIGHTS), TRANSPOSED);
+    Value recurrent = stored_once(f, permuted(f, weights_of(r, RECURRENT), TRANSPOSED)),
           bias = stored_once(f, bias_of(r, RECURRENT));
-    Value from_inputs =
-        binary(f, &op_add, STEP(f, lower_matmul, &r->x, &weights, false), bias_of(r, WEIGHTS));
+    Value from_inputs = binary(f, &op_add, multiplied(f, r->x, weights), bias_of(r, WEIGHTS));
     CLEANUP(free) Value *states = must_calloc(MIN(steps, MAX_NODES), sizeof *states);
-    if (steps > MAX_NODES && !f->failed)
-        f->failed = !fail(f->importer->error, ERROR_UNSUPPORTED,
-                          "it has %d steps of an unusual form", steps);
+    if (steps > MAX_NODES)
+        FORMULA_FAIL(f, ERROR_UNSUPPORTED, "it has %d steps of an unusual form", steps);
     for (int32_t step = 0; step < steps && !f->failed; step++) {
         advance(r,
                 reshaped(f, part_of(f, from_inputs, 0, step, 1),
                          (Shape){2, {batch, r->gates * r->units}}),
                 recurrent, bias);
-        states[step] = value_with_rank(&r->hidden, 3);
+        states[step] =
+            unsqueezed(f, r->with_cells ? joined(f, r->hidden, r->cell, 1) : r->hidden, 0);
     }
     return STEP(f, lower_concat, states, steps, 0);
-}
-
-static bool is_all(const Value *value, double number)
-{
-    for (int64_t i = 0; value && value_is_constant(value) && i < shape_elements(&value->shape); i++)
-        if (value_real(value, i) != number)
-            return false;
-    return !value || value_is_constant(value);
 }
 
 static bool read_activations(Recurrence *r)
 {
     static const char *const NAMES[] = {"Sigmoid", "Tanh", "Relu"};
     static const Operator *const OPS[] = {&op_logistic, &op_tanh, &op_relu};
-    const Onnx__AttributeProto *list =
-        onnx_attribute(r->layer, "activations", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRINGS);
+    const Onnx__AttributeProto *list = ONNX_ATTRIBUTE(r->layer, "activations", STRINGS);
     size_t count = MAX(r->gates - 1, 1);
     for (size_t i = 0; i < count; i++) {
         size_t usual = i > 0 || r->gates == 1, found = 0, place = r->direction * count + i;
@@ -188,40 +182,60 @@ static bool read_activations(Recurrence *r)
     return true;
 }
 
-static Value backwards(Formula *f, Value x)
+static Value backwards(const Recurrence *r, Value x)
 {
     AxisRange range = axis_range(x.shape.dims[0], -1, INT32_MIN, -1);
-    return STEP(f, lower_slice_axis, &x, 0, range);
+    return r->lengths ? onnx_reversed_sequences(r->f, x, *r->lengths)
+                      : STEP(r->f, lower_slice_axis, &x, 0, range);
+}
+
+/* Gives each sequence's last step, and clears the steps after it. */
+static Value take_last_step(const Recurrence *r, Value *all)
+{
+    Formula *f = r->f;
+    int32_t steps = r->x.shape.dims[0];
+    if (!r->lengths)
+        return part_of(f, *all, 0, steps - 1, 1);
+    Value lengths =
+        reshaped(f, cast_to(f, *r->lengths, DTYPE_I64), (Shape){3, {1, r->x.shape.dims[1], 1}});
+    *all = choose(f, binary(f, &op_less, counting(f, steps, 2), lengths), *all,
+                  number(f, all->dtype, 0));
+    Value last = with_number(f, &op_sub, lengths, 1);
+    last = STEP(f, lower_broadcast, &last, &(Shape){1, {all->shape.dims[2]}});
+    return STEP(f, lower_gather_elements, all, &last, 0);
 }
 
 /* Gives Y, Y_h and Y_c, each with an axis of size 1 for the direction. */
 static void run_direction(Recurrence r, bool reverses, Value *ret)
 {
     Formula *f = r.f;
-    int32_t steps = r.x.shape.dims[0];
     Shape state = {2, {r.x.shape.dims[1], r.units}};
     f->failed = f->failed || !read_activations(&r);
-    r.x = reverses ? backwards(f, r.x) : r.x;
+    r.x = reverses ? backwards(&r, r.x) : r.x;
     r.hidden = own_part(&r, FIRST_HIDDEN, state);
     r.cell = own_part(&r, FIRST_CELL, state);
     if (f->failed)
         return;
-    Value y = r.is_usual ? as_one_layer(&r) : step_by_step(&r);
-    ret[1] = part_of(f, y, 0, steps - 1, 1);
-    ret[2] = value_with_rank(&r.cell, 3);
-    ret[0] =
-        reshaped(f, reverses ? backwards(f, y) : y, (Shape){4, {steps, 1, state.dims[0], r.units}});
+    Value all = r.is_usual ? as_one_layer(&r) : step_by_step(&r);
+    Value last = take_last_step(&r, &all), hidden = gate(&r, all, 2, 0);
+    ret[0] = unsqueezed(f, reverses ? backwards(&r, hidden) : hidden, 1);
+    ret[1] = gate(&r, last, 2, 0);
+    ret[2] = gate(&r, last, 2, r.with_cells);
 }
 
 static bool convert_recurrent(OnnxLayer *layer)
 {
     static const Choice DIRECTIONS[] = {
         {"forward", FORWARD}, {"reverse", REVERSE}, {"bidirectional", BOTH_WAYS}, {NULL}};
+    static const AxisList SWAPPED = {3, {1, 0, 2}}, BATCH_FIRST = {4, {2, 0, 1, 3}};
     Formula f = {layer->importer};
     const Operator *op = layer->rule->op;
-    Recurrence r = {layer, &f, .gates = op ? (op == &op_lstm ? 4 : 3) : 1,
+    Recurrence r = {layer,
+                    &f,
+                    .gates = op ? (op == &op_lstm ? 4 : 3) : 1,
                     .clip = onnx_real(layer, "clip", 0),
-                    .linear_before_reset = onnx_integer(layer, "linear_before_reset", 0)};
+                    .linear_before_reset = onnx_integer(layer, "linear_before_reset", 0),
+                    .with_cells = op == &op_lstm && onnx_output_is_read(layer, 2)};
     bool batch_first = onnx_integer(layer, "layout", 0);
     int ways;
     if (!onnx_choice(layer, "direction", DIRECTIONS, &ways) ||
@@ -230,20 +244,16 @@ static bool convert_recurrent(OnnxLayer *layer)
                          onnx_integer(layer, "hidden_size", layer->inputs[RECURRENT].shape.dims[2]),
                          1, &r.units))
         return false;
-    if (layer->inputs[SEQUENCE].shape.rank != 3 ||
-        shape_elements(&layer->inputs[SEQUENCE].shape) == 0)
+    if (layer->inputs[SEQUENCE].shape.rank != 3 || value_is_empty(&layer->inputs[SEQUENCE]))
         return fail(layer->importer->error, ERROR_INVALID,
                     "its input must have 3 axes, and no empty one");
     for (int i = SEQUENCE; i <= FIRST_CELL && batch_first; i = i == SEQUENCE ? FIRST_HIDDEN : i + 1)
         if (onnx_input(layer, i))
-            layer->inputs[i] = transposed(&f, layer->inputs[i], 1, 0, 2);
+            layer->inputs[i] = permuted(&f, layer->inputs[i], SWAPPED);
     r.x = layer->inputs[SEQUENCE];
-    if (!is_all(onnx_input(layer, LENGTHS), r.x.shape.dims[0]))
-        return fail(layer->importer->error, ERROR_UNSUPPORTED,
-                    "its sequences may differ in length");
+    r.lengths =
+        is_all(onnx_input(layer, LENGTHS), r.x.shape.dims[0]) ? NULL : &layer->inputs[LENGTHS];
     r.is_usual = op && r.clip <= 0 && (op == &op_lstm || r.linear_before_reset) &&
-                 !onnx_output_is_read(layer, 2) && is_all(onnx_input(layer, FIRST_HIDDEN), 0) &&
-                 is_all(onnx_input(layer, FIRST_CELL), 0) &&
                  is_all(onnx_input(layer, PEEPHOLES), 0);
 
     Value *y = layer->outputs, others[3] = {{0}};
@@ -253,9 +263,33 @@ static bool convert_recurrent(OnnxLayer *layer)
         run_direction(r, true, others);
     for (int i = 0; i < 3; i++) {
         y[i] = ways == BOTH_WAYS ? joined(&f, y[i], others[i], i == 0) : y[i];
-        y[i] = batch_first ? transposed(&f, y[i], i == 0 ? 2 : 1, 0, i == 0 ? 1 : 2) : y[i];
+        y[i] = batch_first ? permuted(&f, y[i], i == 0 ? BATCH_FIRST : SWAPPED) : y[i];
     }
     return !f.failed;
+}
+
+/* Its weights are transposed codes, with a scale for each direction or for each column. */
+static bool convert_quantized_lstm(OnnxLayer *layer)
+{
+    enum { FIRST_SCALE = PEEPHOLES + 1, INPUT_COUNT = FIRST_SCALE + 4 };
+    Formula f = {layer->importer};
+    for (int i = FIRST_SCALE; i < INPUT_COUNT; i++) {
+        if (!onnx_input(layer, i))
+            return fail(f.importer->error, ERROR_INVALID, "input %d is missing", i);
+        Value numbers = unsqueezed(&f, cast_to(&f, layer->inputs[i], DTYPE_F32), 1);
+        layer->inputs[i] = numbers.shape.rank == 2 ? unsqueezed(&f, numbers, 2) : numbers;
+    }
+    for (int i = WEIGHTS, scale = FIRST_SCALE; i <= RECURRENT; i++, scale += 2) {
+        Value steps =
+            binary(&f, &op_sub, cast_to(&f, layer->inputs[i], DTYPE_F32), layer->inputs[scale + 1]);
+        layer->inputs[i] = permuted(&f, binary(&f, &op_mul, steps, layer->inputs[scale]),
+                                    (AxisList){3, {0, 2, 1}});
+    }
+    if (f.importer->options.warnings)
+        warning_add(f.importer->options.warnings, "layers_in_float",
+                    "This quantized model runs layer \"%.200s\" in float: lstm has no 8-bit form.",
+                    f.importer->layer);
+    return !f.failed && convert_recurrent(layer);
 }
 
 const OnnxRule ONNX_RECURRENT_RULES[] = {
@@ -264,5 +298,7 @@ const OnnxRule ONNX_RECURRENT_RULES[] = {
     {"GRU", convert_recurrent, 3, 6, RULE_FLOATS | RULE_SEVERAL_OUTPUTS | RULE_FROM_FIRST_OPSET,
      &op_gru},
     {"RNN", convert_recurrent, 3, 6, RULE_FLOATS | RULE_SEVERAL_OUTPUTS | RULE_FROM_FIRST_OPSET},
+    {"com.microsoft.DynamicQuantizeLSTM", convert_quantized_lstm, 3, 12,
+     RULE_FLOATS | RULE_SEVERAL_OUTPUTS, &op_lstm},
     {0},
 };

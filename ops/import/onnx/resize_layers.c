@@ -55,8 +55,7 @@ static bool read_target(OnnxLayer *layer, Resampling *ret)
     const Shape *shape = &layer->inputs[0].shape;
     const Value *scales = nonempty_input(layer, is_old_form(layer) ? 1 : 2);
     const Value *sizes = nonempty_input(layer, 3);
-    const Onnx__AttributeProto *attribute =
-        onnx_attribute(layer, "scales", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS);
+    const Onnx__AttributeProto *attribute = ONNX_ATTRIBUTE(layer, "scales", FLOATS);
     if (!!scales + !!sizes + !!attribute != 1)
         return fail(importer->error, ERROR_INVALID, "it needs either scales or sizes");
     Value given =

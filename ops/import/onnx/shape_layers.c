@@ -1,6 +1,4 @@
 /* ONNX's layers that move elements without computing. */
-#include <string.h>
-
 #include "ops/import/onnx/reader.h"
 
 static bool convert_identity(OnnxLayer *layer)
@@ -12,14 +10,16 @@ static bool convert_identity(OnnxLayer *layer)
 static bool convert_dropout(OnnxLayer *layer)
 {
     const Value *training = onnx_input(layer, 2);
-    if (training && (!value_is_constant(training) || shape_elements(&training->shape) != 1 ||
-                     value_integer(training, 0) != 0))
+    if (training && (!value_is_number(training) || value_integer(training, 0) != 0))
         return fail(layer->importer->error, ERROR_UNSUPPORTED,
                     "training_mode is not a constant false");
     /* Only training uses these. */
     onnx_real(layer, "ratio", 0);
     onnx_integer(layer, "seed", 0);
-    return convert_identity(layer);
+    const Value *x = &layer->inputs[0];
+    return convert_identity(layer) &&
+           constant_filled(layer->importer, layer->opset < 10 ? x->dtype : DTYPE_BOOL, &x->shape, 1,
+                           &layer->outputs[1]);
 }
 
 static bool convert_reshape(OnnxLayer *layer)
@@ -80,15 +80,8 @@ static bool convert_transpose(OnnxLayer *layer)
 
 static bool convert_concat(OnnxLayer *layer)
 {
-    Importer *importer = layer->importer;
-    /* The graph's concat would convert codes between scales, and ONNX's copies them. */
-    Quant first = importer_quant(importer, &layer->inputs[0]);
-    for (Value *part = layer->inputs + 1; part < layer->inputs + layer->input_count; part++)
-        if (dtype_is_quantized(part->dtype) &&
-            !onnx_reinterpret(importer, part, first.scale > 0 ? first : (Quant){1, 0}, part))
-            return false;
-    return lower_concat(importer, layer->inputs, layer->input_count, onnx_integer(layer, "axis", 1),
-                        layer->outputs);
+    return lower_concat(layer->importer, layer->inputs, layer->input_count,
+                        onnx_integer(layer, "axis", 1), layer->outputs);
 }
 
 static bool convert_split(OnnxLayer *layer)
@@ -157,9 +150,6 @@ static bool read_fill(OnnxLayer *layer, Params *params)
                                                             : onnx_real(layer, "value", 0);
     params->pad.fill_value = (float)exact;
     DType dtype = layer->inputs[0].dtype;
-    if (dtype_is_quantized(dtype) &&
-        !onnx_reinterpret(layer->importer, &layer->inputs[0], (Quant){1, 0}, &layer->inputs[0]))
-        return false;
     if (!dtype_is_float(dtype) && params->pad.fill_value != exact)
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "it fills %s with %g",
                     dtype_name(dtype), exact);
@@ -194,14 +184,14 @@ static bool convert_tile(OnnxLayer *layer)
     return lower_tile(layer->importer, &layer->inputs[0], &layer->inputs[1], layer->outputs);
 }
 
+static const Choice BLOCK_ORDERS[] = {{"DCR", false}, {"CRD", true}, {NULL}};
+
 static bool convert_depth_to_space(OnnxLayer *layer)
 {
-    const char *mode = onnx_text(layer, "mode", "DCR");
-    bool channels_first = strcmp(mode, "CRD") == 0;
-    if (!channels_first && strcmp(mode, "DCR") != 0)
-        return onnx_refuse_text(layer, "mode", mode);
     Value *y = layer->outputs;
-    return onnx_to_image(layer->importer, &layer->inputs[0], y) &&
+    int channels_first;
+    return onnx_choice(layer, "mode", BLOCK_ORDERS, &channels_first) &&
+           onnx_to_image(layer->importer, &layer->inputs[0], y) &&
            lower_depth_to_space(layer->importer, y, onnx_integer(layer, "blocksize", 0),
                                 channels_first, y) &&
            onnx_from_image(layer->importer, y, 4, y);
@@ -209,22 +199,30 @@ static bool convert_depth_to_space(OnnxLayer *layer)
 
 static bool convert_space_to_depth(OnnxLayer *layer)
 {
-    static const Choice MODES[] = {{"DCR"}, {NULL}};
     Value *y = layer->outputs;
-    return onnx_choice(layer, "mode", MODES, &(int){0}) &&
-           onnx_to_image(layer->importer, &layer->inputs[0], y) &&
-           lower_space_to_depth(layer->importer, y, onnx_integer(layer, "blocksize", 0), y) &&
+    int64_t block = onnx_integer(layer, "blocksize", 0);
+    int channels_first;
+    if (!onnx_choice(layer, "mode", BLOCK_ORDERS, &channels_first) ||
+        !onnx_to_image(layer->importer, &layer->inputs[0], y) ||
+        !lower_space_to_depth(layer->importer, y, block, y))
+        return false;
+    const int32_t *dims = y->shape.dims;
+    int64_t n = dims[0], h = dims[1], w = dims[2], c = dims[3];
+    return (!channels_first ||
+            lower_shuffle(layer->importer, y,
+                          (int64_t[]){n, h, w, block * block, c / block / block},
+                          &(AxisList){5, {0, 1, 2, 4, 3}}, (int64_t[]){n, h, w, c}, 4, y)) &&
            onnx_from_image(layer->importer, y, 4, y);
 }
 
 const OnnxRule ONNX_SHAPE_RULES[] = {
-    {"Identity", convert_identity, 1, 1},
-    {"Dropout", convert_dropout, 1, 3, RULE_FROM_FIRST_OPSET},
+    {"Identity", convert_identity, 1, 1, RULE_FIRST_PACKED},
+    {"Dropout", convert_dropout, 1, 3, RULE_FROM_FIRST_OPSET | RULE_SEVERAL_OUTPUTS},
     {"Reshape", convert_reshape, 2, 2},
     {"Flatten", convert_flatten, 1, 1},
     {"Squeeze", convert_squeeze, 1, 2},
     {"Unsqueeze", convert_unsqueeze, 1, 2},
-    {"Transpose", convert_transpose, 1, 1},
+    {"Transpose", convert_transpose, 1, 1, RULE_FIRST_PACKED},
     {"Concat", convert_concat, 1, ANY_NUMBER},
     {"Split", convert_split, 1, 2, RULE_SEVERAL_OUTPUTS},
     {"Slice", convert_slice, 1, 5},

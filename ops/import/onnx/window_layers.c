@@ -35,18 +35,26 @@ static bool read_sizes(OnnxLayer *layer, const Window *window, const char *name,
 
 static bool read_auto_pad(OnnxLayer *layer, Window *window)
 {
-    static const char *const NAMES[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
-    const char *text = onnx_text(layer, "auto_pad", NAMES[AUTO_PAD_NONE]);
-    size_t index = 0;
-    while (index < COUNT_OF(NAMES) && strcmp(text, NAMES[index]) != 0)
-        index++;
-    if (index == COUNT_OF(NAMES))
-        return onnx_refuse_text(layer, "auto_pad", text);
-    window->auto_pad = (AutoPad)index;
+    static const Choice CHOICES[] = {{"NOTSET", AUTO_PAD_NONE},
+                                     {"VALID", AUTO_PAD_VALID},
+                                     {"SAME_UPPER", AUTO_PAD_UPPER},
+                                     {"SAME_LOWER", AUTO_PAD_LOWER},
+                                     {NULL}};
+    int choice;
+    if (!onnx_choice(layer, "auto_pad", CHOICES, &choice))
+        return false;
+    window->auto_pad = (AutoPad)choice;
     if (window->auto_pad != AUTO_PAD_NONE &&
         (window->before[0] || window->before[1] || window->after[0] || window->after[1]))
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "it has both pads and auto_pad");
     return true;
+}
+
+static bool read_steps(OnnxLayer *layer, Window *window)
+{
+    return read_sizes(layer, window, "strides", 1, window->stride, NULL) &&
+           read_sizes(layer, window, "dilations", 1, window->dilation, NULL) &&
+           read_sizes(layer, window, "pads", 0, window->before, window->after);
 }
 
 /* `weights` is N,H,W,C too, or NULL for pooling. */
@@ -68,9 +76,7 @@ static bool read_window(OnnxLayer *layer, const Value *weights, Window *ret)
     for (int i = 0; i < 2; i++)
         if (!importer_window(layer->importer, "the kernel", ret->kernel[i], 1, &ret->kernel[i]))
             return false;
-    return read_sizes(layer, ret, "strides", 1, ret->stride, NULL) &&
-           read_sizes(layer, ret, "dilations", 1, ret->dilation, NULL) &&
-           read_sizes(layer, ret, "pads", 0, ret->before, ret->after) && read_auto_pad(layer, ret);
+    return read_steps(layer, ret) && read_auto_pad(layer, ret);
 }
 
 static bool pads_to_same(const Window *window)
@@ -211,6 +217,49 @@ static bool convert_conv_transpose(OnnxLayer *layer)
     return emit_convolution(layer, &op_transpose_conv2d, &params, &window, &weights);
 }
 
+/* A transposed convolution whose kernels each put one row of a channel's blocks in its place. */
+static bool convert_columns_to_image(OnnxLayer *layer)
+{
+    Formula f = {layer->importer};
+    Value x = layer->inputs[0];
+    Window window = {.spatial_rank = 2, .stride = {1, 1}, .dilation = {1, 1}};
+    int64_t sizes[2], block[2], blocks[2];
+    int32_t size[2];
+    if (shape_elements(&layer->inputs[1].shape) != 2 || x.shape.rank != 3)
+        return fail(f.importer->error, ERROR_UNSUPPORTED, "its image does not have 2 axes");
+    if (!lower_exact_integers(f.importer, &layer->inputs[1], "image_shape", 2, sizes) ||
+        !lower_exact_integers(f.importer, &layer->inputs[2], "block_shape", 2, block) ||
+        !read_steps(layer, &window))
+        return false;
+    for (int axis = 0; axis < 2; axis++) {
+        if (!importer_window(f.importer, "image_shape", sizes[axis], 1, &size[axis]) ||
+            !importer_window(f.importer, "block_shape", block[axis], 1, &window.kernel[axis]))
+            return false;
+        int64_t room =
+            sizes[axis] + window.before[axis] + window.after[axis] - covered_size(&window, axis, 1);
+        blocks[axis] = room < 0 ? 0 : room / window.stride[axis] + 1;
+        window.after[axis] = 0;
+    }
+    int32_t area = window.kernel[0] * window.kernel[1], channels = x.shape.dims[1] / area;
+    Shape planes, kernels;
+    if (!importer_shape(f.importer,
+                        (int64_t[]){x.shape.dims[0], x.shape.dims[1], blocks[0], blocks[1]}, 4,
+                        &planes) ||
+        !importer_shape(f.importer, (int64_t[]){channels, block[0], block[1], area}, 4, &kernels))
+        return false;
+    Value ones = binary(&f, &op_equal, counting(&f, area, 1), counting(&f, area, 0));
+    ones = reshaped(&f, cast_to(&f, ones, x.dtype),
+                    (Shape){3, {window.kernel[0], window.kernel[1], area}});
+    Value weights = STEP(&f, lower_broadcast, &ones, &kernels);
+    x = reshaped(&f, x, planes);
+    window.image = STEP(&f, onnx_to_image, &x);
+    Params params = window_params(&op_transpose_conv2d, &window);
+    params.conv.filters = params.conv.groups = channels;
+    params.conv.size = (Size2){size[0], size[1]};
+    layer->input_count = 1; /* there is no bias */
+    return !f.failed && emit_convolution(layer, &op_transpose_conv2d, &params, &window, &weights);
+}
+
 static bool emit_pool(OnnxLayer *layer, const Params *params, const Value *image)
 {
     return importer_emit_one(layer->importer, layer->rule->op, params, image, layer->outputs) &&
@@ -257,6 +306,7 @@ static bool convert_global_pool(OnnxLayer *layer)
 const OnnxRule ONNX_WINDOW_RULES[] = {
     {"Conv", convert_conv, 2, 3, RULE_FLOATS},
     {"ConvTranspose", convert_conv_transpose, 2, 3, RULE_FLOATS},
+    {"Col2Im", convert_columns_to_image, 3, 3, RULE_FLOATS},
     {"AveragePool", convert_pool, 1, 1, RULE_FLOATS, &op_avg_pool2d},
     {"MaxPool", convert_pool, 1, 1, 0, &op_max_pool2d},
     {"GlobalAveragePool", convert_global_pool, 1, 1, RULE_FLOATS, &op_avg_pool2d},

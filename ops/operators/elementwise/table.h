@@ -113,6 +113,9 @@ ROW(asinh, "The inverse hyperbolic sine.", asinh(x), "asinh(x)", 10 * fabs(r))
 ROW(exp, "The exponential. Float only.", exp(x), "exp(x)", 16 * fabs(r), FLOATS)
 ROW(log, "The natural logarithm. Float only.",
     log(x), "log(x)", 8 * fabs(r), FLOATS, .uses = {USE_POSITIVE})
+ROW(expm1, "exp(x) - 1. Float only.", expm1(x), "expm1(x)", 8 * fabs(r), FLOATS)
+ROW(log1p, "log(1 + x). Float only.",
+    log1p(x), "log1p(x)", 6 * fabs(r), FLOATS, .uses = {USE_POSITIVE})
 ROW(sqrt, "The square root. Float only.",
     sqrt(x), "sqrt(x)", 8 * fabs(r), FLOATS, .uses = {USE_POSITIVE})
 ROW(rsqrt, "1 / sqrt(x). Float only.",

@@ -27,7 +27,9 @@ static bool operand_of(const Operator *op, const Params *params, const Tensor *f
     if (!expect_sequence(first, error) || !require_param(params->matrix.units, "units", error))
         return false;
     int32_t gates = gates_of(op) * params->matrix.units;
-    if (slot == INPUT_RECURRENT) {
+    if (slot == INPUT_STATE) {
+        *ret = (Operand){0};
+    } else if (slot == INPUT_RECURRENT) {
         *ret = weights_operand(first, (Shape){2, {gates, params->matrix.units}});
         ret->name = "recurrent_weights";
     } else {
@@ -65,12 +67,15 @@ static bool infer(const Graph *graph, Node *node, Tensor *output, Error *error)
 
     const char *what = "the recurrent weights";
     Shape all_gates = {3, {input->shape.dims[0], input->shape.dims[1], SUMS_PER_UNIT * units}};
-    output->shape.dims[2] = units;
+    Shape state = {3, {1, input->shape.dims[1], states_of(node->op) * units}};
+    output->shape.dims[2] = node->params.matrix.with_cells ? state.dims[2] : units;
     return settle_param(&node->params.matrix.units, units, "units", weights, error) &&
            settle_bias(graph, node, SUMS_PER_UNIT * units, error) &&
            require_input(graph, node, INPUT_RECURRENT, what, input->dtype, error) &&
            expect_optional_input(graph, node, INPUT_RECURRENT, what, input->dtype,
                                  &(Shape){2, {gates, units}}, error) &&
+           expect_optional_input(graph, node, INPUT_STATE, "the first state", input->dtype, &state,
+                                 error) &&
            (shape_check(&all_gates, error) || fail_within(error, "the gates of all steps"));
 }
 
@@ -168,6 +173,15 @@ static bool reference(const Evaluation *evaluation, Error *error)
                           gates},
             steps * batch, evaluation->threads);
 
+    Source first = input_source(evaluation, INPUT_STATE);
+    for (int32_t item = 0; first.data && item < batch; item++) {
+        int32_t row = item * states_of(evaluation->node->op) * units;
+        span_load(&first, row, 1, units, &hidden[item * units]);
+        if (!is_gru)
+            span_load(&first, row + units, 1, units, &cell[item * units]);
+    }
+
+    int32_t width = last_dimension(&evaluated_output(evaluation)->shape);
     Projection recurrence = {
         {DTYPE_F32, hidden}, input_source(evaluation, INPUT_RECURRENT), units, rows, units, is_gru};
     for (int32_t step = 0; step < steps; step++) {
@@ -179,8 +193,11 @@ static bool reference(const Evaluation *evaluation, Error *error)
                 advance_gru(own, units, &hidden[item * units]);
             else
                 advance_lstm(own, units, &cell[item * units], &hidden[item * units]);
+            int32_t row = (step * batch + item) * width;
+            span_store(evaluation, row, units, &hidden[item * units]);
+            if (width > units)
+                span_store(evaluation, row + units, units, &cell[item * units]);
         }
-        span_store(evaluation, step * state_size, state_size, hidden);
     }
     return true;
 }
@@ -209,7 +226,10 @@ static bool bound(const Bounding *bounding, Error *error)
     double weights = heaviest_row(expected, INPUT_WEIGHTS, features) +
                      heaviest_row(expected, INPUT_RECURRENT, units);
     double rounding = summation_error(expected, (int64_t)features + units) * weights;
-    double bias = heaviest_row(expected, INPUT_BIAS, 1);
+    double bias =
+        MAX(heaviest_row(expected, INPUT_BIAS, 1), heaviest_row(expected, INPUT_STATE, 1));
+    const Tensor *output = evaluated_output(expected);
+    int32_t width = last_dimension(&output->shape);
     for (int32_t item = 0; item < batch; item++) {
         double largest = MAX(bias, 1), carried = 0;
         for (int32_t row = item; row < input->shape.dims[0] * batch; row += batch) {
@@ -217,9 +237,14 @@ static bool bound(const Bounding *bounding, Error *error)
                 largest = fmax(largest, fabs(element_get(input->dtype, expected->inputs[0], i)));
                 carried = fmax(carried, bounding->carried[0] ? bounding->carried[0][i] : 0);
             }
-            for (int32_t i = row * units; i < (row + 1) * units; i++)
+            /* A gate's error is multiplied by the cell, which tanh has not limited. */
+            for (int32_t i = row * width; i < (row + 1) * width; i++) {
+                double cell =
+                    i % width < units ? 0 : element_get(output->dtype, expected->output, i);
                 bounding->bounds[i] =
-                    (float)((rounding + 64 * FLOAT_ROUNDING) * largest + carried * weights);
+                    (float)(((rounding + 64 * FLOAT_ROUNDING) * largest + carried * weights) *
+                            (1 + fabs(cell)));
+            }
         }
     }
     bound_storing(bounding);
@@ -227,8 +252,8 @@ static bool bound(const Bounding *bounding, Error *error)
 }
 
 #define RECURRENT_OPERATOR                                                                         \
-    .fields = FIELDS, .min_inputs = 4, .max_inputs = 4, .kind = KIND_PRODUCT,                      \
-    .uses = {USE_ANY, USE_WEIGHTS, USE_BIAS, USE_WEIGHTS}, .scale_rule = SCALE_OWN,                \
+    .fields = FIELDS, .min_inputs = 4, .max_inputs = 5, .kind = KIND_PRODUCT,                      \
+    .uses = {USE_ANY, USE_WEIGHTS, USE_BIAS, USE_WEIGHTS, USE_ANY}, .scale_rule = SCALE_OWN,       \
     .infer = infer, .macs = macs, .reference = reference, .bound = bound, .batch_axis = 1
 
 const Operator op_lstm = {
