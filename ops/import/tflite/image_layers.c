@@ -1,12 +1,14 @@
-/* TFLite's layers with weights or windows: convolutions, fully connected, pooling and resizing. */
-#include "ops/import/tflite/reader.h"
+/* TFLite's layers with windows: convolutions, pooling and resizing. */
+#include <string.h>
+
+#include "ops/import/tflite/weights.h"
+#include "ops/operators/support/window.h"
 
 /* Field numbers of the schema's option tables. Those with a window all start alike. */
 enum { WINDOW_PADDING, WINDOW_STRIDE_W, WINDOW_STRIDE_H };
 enum { CONV_ACTIVATION = 3, CONV_DILATION_W };
 enum { DEPTHWISE_ACTIVATION = 4, DEPTHWISE_DILATION_W };
 enum { POOL_KERNEL_W = 3, POOL_ACTIVATION = 5 };
-enum { DENSE_ACTIVATION, DENSE_WEIGHTS_FORMAT, DENSE_KEEP_DIMS };
 enum { BILINEAR_ALIGN_CORNERS = 2, NEAREST_ALIGN_CORNERS = 0 }; /* half-pixel centres follow */
 
 /* The width is in `field`, and the height in the next. */
@@ -31,60 +33,91 @@ static bool read_window(const TfliteLayer *layer, int activation_field, Params *
            tflite_activation(layer, activation_field, &ret->activation);
 }
 
-static bool check_weights(const TfliteLayer *layer, const Value *x, int rank, int channel_axis)
+static bool check_operands(const TfliteLayer *layer, const Value *x)
 {
-    Error *error = layer->importer->error;
-    const Value *weights = &layer->inputs[1];
-    if (dtype_is_float(x->dtype) && dtype_is_quantized(weights->dtype))
-        return fail(error, ERROR_UNSUPPORTED,
-                    "dynamic-range quantization: 8-bit weights on a float input");
-    if (x->dtype != weights->dtype || x->channel_scales)
-        return fail(error, ERROR_UNSUPPORTED, "%s weights on a %s%s input",
-                    dtype_name(weights->dtype), x->channel_scales ? "per-channel " : "",
-                    dtype_name(x->dtype));
-    if (weights->shape.rank != rank || shape_elements(&weights->shape) == 0)
-        return fail(error, ERROR_INVALID, "its weights are %s, but must have %d axes",
-                    shape_text(&weights->shape).text, rank);
-    if (weights->channel_scales && (layer->channel_axes[1] != channel_axis ||
-                                    weights->channel_count != weights->shape.dims[channel_axis]))
-        return fail(error, ERROR_UNSUPPORTED, "its scales are not one for each output channel");
-    return true;
+    if (!tflite_check_weights(layer, x, 4, layer->rule->op == &op_depthwise_conv2d ? AXIS_C : 0))
+        return false;
+    return (x->shape.rank == 4 && shape_elements(&x->shape) > 0) ||
+           fail(layer->importer->error, ERROR_INVALID, "its input is %s, not an image",
+                shape_text(&x->shape).text);
 }
 
-/* `*ret` is NULL where the layer has none. */
-static bool read_bias(TfliteLayer *layer, int index, const Value *x, const Value **ret)
+typedef struct {
+    const TfliteLayer *layer;
+    Params params;
+} Convolution;
+
+static bool emit_sums(void *context, const Value *x, const Value *weights, Value *ret)
 {
-    *ret = tflite_input(layer, index);
-    if (!*ret)
-        return true;
-    Value *bias = &layer->inputs[index];
-    bias->role = ROLE_BIAS;
-    if (bias->dtype == DTYPE_I32)
-        bias->quant.scale = importer_quant(layer->importer, x).scale *
-                            importer_quant(layer->importer, &layer->inputs[1]).scale;
-    return lower_reshape_to(layer->importer, bias, (int64_t[]){-1}, 1, bias);
+    const Convolution *convolution = context;
+    return importer_emit(convolution->layer->importer, convolution->layer->rule->op,
+                         &convolution->params, (const Value *[]){x, weights}, 2, ret);
+}
+
+/* TFLite gives the input no zero point in a plain convolution whose weights have one scale. */
+static bool takes_symmetric_input(const TfliteLayer *layer, const Params *params)
+{
+    const Value *weights = &layer->inputs[1];
+    for (int32_t i = 1; i < weights->channel_count; i++)
+        if (weights->channel_scales[i] != weights->channel_scales[0])
+            return false;
+    return layer->rule->op == &op_conv2d && params->conv.groups == 1;
+}
+
+/* Padding stands for 0, whose code is known only at run time. With the floats padded first, every
+ * window is whole, and the sums of one window's weights serve for all. */
+static bool pad_beforehand(Importer *importer, Sliding *window, Value *x, Shape *ret_window)
+{
+    Tensor output = {.shape = x->shape};
+    if (!window_infer(window, &x->shape, &output, importer->error)) {
+        importer->error->pointer[0] = '\0'; /* it names a field of an operator job */
+        return false;
+    }
+    WindowAxis rows = window_axis(window, AXIS_H), columns = window_axis(window, AXIS_W);
+    int64_t extent[] = {1, window_extent(&rows), window_extent(&columns), x->shape.dims[AXIS_C]};
+    Params params = operator_defaults(&op_pad);
+    window->pad = (Padding){PAD_EXPLICIT};
+    return importer_shape(importer, extent, 4, ret_window) &&
+           lower_pad(importer, x, (int64_t[]){0, rows.before, columns.before, 0},
+                     (int64_t[]){0, rows.after, columns.after, 0}, &params, x);
+}
+
+/* Each image has a scale of its own. */
+static bool emit_dynamic(TfliteLayer *layer, const Params *params, Value x, const Value *bias)
+{
+    Convolution convolution = {layer, *params};
+    convolution.params.activation = ACTIVATION_NONE;
+    convolution.params.bias = false;
+    convolution.params.keeps_sums = true;
+    DynamicProduct product = {1U << AXIS_H | 1U << AXIS_W | 1U << AXIS_C,
+                              takes_symmetric_input(layer, params), x.shape, emit_sums,
+                              &convolution};
+    product.probe.dims[AXIS_N] = 1;
+    if (!product.symmetric && layer->rule->op != &op_transpose_conv2d &&
+        !pad_beforehand(layer->importer, &convolution.params.window, &x, &product.probe))
+        return false;
+    Formula f = {layer->importer};
+    Value y = tflite_dynamic_product(&f, layer, x, layer->inputs[1], &product);
+    return formula_end(&f, tflite_finished(&f, y, bias, params->activation), layer->outputs);
 }
 
 static bool emit_convolution(TfliteLayer *layer, Params *params, const Value *x, int bias_index)
 {
-    bool depthwise = layer->rule->op == &op_depthwise_conv2d;
     Value *weights = &layer->inputs[1];
     const Value *bias;
-    if (!check_weights(layer, x, 4, depthwise ? AXIS_C : 0) ||
-        !read_bias(layer, bias_index, x, &bias))
+    if (!tflite_float_weights_for_8_bits(layer, x) || !tflite_bias(layer, bias_index, x, &bias))
         return false;
-    if (x->shape.rank != 4 || shape_elements(&x->shape) == 0)
-        return fail(layer->importer->error, ERROR_INVALID, "its input is %s, not an image",
-                    shape_text(&x->shape).text);
     /* TensorFlow Lite too takes the groups and the multiplier from the shapes. */
     const int32_t *dims = weights->shape.dims;
     params->window.kernel = (Size2){dims[AXIS_H], dims[AXIS_W]};
-    if (depthwise) {
+    if (layer->rule->op == &op_depthwise_conv2d) {
         params->conv.multiplier = MAX(dims[AXIS_C] / x->shape.dims[AXIS_C], 1);
     } else {
         params->conv.filters = dims[0];
         params->conv.groups = MAX(x->shape.dims[AXIS_C] / dims[AXIS_C], 1);
     }
+    if (tflite_is_dynamic(layer, x))
+        return emit_dynamic(layer, params, *x, bias);
     params->bias = bias != NULL;
     weights->role = ROLE_WEIGHTS;
     return importer_emit(layer->importer, layer->rule->op, params,
@@ -98,58 +131,81 @@ static bool convert_convolution(TfliteLayer *layer)
     return read_window(layer, depthwise ? DEPTHWISE_ACTIVATION : CONV_ACTIVATION, &params) &&
            read_size(layer, "the dilation", depthwise ? DEPTHWISE_DILATION_W : CONV_DILATION_W, 1,
                      &params.window.dilation) &&
+           check_operands(layer, &layer->inputs[0]) &&
            emit_convolution(layer, &params, &layer->inputs[0], 2);
+}
+
+static int64_t forward_steps(PadMode mode, int64_t size, int64_t kernel, int64_t stride)
+{
+    return mode == PAD_SAME ? DIV_UP(size, stride) : (size + stride - kernel) / stride;
 }
 
 /* What the forward convolution from `size` would put before its input. */
 static int32_t forward_padding(PadMode mode, int64_t size, int64_t kernel, int64_t stride)
 {
-    int64_t steps = mode == PAD_SAME ? DIV_UP(size, stride) : (size + stride - kernel) / stride;
+    int64_t steps = forward_steps(mode, size, kernel, stride);
     return (int32_t)(MAX((steps - 1) * stride + kernel - size, 0) / 2);
+}
+
+static bool emit_transposed(TfliteLayer *layer, Params *params, const int64_t *dims, const Value *x,
+                            int bias_index)
+{
+    Shape result;
+    if (!importer_shape(layer->importer, dims, 4, &result) ||
+        !shape_check(&result, layer->importer->error))
+        return false;
+    const int32_t *kernel = layer->inputs[1].shape.dims;
+    Sliding *window = &params->window;
+    params->conv.size = (Size2){result.dims[AXIS_H], result.dims[AXIS_W]};
+    window->pad = (Padding){
+        .top = forward_padding(window->pad.mode, dims[AXIS_H], kernel[AXIS_H], window->stride.h),
+        .left = forward_padding(window->pad.mode, dims[AXIS_W], kernel[AXIS_W], window->stride.w),
+    };
+    return emit_convolution(layer, params, x, bias_index);
 }
 
 static bool convert_transposed(TfliteLayer *layer)
 {
     Params params;
     int64_t dims[4];
-    Shape result;
-    if (!read_window(layer, CONV_ACTIVATION, &params) ||
-        !check_weights(layer, &layer->inputs[2], 4, 0) ||
-        !lower_exact_integers(layer->importer, &layer->inputs[0], "output shape", 4, dims) ||
-        !importer_shape(layer->importer, dims, 4, &result) ||
-        !shape_check(&result, layer->importer->error))
-        return false;
-    const int32_t *kernel = layer->inputs[1].shape.dims;
-    params.conv.size = (Size2){result.dims[AXIS_H], result.dims[AXIS_W]};
-    params.window.pad = (Padding){
-        .top = forward_padding(params.window.pad.mode, params.conv.size.h, kernel[AXIS_H],
-                               params.window.stride.h),
-        .left = forward_padding(params.window.pad.mode, params.conv.size.w, kernel[AXIS_W],
-                                params.window.stride.w),
-    };
-    return emit_convolution(layer, &params, &layer->inputs[2], 3);
+    return read_window(layer, CONV_ACTIVATION, &params) &&
+           check_operands(layer, &layer->inputs[2]) &&
+           lower_exact_integers(layer->importer, &layer->inputs[0], "output shape", 4, dims) &&
+           emit_transposed(layer, &params, dims, &layer->inputs[2], 3);
 }
 
-static bool convert_fully_connected(TfliteLayer *layer)
+/* LiteRT's delegates take the size that the file states. Where that does not fit the input, as
+ * after the input was resized, it is what MediaPipe's own kernel computes. */
+static int64_t mediapipe_size(const TfliteLayer *layer, PadMode mode, int axis, int64_t stride)
+{
+    int64_t size = layer->inputs[0].shape.dims[axis], kernel = layer->inputs[1].shape.dims[axis];
+    const Shape *stated = &layer->declared.shape;
+    if (stated->rank == 4 && forward_steps(mode, stated->dims[axis], kernel, stride) == size)
+        return stated->dims[axis];
+    return (size - 1) * stride + (mode == PAD_SAME ? MIN(kernel, (size - 1) % stride + 1) : kernel);
+}
+
+/* Its options are a C struct, in which the padding is 1 for SAME and 2 for VALID. */
+static bool convert_mediapipe_transposed(TfliteLayer *layer)
 {
     Importer *importer = layer->importer;
-    const Value *x = &layer->inputs[0], *weights = &layer->inputs[1], *bias;
-    if (tflite_byte_option(layer, DENSE_WEIGHTS_FORMAT) != 0)
-        return fail(importer->error, ERROR_UNSUPPORTED, "its weights_format is shuffled");
-    Params params = operator_defaults(&op_fully_connected);
-    if (!tflite_activation(layer, DENSE_ACTIVATION, &params.activation) ||
-        !check_weights(layer, x, 2, 0) || !read_bias(layer, 2, x, &bias))
+    struct {
+        int32_t padding, stride_w, stride_h;
+    } options = {0};
+    if (layer->custom_options.count >= sizeof options)
+        memcpy(&options, flat_elements(&layer->custom_options), sizeof options);
+    if (options.padding != 1 && options.padding != 2)
+        return fail(importer->error, ERROR_INVALID, "its options name no padding");
+    Params params = operator_defaults(&op_transpose_conv2d);
+    Sliding *window = &params.window;
+    window->pad = (Padding){.mode = options.padding == 1 ? PAD_SAME : PAD_VALID};
+    if (!importer_window(importer, "the stride", options.stride_w, 1, &window->stride.w) ||
+        !importer_window(importer, "the stride", options.stride_h, 1, &window->stride.h) ||
+        !check_operands(layer, &layer->inputs[0]))
         return false;
-    Value rows;
-    if (!lower_reshape_to(importer, x, (int64_t[]){-1, weights->shape.dims[1]}, 2, &rows) ||
-        !lower_fully_connected(importer, &rows, weights, bias, &params, layer->outputs))
-        return false;
-    if (!tflite_byte_option(layer, DENSE_KEEP_DIMS) || x->shape.rank == 0)
-        return true;
-    int64_t dims[MAX_RANK];
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        dims[axis] = axis + 1 < x->shape.rank ? x->shape.dims[axis] : weights->shape.dims[0];
-    return lower_reshape_to(importer, layer->outputs, dims, x->shape.rank, layer->outputs);
+    int64_t dims[] = {1, mediapipe_size(layer, window->pad.mode, AXIS_H, window->stride.h),
+                      mediapipe_size(layer, window->pad.mode, AXIS_W, window->stride.w), 1};
+    return emit_transposed(layer, &params, dims, &layer->inputs[0], 2);
 }
 
 static bool convert_pool(TfliteLayer *layer)
@@ -184,12 +240,13 @@ static bool convert_resize(TfliteLayer *layer)
 }
 
 const TfliteRule TFLITE_IMAGE_RULES[] = {
-    {"CONV_2D", convert_convolution, 2, 3, 1, .op = &op_conv2d, .has_weights = true},
+    {"CONV_2D", convert_convolution, 2, 3, 1, .op = &op_conv2d, .weights = WEIGHTS_SECOND},
     {"DEPTHWISE_CONV_2D", convert_convolution, 2, 3, 2, .op = &op_depthwise_conv2d,
-     .has_weights = true},
+     .weights = WEIGHTS_SECOND},
     {"TRANSPOSE_CONV", convert_transposed, 3, 4, 49, .op = &op_transpose_conv2d,
-     .has_weights = true},
-    {"FULLY_CONNECTED", convert_fully_connected, 2, 3, 8, .has_weights = true},
+     .weights = WEIGHTS_SECOND},
+    {"CUSTOM Convolution2DTransposeBias", convert_mediapipe_transposed, 3, 3,
+     .op = &op_transpose_conv2d, .weights = WEIGHTS_SECOND},
     {"AVERAGE_POOL_2D", convert_pool, 1, 1, 5, .op = &op_avg_pool2d},
     {"MAX_POOL_2D", convert_pool, 1, 1, 5, .op = &op_max_pool2d},
     {"RESIZE_BILINEAR", convert_resize, 2, 2, 15, .op = &op_resize_bilinear},
