@@ -1,6 +1,7 @@
 """Writes TFLite files, and runs them on LiteRT's reference kernels."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import flatbuffers
@@ -17,6 +18,13 @@ RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
 Quant = tuple[Any, int]  # a scale or a list of them, and a zero point
 
 
+@dataclass
+class ComputedCase(Case):
+    """For what is newer than the tests' LiteRT, with outputs from NumPy."""
+
+    outputs: dict[str, Array]
+
+
 def camel_case(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(word.title() for word in rest)
@@ -25,9 +33,9 @@ def camel_case(name: str) -> str:
 class TfliteModel:
     """A model in one element type. Tensors are indices; 8-bit ones get scales that suit them."""
 
-    def __init__(self, dtype: npt.DTypeLike = np.float32) -> None:
+    def __init__(self, dtype: npt.DTypeLike = np.float32, seed: int = 7) -> None:
         self.dtype = np.dtype(dtype)
-        self.random = np.random.default_rng(7)
+        self.random = np.random.default_rng(seed)
         self.inputs: dict[str, Array] = {}
         self.graph = schema.SubGraphT()
         self.graph.tensors, self.graph.operators, self.graph.inputs = [], [], []
@@ -41,7 +49,7 @@ class TfliteModel:
     def spanning(self, low: float, high: float, dtype: npt.DTypeLike | None = None) -> Quant | None:
         """The quantization of a range, or None for a type that has none."""
         kind = np.dtype(dtype or self.dtype)
-        if kind.itemsize != 1:
+        if kind.name not in ("int8", "uint8"):
             return None
         scale = (high - low) / 256
         return scale, min(round(-low / scale), 255) + int(np.iinfo(kind.name).min)
@@ -64,15 +72,35 @@ class TfliteModel:
         kind = np.dtype(dtype)
         if kind.kind == "f":
             return self.random.uniform(-bound, bound, shape).astype(kind)
+        if kind.kind == "b":
+            return self.random.integers(0, 2, shape).astype(kind)
+        if kind.itemsize > 1:
+            return self.random.integers(-int(bound), int(bound) + 1, shape).astype(kind)
         limits = np.iinfo(kind.name)
         return self.random.integers(max(limits.min, -127), limits.max + 1, shape).astype(kind)
 
     def input(self, *shape: int, dtype: npt.DTypeLike | None = None, bound: float = 4) -> int:
         kind = dtype or self.dtype
-        index = self.tensor(shape, kind, self.spanning(-0.9 * bound, 1.1 * bound, kind))
+        quant = self.spanning(-0.9 * bound, 1.1 * bound, kind)
+        return self.given(self.draw(shape, kind, bound), quant)
+
+    def given(self, values: Array, quant: Quant | None = None) -> int:
+        """An input with these elements."""
+        index = self.tensor(values.shape, values.dtype, quant)
         self.graph.inputs.append(index)
-        self.inputs[f"t{index}"] = self.draw(shape, kind, bound)
+        self.inputs[f"t{index}"] = values
         return index
+
+    def indices(self, limit: int, *shape: int, dtype: npt.DTypeLike = np.int32) -> int:
+        return self.given(self.random.integers(0, limit, shape).astype(dtype))
+
+    def positive(self, *shape: int) -> int:
+        """An input from 0 to 5, without 0."""
+        if quant := self.spanning(0, 5):
+            codes = self.random.integers(1, 256, shape) + quant[1]
+            return self.given(codes.astype(self.dtype), quant)
+        least = 1 if self.dtype.kind == "i" else 0.1
+        return self.given(self.random.uniform(least, 5, shape).astype(self.dtype))
 
     def constant(self, values: Array, quant: Quant | None = None) -> int:
         index = self.tensor(values.shape, values.dtype, quant)
@@ -111,6 +139,7 @@ class TfliteModel:
         code.builtinCode = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         code.customCode = name if code.builtinCode == schema.BuiltinOperator.CUSTOM else None
+        code.version = 2 if name == "BROADCAST_TO" else 1  # it has no first version
         operator = schema.OperatorT()
         operator.opcodeIndex = len(self.model.operatorCodes)
         operator.inputs, operator.outputs = list(inputs), list(outputs)
@@ -159,6 +188,10 @@ class TfliteModel:
         self.graph.outputs = list(outputs)
         return Case(self.pack(), self.inputs)
 
+    def computed_case(self, outputs: dict[int, Array]) -> Case:
+        named = {f"t{index}": values for index, values in outputs.items()}
+        return ComputedCase(self.case(*outputs).model, self.inputs, named)
+
     def case_with_appended_buffers(self, *outputs: int) -> Case:
         """The form of models over 2 GB, whose buffers follow the flatbuffer."""
         self.graph.outputs = list(outputs)
@@ -176,13 +209,30 @@ def strides(height: int, width: int) -> dict[str, Any]:
     return {"stride_h": height, "stride_w": width}
 
 
-def open_litert(model: bytes, optimized: bool = False) -> Any:
-    kernels = OpResolverType["BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimized else "BUILTIN_REF"]
+def operators_in(model: bytes) -> set[str]:
+    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+    root = schema.Model.GetRootAs(model)
+    codes = [root.OperatorCodes(i) for i in range(root.OperatorCodesLength())]
+    return {(code.CustomCode() or b"").decode() or names[code.BuiltinCode()] for code in codes}
+
+
+def open_litert(model: bytes) -> Any:
+    used = operators_in(model)
+    kernels = OpResolverType.BUILTIN_REF
+    # The first two have no reference kernel, and LRN's leaves the last channel out of each window.
+    if used & {"CUMSUM", "ELU", "LOCAL_RESPONSE_NORMALIZATION"}:
+        kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    if "Convolution2DTransposeBias" in used:  # only the XNNPACK delegate has it
+        kernels = OpResolverType.AUTO
     return Interpreter(model_content=model, experimental_op_resolver_type=kernels)
 
 
-def run_litert(case: Case, optimized: bool = False) -> dict[str, Array]:
-    interpreter = open_litert(case.model, optimized)
+def expected_outputs(case: Case) -> dict[str, Array]:
+    return case.outputs if isinstance(case, ComputedCase) else run_litert(case)
+
+
+def run_litert(case: Case) -> dict[str, Array]:
+    interpreter = open_litert(case.model)
     inputs = interpreter.get_input_details()
     for details in inputs:
         interpreter.resize_tensor_input(details["index"], case.inputs[details["name"]].shape)

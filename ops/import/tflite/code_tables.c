@@ -1,4 +1,5 @@
-/* 8-bit layers that the graph has no operator for, with the roundings of TFLite's reference kernels.
+/* 8-bit layers that the graph has no operator for, with the roundings of TFLite's reference
+ * kernels.
  *
  * Each becomes a table that is filled at import and a gather from it. Floats would do for most
  * codes, but devices round them differently, and an 8-bit job has one checksum everywhere. */
@@ -103,8 +104,8 @@ static bool fill_table(TfliteLayer *layer, Activation activation, Value *ret)
     DType dtype = layer->declared.dtype;
     int32_t columns = layer->input_count == 2 ? 256 : 1, size = 256 * columns;
     int32_t lowest = dtype_min_code(x->dtype);
-    CodeRange range =
-        dtype == DTYPE_BOOL ? (CodeRange){0, 1} : activation_codes(activation, dtype, scales.output);
+    CodeRange range = dtype == DTYPE_BOOL ? (CodeRange){0, 1}
+                                          : activation_codes(activation, dtype, scales.output);
     CLEANUP(free) char *name = must_format("%s/table", importer->layer);
     void *data;
     if (!importer_constant(importer, dtype, &(Shape){1, {size}}, ret, &data))

@@ -115,8 +115,7 @@ static bool convert_on_plain_numbers(TfliteLayer *layer)
 {
     Formula f = {layer->importer};
     Value x = tflite_plain(&f, layer->inputs[0]), y = tflite_plain(&f, layer->inputs[1]);
-    Value result =
-        layer->rule->op ? binary(&f, layer->rule->op, x, y) : floored_quotient(&f, x, y);
+    Value result = layer->rule->op ? binary(&f, layer->rule->op, x, y) : floored_quotient(&f, x, y);
     return formula_end(&f, cast_to(&f, result, layer->inputs[0].dtype), layer->outputs);
 }
 
@@ -191,8 +190,14 @@ static bool convert_cast(TfliteLayer *layer)
     return lower_cast(layer->importer, x, layer->declared.dtype, layer->outputs);
 }
 
-#define UNARY(name, operator, ...) {name, convert_map, 1, 1, .op = &(operator), __VA_ARGS__}
-#define BINARY(name, operator, ...) {name, convert_map, 2, 2, .op = &(operator), __VA_ARGS__}
+#define UNARY(name, operator, ...)                                                                 \
+    {                                                                                              \
+        name, convert_map, 1, 1, .op = &(operator), __VA_ARGS__                                    \
+    }
+#define BINARY(name, operator, ...)                                                                \
+    {                                                                                              \
+        name, convert_map, 2, 2, .op = &(operator), __VA_ARGS__                                    \
+    }
 
 const TfliteRule TFLITE_ELEMENT_RULES[] = {
     BINARY("ADD", op_add, .options_type = 11),

@@ -29,7 +29,8 @@ static bool gather_by_batch(TfliteLayer *layer, int axis, int batch_axes)
                     (int32_t)shape_span(x, axis + 1, x->rank)}};
     Shape lists = {3, {batches, (int32_t)shape_span(indices, batch_axes, indices->rank), 1}};
     const int64_t swap[] = {0, 2, 1, 3};
-    Value rows = reshaped(&f, layer->inputs[0], parts), places = reshaped(&f, layer->inputs[1], lists);
+    Value rows = reshaped(&f, layer->inputs[0], parts),
+          places = reshaped(&f, layer->inputs[1], lists);
     rows = STEP(&f, lower_transpose, &rows, swap, 4);
     rows = STEP(&f, lower_gather_nd, &rows, &places, 1);
     rows = STEP(&f, lower_transpose, &rows, swap, 4);
@@ -67,8 +68,9 @@ static Value packed_rows(Formula *f, const TfliteTensor *table, Value ids, int32
                                 table->value.data);
     f->importer->layer_quant = bytes.quant = (Quant){1, 0};
     const int64_t places[] = {1, 1 << bits, 1 << 2 * bits, 1 << 3 * bits};
-    Value codes = binary(f, &op_div, tflite_plain(f, STEP(f, lower_gather, &bytes, &ids, 0)),
-                         STEP(f, constant_of_integers, DTYPE_I32, (&(Shape){1, {per_byte}}), places));
+    Value codes =
+        binary(f, &op_div, tflite_plain(f, STEP(f, lower_gather, &bytes, &ids, 0)),
+               STEP(f, constant_of_integers, DTYPE_I32, (&(Shape){1, {per_byte}}), places));
     codes = with_number(f, &op_xor, with_number(f, &op_and, codes, 2 * sign - 1), sign);
     return with_number(f, &op_sub, codes, sign);
 }
@@ -99,7 +101,8 @@ static bool look_up_scaled(TfliteLayer *layer, const Shape *result)
     int32_t block = table->block ?: length;
     scales = STEP(&f, lower_unsqueeze, &scales, (int64_t[]){-1}, 1);
     codes = reshaped(&f, codes, (Shape){3, {result->dims[0], length / block, block}});
-    Value reals = binary(&f, &op_mul, cast_to(&f, codes, DTYPE_F32), cast_to(&f, scales, DTYPE_F32));
+    Value reals =
+        binary(&f, &op_mul, cast_to(&f, codes, DTYPE_F32), cast_to(&f, scales, DTYPE_F32));
     return formula_end(&f, reshaped(&f, cast_to(&f, reals, layer->declared.dtype), *result),
                        layer->outputs);
 }
@@ -150,12 +153,13 @@ static bool convert_update_slice(TfliteLayer *layer)
     const Value *x = &layer->inputs[0];
     Value update = layer->inputs[1];
     int rank = x->shape.rank;
-    bool fits = update.shape.rank == rank && shape_equal(&layer->inputs[2].shape, &(Shape){1, {rank}});
+    bool fits =
+        update.shape.rank == rank && shape_equal(&layer->inputs[2].shape, &(Shape){1, {rank}});
     for (int axis = 0; fits && axis < rank; axis++)
         fits = update.shape.dims[axis] <= x->shape.dims[axis];
     if (!fits)
-        return fail(layer->importer->error, ERROR_INVALID, "its update or its start does not fit %s",
-                    shape_text(&x->shape).text);
+        return fail(layer->importer->error, ERROR_INVALID,
+                    "its update or its start does not fit %s", shape_text(&x->shape).text);
     Formula f = {layer->importer};
     if (shape_elements(&update.shape) == 0)
         return formula_end(&f, *x, layer->outputs);
@@ -166,7 +170,8 @@ static bool convert_update_slice(TfliteLayer *layer)
             continue;
         Value places = binary(&f, &op_sub, counting(&f, size, 0),
                               tflite_window_start(&f, layer->inputs[2], axis, size - count));
-        Value held = with_number(&f, &op_minimum, with_number(&f, &op_maximum, places, 0), count - 1);
+        Value held =
+            with_number(&f, &op_minimum, with_number(&f, &op_maximum, places, 0), count - 1);
         if (count > 1)
             update = STEP(&f, lower_gather, &update, &held, axis);
         inside = binary(&f, &op_and, inside,

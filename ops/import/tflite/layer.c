@@ -6,8 +6,8 @@
 
 const TfliteRule *tflite_find_rule(const char *name)
 {
-    const TfliteRule *lists[] = {TFLITE_IMAGE_RULES,    TFLITE_ELEMENT_RULES, TFLITE_PRODUCT_RULES,
-                                 TFLITE_SHAPE_RULES,    TFLITE_SLICE_RULES,   TFLITE_INDEX_RULES,
+    const TfliteRule *lists[] = {TFLITE_IMAGE_RULES,    TFLITE_ELEMENT_RULES,  TFLITE_PRODUCT_RULES,
+                                 TFLITE_SHAPE_RULES,    TFLITE_SLICE_RULES,    TFLITE_INDEX_RULES,
                                  TFLITE_CONSTANT_RULES, TFLITE_REDUCTION_RULES};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const TfliteRule *rule = lists[i]; rule->name; rule++)

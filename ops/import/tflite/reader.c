@@ -146,7 +146,8 @@ static bool read_input(const Subgraph *graph, Slot *slot, bool *ret_resized)
 {
     Importer *importer = graph->reader->importer;
     TfliteTensor tensor;
-    if (!read_declaration(graph, slot, &tensor) || !expect_one_scale(&tensor, "it", importer->error))
+    if (!read_declaration(graph, slot, &tensor) ||
+        !expect_one_scale(&tensor, "it", importer->error))
         return false;
     if (tensor.packed_bits)
         return fail(importer->error, ERROR_UNSUPPORTED, "it has %d-bit codes", tensor.packed_bits);

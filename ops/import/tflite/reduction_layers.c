@@ -33,7 +33,8 @@ static Value sum_of_codes(Formula *f, Value x, unsigned axes, const Shape *resul
         for (int axis = 0; axis < x.shape.rank; axis++)
             if ((axes >> axis & 1) == summed)
                 order.values[order.count++] = axis;
-    int32_t rows = (int32_t)shape_elements(result), terms = (int32_t)shape_elements(&x.shape) / rows;
+    int32_t rows = (int32_t)shape_elements(result),
+            terms = (int32_t)shape_elements(&x.shape) / rows;
     Value matrix = reshaped(f, value_transposed(&x, &order), (Shape){2, {rows, terms}});
     Value one = number(f, x.dtype, 1);
     Value ones = STEP(f, lower_broadcast, &one, (&(Shape){2, {terms, 1}}));

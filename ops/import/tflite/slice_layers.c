@@ -46,7 +46,8 @@ static bool convert_unpack(TfliteLayer *layer)
 {
     const Value *x = &layer->inputs[0];
     int axis;
-    if (!importer_axis(layer->importer, tflite_option(layer, UNPACK_AXIS, 0), x->shape.rank, &axis) ||
+    if (!importer_axis(layer->importer, tflite_option(layer, UNPACK_AXIS, 0), x->shape.rank,
+                       &axis) ||
         !split_evenly(layer, x, axis))
         return false;
     for (int i = 0; i < layer->output_count; i++)

@@ -1,15 +1,13 @@
 """The operator tables of the docs name what the other tests run."""
 
 import onnx
-from ai_edge_litert import schema_py_generated as schema
 from models import onnx_cases, tflite_cases
 from models.documented import documented_operators
+from models.tflite import operators_in
 
 
 def test_the_tflite_table_is_what_the_cases_use():
-    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
-    models = [schema.ModelT.InitFromPackedBuf(make().model) for make in tflite_cases.CASES.values()]
-    used = {names[code.builtinCode] for model in models for code in model.operatorCodes}
+    used = {name for make in tflite_cases.CASES.values() for name in operators_in(make().model)}
     assert documented_operators("TFLite") == used
 
 

@@ -3,16 +3,54 @@
 import numpy as np
 import pytest
 from models.case import Case, assert_outputs, job_for, operators_of, outputs_of
-from models.tflite import TANH, TfliteModel, run_litert, strides
+from models.tflite import TANH, TfliteModel, expected_outputs, run_litert
 from models.tflite_cases import CASES
+from models.tflite_cases.weights import sparse_matrix
+from models.tflite_random import random_case
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_outputs_match_litert(daemon, name):
     case = CASES[name]()
     job = daemon.run(job_for(daemon, case))
-    # The reference kernel of LRN leaves the last channel out of each window; the default does not.
-    assert_outputs(outputs_of(daemon, job), run_litert(case, optimized=name.startswith("lrn")))
+    assert_outputs(outputs_of(daemon, job), expected_outputs(case))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_random_graph_matches_litert(daemon, dtype, seed):
+    case = random_case(dtype, seed)
+    assert_outputs(outputs_of(daemon, daemon.run(job_for(daemon, case))), run_litert(case))
+
+
+def test_layers_may_come_in_any_order_and_dead_ones_are_dropped(daemon):
+    net, y = classifier(1)
+    expected = run_litert(net.case(y))
+    net.compute("UNIQUE", [net.compute("TANH", [y])])
+    net.graph.operators.reverse()
+    job = daemon.run(job_for(daemon, net.case(y)))
+    assert_outputs(outputs_of(daemon, job), expected)
+    assert "tanh" not in operators_of(job)
+
+
+@pytest.mark.parametrize("name", ["dynamic_range_convolutions", "dynamic_range_products"])
+def test_dynamic_range_layers_multiply_codes(daemon, name):
+    job = daemon.run(job_for(daemon, CASES[f"{name}-float32"]()))
+    print([(l) for l in job["result"]["layers"] if l.get("macs")])
+    assert 0
+
+
+def test_an_index_out_of_range_stays_inside_its_tensor(daemon):
+    net = TfliteModel()
+    x, ids = net.input(5, 3), net.given(np.array([5, -6, 2**31 - 1, -(2**31)], np.int32))
+    coordinates = net.move("RESHAPE", [ids, net.integers([4, 1])])
+    case = net.case(
+        net.move("GATHER", [x, ids], "Gather"),
+        net.move("GATHER_ND", [x, coordinates]),
+        net.compute("EMBEDDING_LOOKUP", [ids, x]),
+    )
+    for rows in outputs_of(daemon, daemon.run(job_for(daemon, case))).values():
+        assert np.isin(rows, [0, *case.inputs["t0"].ravel()]).all()
 
 
 def classifier(batch):
@@ -57,6 +95,21 @@ def test_input_resizes_only_the_axes_that_the_model_leaves_open(daemon):
     assert "fixes axis 2 at 4" in problem["detail"]
 
 
+def test_inputs_gives_each_open_input_its_shape(daemon):
+    net = TfliteModel()
+    new, past = net.input(1, 4), net.input(1, 4)
+    for x in (new, past):
+        net.graph.tensors[x].shapeSignature = [-1, 4]
+    both = net.move("CONCATENATION", [past, new], "Concatenation")
+    model = net.case(net.compute("BATCH_MATMUL", [new, both], "BatchMatMul", adj_y=True)).model
+    case = Case(model, {"t0": net.draw([3, 4], "f4", 1), "t1": net.draw([5, 4], "f4", 1)})
+    request = job_for(daemon, case, inputs={"t0": [3, 4], "t1": [5, 4]})
+    assert_outputs(outputs_of(daemon, daemon.run(request)), run_litert(case))
+    for inputs, cause in [({"t1": [5, 3]}, "fixes axis 1 at 4"), ({"x": [1]}, "it has t0, t1")]:
+        problem = daemon.refused({**request, "inputs": inputs})
+        assert (problem["pointer"], cause in problem["detail"]) == ("/inputs", True), problem
+
+
 def test_weights_and_biases_count_as_parameters(daemon):
     net, y = classifier(1)
     work = daemon.run(job_for(daemon, net.case(y)))["result"]["work"]
@@ -81,30 +134,29 @@ def refusal(daemon, case):
 def test_one_error_lists_every_unsupported_operator_with_its_layer(daemon):
     net = TfliteModel()
     x = net.input(1, 4, 4, 2)
-    first = net.compute("GELU", [x])
-    second = net.compute("GELU", [net.compute("RELU", [first])])
+    first = net.compute("RFFT2D", [x])
+    second = net.compute("RFFT2D", [net.compute("RELU", [first])])
     custom = net.compute("TFLite_Detection_PostProcess", [second])
     fused = net.conv(x, 2, 1, 1, 2, fused_activation_function=TANH)
-    codes = net.constant(net.draw([2, 1, 1, 2], np.int8, 1), (0.1, 0))
-    hybrid = net.compute("CONV_2D", [x, codes, net.operand(2)], "Conv2D", **strides(1, 1))
     wide = net.compute("QUANTIZE", [x], dtype=np.int16)
-    detail = refusal(daemon, net.case(custom, fused, hybrid, wide))
-    assert f'GELU in layers "t{first}", "t{second}"' in detail
-    assert f'CUSTOM TFLite_Detection_PostProcess in layer "t{custom}"' in detail
-    assert f'CONV_2D (the fused activation is TANH) in layer "t{fused}"' in detail
-    assert f'8-bit weights on a float input) in layer "t{hybrid}"' in detail
-    assert f'QUANTIZE (a tensor is of type int16) in layer "t{wide}"' in detail
+    invalid = net.move("RESHAPE", [x, net.integers([5])])
+    detail = refusal(daemon, net.case(invalid, custom, fused, wide))
+    assert f'RFFT2D in 2 layers: "t{first}", "t{second}"' in detail
+    assert f'CUSTOM TFLite_Detection_PostProcess in 1 layer: "t{custom}"' in detail
+    assert f'CONV_2D (the fused activation is TANH) in 1 layer: "t{fused}"' in detail
+    assert f'QUANTIZE (a tensor is of type int16) in 1 layer: "t{wide}"' in detail
+    assert f'layer "t{invalid}" (RESHAPE)' in detail
     assert "RELU" not in detail
 
 
 def test_every_operator_is_named_however_many_layers_are_refused(daemon):
     net = TfliteModel()
     x = net.input(4)
-    for op in ["ABS"] * 900 + ["SIN"]:
+    for op in ["UNIQUE"] * 900 + ["SVDF"]:
         x = net.compute(op, [x])
     detail = refusal(daemon, net.case(x))
-    assert 'ABS in layers "t1", "t2"' in detail
-    assert ' more; SIN in layer "t901"' in detail
+    assert 'UNIQUE in 900 layers: "t1", "t2"' in detail
+    assert ' more; SVDF in 1 layer: "t901"' in detail
 
 
 DAMAGE = {
@@ -115,7 +167,7 @@ DAMAGE = {
     "more than 2146435072 elements": lambda net: setattr(
         net.graph.tensors[0], "shape", [1 << 16] * 4
     ),
-    "read before it has a value": lambda net: net.graph.operators.reverse(),
+    "read before it has a value": lambda net: net.graph.operators[0].inputs.__setitem__(0, 6),
     "scale nan": lambda net: setattr(net.graph.tensors[0].quantization, "scale", [np.nan]),
     "stride is 0": lambda net: setattr(net.graph.operators[0].builtinOptions, "strideW", 0),
     "is damaged": lambda net: setattr(net.graph.operators[0], "opcodeIndex", 99),
@@ -127,6 +179,23 @@ DAMAGE = {
 def test_a_damaged_model_is_refused_with_the_cause(daemon, cause):
     net, y = classifier(1)
     DAMAGE[cause](net)
+    assert cause in refusal(daemon, net.case(y))
+
+
+@pytest.mark.parametrize(
+    ("cause", "damage"),
+    [
+        ("does not fit [6,8]", lambda layout: setattr(layout, "traversalOrder", [1, 1])),
+        ("does not fit [6,8]", lambda layout: setattr(layout.dimMetadata[0], "denseSize", 7)),
+        ("index outside", lambda layout: layout.dimMetadata[1].arrayIndices.values.insert(0, 8)),
+        ("index outside", lambda layout: layout.dimMetadata[1].arraySegments.values.pop()),
+    ],
+)
+def test_a_damaged_sparse_tensor_is_refused(daemon, cause, damage):
+    net = TfliteModel()
+    matrix = sparse_matrix(net, 1, "Int32")
+    damage(net.graph.tensors[matrix].sparsity)
+    y = net.compute("ADD", [net.input(6, 8), net.move("DENSIFY", [matrix])], "Add")
     assert cause in refusal(daemon, net.case(y))
 
 

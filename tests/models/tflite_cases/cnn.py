@@ -1,32 +1,13 @@
-"""TFLite models that between them use every operator that the importer knows."""
+"""The layers of convolutional networks."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .case import Case
-from .tflite import RELU, RELU6, RELU_N1_TO_1, SAME, VALID, TfliteModel, strides
-
-Maker = Callable[[TfliteModel], Case]
-CASES: dict[str, Callable[[], Case]] = {}
-
-
-def build(maker: Maker, dtype: str) -> Case:
-    return maker(TfliteModel(dtype))
-
-
-def in_types(*dtypes: str) -> Callable[[Maker], Maker]:
-    def register(maker: Maker) -> Maker:
-        for dtype in dtypes:
-            CASES[f"{maker.__name__}-{dtype}"] = partial(build, maker, dtype)
-        return maker
-
-    return register
-
-
-in_every_type = in_types("float32", "uint8", "int8")
+from ..case import Case
+from ..tflite import RELU, RELU6, RELU_N1_TO_1, SAME, VALID, TfliteModel, strides
+from .registry import in_every_type, in_types
 
 
 @in_every_type
