@@ -40,9 +40,8 @@ static bool convert_fill(TfliteLayer *layer)
 static bool convert_zeros(TfliteLayer *layer)
 {
     const Value *x = &layer->inputs[0];
-    Value zero;
-    return constant_scalar(layer->importer, x->dtype, layer->declared.quant.zero_point, &zero) &&
-           lower_broadcast(layer->importer, &zero, &x->shape, layer->outputs);
+    return constant_filled(layer->importer, x->dtype, &x->shape, layer->declared.quant.zero_point,
+                           layer->outputs);
 }
 
 static bool convert_range(TfliteLayer *layer)

@@ -1,5 +1,5 @@
 /* TFLite's layers that pick or place elements by indices, which need not be constant. */
-#include "ops/import/tflite/reader.h"
+#include "ops/import/tflite/weights.h"
 
 /* Field numbers of the schema's option tables. */
 enum { GATHER_AXIS, GATHER_BATCH_DIMS };
@@ -59,52 +59,21 @@ static bool convert_gather_nd(TfliteLayer *layer)
                            layer->outputs);
 }
 
-/* The table stays packed, and only the rows that were picked are taken apart. */
-static Value packed_rows(Formula *f, const TfliteTensor *table, Value ids, int32_t length)
-{
-    int32_t bits = table->packed_bits, sign = 1 << (bits - 1), per_byte = 8 / bits;
-    Value bytes = value_of_data(table->value.name, DTYPE_QASYMM8,
-                                &(Shape){3, {table->value.shape.dims[0], length / per_byte, 1}},
-                                table->value.data);
-    f->importer->layer_quant = bytes.quant = (Quant){1, 0};
-    const int64_t places[] = {1, 1 << bits, 1 << 2 * bits, 1 << 3 * bits};
-    Value codes =
-        binary(f, &op_div, tflite_plain(f, STEP(f, lower_gather, &bytes, &ids, 0)),
-               STEP(f, constant_of_integers, DTYPE_I32, (&(Shape){1, {per_byte}}), places));
-    codes = with_number(f, &op_xor, with_number(f, &op_and, codes, 2 * sign - 1), sign);
-    return with_number(f, &op_sub, codes, sign);
-}
-
 /* Rows of symmetric codes become floats. TFLite reads these as signed even if they are uint8. */
-static bool look_up_scaled(TfliteLayer *layer, const Shape *result)
+static Value scaled_rows(Formula *f, TfliteTensor *table, Value ids)
 {
-    Importer *importer = layer->importer;
-    TfliteTensor *table = layer->weights;
-    const Value *ids = &layer->inputs[0];
-    int32_t length = (int32_t)shape_span(result, 1, result->rank);
     if (table->value.channel_scales && table->channel_axis != 0)
-        return fail(importer->error, ERROR_UNSUPPORTED, "its scales are not one for each row");
-    Formula f = {importer, length * table->packed_bits % 8 != 0 && !tflite_unpack(importer, table)};
-    Value codes = table->value;
+        FORMULA_FAIL(f, ERROR_UNSUPPORTED, "its scales are not one for each row");
+    BlockWeights blocks;
+    if (tflite_stays_packed(table))
+        return gathered(f, tflite_packed_matrix(f, table, &blocks), ids, 0);
+    f->failed = f->failed || !tflite_unpack(f->importer, table);
+    Value codes = table->value, scales = tflite_scales(f, &codes, 0, codes.shape.rank);
     codes.channel_scales = NULL;
     codes.channel_count = 0;
-    importer->layer_quant = (Quant){0};
-    codes = table->packed_bits ? packed_rows(&f, table, *ids, length)
-                               : STEP(&f, lower_gather, &codes, ids, 0);
-    importer->layer_quant = (Quant){0};
-    if (codes.dtype == DTYPE_QASYMM8)
-        codes = cast_to(&f, codes, DTYPE_QASYMM8_SIGNED);
-
-    Value scales = table->block ? table->block_scales : tflite_scales(&f, &table->value, 0, 2);
-    if (scales.shape.rank > 0)
-        scales = STEP(&f, lower_gather, &scales, ids, 0);
-    int32_t block = table->block ?: length;
-    scales = STEP(&f, lower_unsqueeze, &scales, (int64_t[]){-1}, 1);
-    codes = reshaped(&f, codes, (Shape){3, {result->dims[0], length / block, block}});
-    Value reals =
-        binary(&f, &op_mul, cast_to(&f, codes, DTYPE_F32), cast_to(&f, scales, DTYPE_F32));
-    return formula_end(&f, reshaped(&f, cast_to(&f, reals, layer->declared.dtype), *result),
-                       layer->outputs);
+    codes = cast_to(f, gathered(f, codes, ids, 0), DTYPE_QASYMM8_SIGNED);
+    return binary(f, &op_mul, cast_to(f, codes, DTYPE_F32),
+                  scales.shape.rank > 0 ? gathered(f, scales, ids, 0) : scales);
 }
 
 static bool convert_embedding(TfliteLayer *layer)
@@ -116,13 +85,10 @@ static bool convert_embedding(TfliteLayer *layer)
     if (ids->shape.rank != 1 || shape->rank < 2 || shape_elements(shape) == 0)
         return fail(importer->error, ERROR_INVALID, "ids %s are no list of the rows of %s",
                     shape_text(&ids->shape).text, shape_text(shape).text);
-    int64_t dims[MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++)
-        dims[axis] = (axis ? shape : &ids->shape)->dims[axis];
-    Shape result;
+    Formula f = {importer};
     if (dtype_is_quantized(table->value.dtype) && dtype_is_float(layer->declared.dtype))
-        return importer_shape(importer, dims, (size_t)shape->rank, &result) &&
-               look_up_scaled(layer, &result);
+        return formula_end(&f, cast_to(&f, scaled_rows(&f, table, *ids), layer->declared.dtype),
+                           layer->outputs);
     if (table->block || table->value.channel_scales)
         return fail(importer->error, ERROR_UNSUPPORTED, "rows with several scales stay 8-bit");
     return tflite_unpack(importer, table) &&

@@ -36,7 +36,7 @@ static bool multiply_rows(TfliteLayer *layer, const Value *rows, const Value *bi
     bool dynamic = tflite_is_dynamic(layer, rows);
     Formula f = {importer};
     Value y;
-    if (dynamic && tflite_stays_packed(layer)) {
+    if (dynamic && tflite_stays_packed(layer->weights)) {
         bool symmetric = !layer->weights->block && !tflite_byte_option(layer, DENSE_ASYMMETRIC);
         y = tflite_packed_product(&f, layer, *rows, symmetric);
     } else {

@@ -11,11 +11,6 @@ enum { CUMSUM_EXCLUSIVE, CUMSUM_REVERSE };
 
 #define LEAST_NORM 1e-6
 
-static bool is_empty(const Value *x)
-{
-    return shape_elements(&x->shape) == 0;
-}
-
 static Shape reduced_shape(const Shape *shape, unsigned axes, bool keep_dims)
 {
     Shape result = {0};
@@ -36,8 +31,7 @@ static Value sum_of_codes(Formula *f, Value x, unsigned axes, const Shape *resul
     int32_t rows = (int32_t)shape_elements(result),
             terms = (int32_t)shape_elements(&x.shape) / rows;
     Value matrix = reshaped(f, value_transposed(&x, &order), (Shape){2, {rows, terms}});
-    Value one = number(f, x.dtype, 1);
-    Value ones = STEP(f, lower_broadcast, &one, (&(Shape){2, {terms, 1}}));
+    Value ones = filled(f, x.dtype, (Shape){2, {terms, 1}}, 1);
     const Value *operands[] = {&matrix, &ones};
     return reshaped(f, STEP(f, importer_emit, &op_matmul, NULL, operands, 2), *result);
 }
@@ -59,8 +53,7 @@ static Value reduction_of_nothing(Formula *f, const TfliteLayer *layer, const Sh
     double start = op == &op_reduce_max   ? (dtype == DTYPE_BOOL ? 0 : -largest)
                    : op == &op_reduce_min ? (dtype == DTYPE_BOOL ? 1 : largest)
                                           : op == &op_reduce_prod;
-    Value one = number(f, dtype, start);
-    return STEP(f, lower_broadcast, &one, result);
+    return filled(f, dtype, *result, start);
 }
 
 static bool convert_reduction(TfliteLayer *layer)
@@ -78,7 +71,7 @@ static bool convert_reduction(TfliteLayer *layer)
     bool keep_dims = tflite_byte_option(layer, ONLY_FIELD);
     Shape result = reduced_shape(&x.shape, axes, keep_dims);
     Formula f = {importer};
-    if (is_empty(&x))
+    if (value_is_empty(&x))
         return formula_end(&f, reduction_of_nothing(&f, layer, &result), layer->outputs);
     /* Over no axis, an 8-bit sum or mean is still rescaled. */
     if (dtype_is_quantized(x.dtype) && (op == &op_reduce_sum || (op == &op_mean && !axes)))
@@ -110,7 +103,7 @@ static bool convert_cumsum(TfliteLayer *layer)
     int axis;
     if (!tflite_axis(layer, 1, layer->inputs, &axis))
         return false;
-    return is_empty(layer->inputs)
+    return value_is_empty(layer->inputs)
                ? pass_on(layer)
                : lower_cumsum(layer->importer, layer->inputs, axis,
                               tflite_byte_option(layer, CUMSUM_EXCLUSIVE),
@@ -146,9 +139,9 @@ static bool convert_softmax(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_softmax);
     params.softmax.beta = flat_float(&layer->options, ONLY_FIELD);
-    return is_empty(layer->inputs) ? pass_on(layer)
-                                   : importer_emit_one(layer->importer, &op_softmax, &params,
-                                                       layer->inputs, layer->outputs);
+    return value_is_empty(layer->inputs) ? pass_on(layer)
+                                         : importer_emit_one(layer->importer, &op_softmax, &params,
+                                                             layer->inputs, layer->outputs);
 }
 
 static unsigned last_axis(const Value *x)
@@ -158,7 +151,7 @@ static unsigned last_axis(const Value *x)
 
 static bool convert_log_softmax(TfliteLayer *layer)
 {
-    if (is_empty(layer->inputs))
+    if (value_is_empty(layer->inputs))
         return pass_on(layer);
     Formula f = {layer->importer};
     Value x = STEP(&f, lower_widen, layer->inputs);
@@ -170,7 +163,7 @@ static bool convert_l2_normalization(TfliteLayer *layer)
 {
     if (tflite_byte_option(layer, ONLY_FIELD) != 0)
         return fail(layer->importer->error, ERROR_UNSUPPORTED, "it has a fused activation");
-    if (is_empty(layer->inputs))
+    if (value_is_empty(layer->inputs))
         return pass_on(layer);
     Formula f = {layer->importer};
     Value x = STEP(&f, lower_widen, layer->inputs);

@@ -95,18 +95,19 @@ Value tflite_dynamic_product(Formula *f, const TfliteLayer *layer, Value x, Valu
     Value codes = signed_codes(f, weights), sums = sums_of(f, product, input.codes, codes);
     /* A zero point's share is itself times the sums of the weights, which fold. */
     if (!product->symmetric) {
-        Value one = number(f, DTYPE_QASYMM8_SIGNED, 1);
-        Value totals = sums_of(f, product, STEP(f, lower_broadcast, &one, &product->probe), codes);
+        Value totals =
+            sums_of(f, product, filled(f, DTYPE_QASYMM8_SIGNED, product->probe, 1), codes);
         sums = binary(f, &op_sub, sums, binary(f, &op_mul, input.zero_points, totals));
     }
     Value reals = binary(f, &op_mul, cast_to(f, sums, DTYPE_F32), input.scales);
     return binary(f, &op_mul, reals, tflite_scales(f, &layer->inputs[1], 0, 1));
 }
 
-bool tflite_stays_packed(const TfliteLayer *layer)
+bool tflite_stays_packed(const TfliteTensor *stored)
 {
-    const TfliteTensor *stored = layer->weights;
-    return stored->block || (stored->packed_bits && stored->value.shape.dims[1] <= MAX_WINDOW);
+    const Shape *shape = &stored->value.shape;
+    return stored->block ||
+           (stored->packed_bits && shape->rank == 2 && shape->dims[1] <= MAX_WINDOW);
 }
 
 /* To unsigned codes around the middle one, in rows of `padded`. Those of 2 bits get 4. */
@@ -129,36 +130,44 @@ static bool repack(Importer *importer, const TfliteTensor *stored, int32_t bits,
     return true;
 }
 
-/* The rows are rounded to 8 bits, as in TFLite, but stay floats, which block_matmul takes. */
-Value tflite_packed_product(Formula *f, const TfliteLayer *layer, Value rows, bool symmetric)
+Value tflite_packed_matrix(Formula *f, const TfliteTensor *stored, BlockWeights *ret_blocks)
 {
-    const TfliteTensor *stored = layer->weights;
     int32_t units = stored->value.shape.dims[0], length = stored->value.shape.dims[1];
     BlockWeights weights = {.bits = stored->packed_bits ? 4 : 8,
                             .block = stored->block ?: ROUND_UP(length, BLOCK_STEP)};
-    if (!f->failed && weights.block % BLOCK_STEP != 0)
-        f->failed = !fail(f->importer->error, ERROR_UNSUPPORTED,
-                          "its block size is not a multiple of %d", BLOCK_STEP);
+    if (weights.block % BLOCK_STEP != 0)
+        FORMULA_FAIL(f, ERROR_UNSUPPORTED, "its block size is not a multiple of %d", BLOCK_STEP);
     weights.codes = STEP(f, repack, stored, weights.bits, ROUND_UP(length, weights.block));
-    weights.scales = stored->block ? cast_to(f, stored->block_scales, DTYPE_F32)
-                                   : tflite_scales(f, &stored->value, 0, 2);
-    weights.scales = STEP(f, lower_broadcast, &weights.scales, (&(Shape){2, {units, 1}}));
-    Value matrix = value_of_data(f->importer->layer, DTYPE_F32, &(Shape){2, {length, units}}, NULL);
-    matrix.blocks = &weights;
+    if (stored->block) {
+        weights.scales = cast_to(f, stored->block_scales, DTYPE_F32);
+    } else {
+        Value by_row = tflite_scales(f, &stored->value, 0, 2);
+        weights.scales = STEP(f, lower_broadcast, &by_row, (&(Shape){2, {units, 1}}));
+    }
+    *ret_blocks = weights;
+    Value matrix = value_of_data(f->importer->layer, DTYPE_F32, &stored->value.shape, NULL);
+    matrix.blocks = ret_blocks;
+    return matrix;
+}
 
+/* The rows are rounded to 8 bits, as in TFLite, but stay floats, which block_matmul takes. */
+Value tflite_packed_product(Formula *f, const TfliteLayer *layer, Value rows, bool symmetric)
+{
+    BlockWeights blocks;
+    Value matrix = tflite_packed_matrix(f, layer->weights, &blocks);
     Quantized input = quantized(f, rows, 2, symmetric);
     Value steps = binary(f, &op_sub, tflite_plain(f, input.codes), input.zero_points);
     Value rounded = binary(f, &op_mul, cast_to(f, steps, DTYPE_F32), input.scales);
-    return STEP(f, lower_matmul, &rounded, &matrix, false);
+    return multiplied(f, rounded, permuted(f, matrix, (AxisList){2, {1, 0}}));
 }
 
 Value tflite_finished(Formula *f, Value x, const Value *bias, Activation activation)
 {
     if (!bias)
         return tflite_activated(f, x, activation);
-    if (!f->failed && bias->shape.dims[0] != last_dimension(&x.shape))
-        f->failed = !fail(f->importer->error, ERROR_INVALID, "its bias %s does not fit %s",
-                          shape_text(&bias->shape).text, shape_text(&x.shape).text);
+    if (bias->shape.dims[0] != last_dimension(&x.shape))
+        FORMULA_FAIL(f, ERROR_INVALID, "its bias %s does not fit %s", shape_text(&bias->shape).text,
+                     shape_text(&x.shape).text);
     Params params = operator_defaults(&op_add);
     params.activation = activation;
     return STEP(f, lower_binary, &op_add, &params, &x, bias);

@@ -30,8 +30,12 @@ typedef struct {
 Value tflite_dynamic_product(Formula *f, const TfliteLayer *layer, Value x, Value weights,
                              const DynamicProduct *product);
 
-/* Whether the layer's weights [units,k] can stay packed, and their product with rows [n,k]. */
-bool tflite_stays_packed(const TfliteLayer *layer);
+bool tflite_stays_packed(const TfliteTensor *stored);
+
+/* Such a matrix as floats that a product or a gather can read while `ret_blocks` lives. */
+Value tflite_packed_matrix(Formula *f, const TfliteTensor *stored, BlockWeights *ret_blocks);
+
+/* Of rows [n,k] with the layer's packed weights [units,k]. */
 Value tflite_packed_product(Formula *f, const TfliteLayer *layer, Value rows, bool symmetric);
 
 /* Adds a float bias, which may be NULL, and the activation. */

@@ -36,8 +36,9 @@ def test_layers_may_come_in_any_order_and_dead_ones_are_dropped(daemon):
 @pytest.mark.parametrize("name", ["dynamic_range_convolutions", "dynamic_range_products"])
 def test_dynamic_range_layers_multiply_codes(daemon, name):
     job = daemon.run(job_for(daemon, CASES[f"{name}-float32"]()))
-    print([(l) for l in job["result"]["layers"] if l.get("macs")])
-    assert 0
+    products = [layer for layer in job["result"]["layers"] if layer.get("macs")]
+    assert len(products) == len(job["result"]["outputs"])
+    assert all(layer["dtype"] == "i32" or layer["op"] == "block_matmul" for layer in products)
 
 
 def test_an_index_out_of_range_stays_inside_its_tensor(daemon):

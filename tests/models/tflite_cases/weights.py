@@ -38,7 +38,9 @@ def dynamic_range_convolutions(net: TfliteModel) -> Case:
         conv(0, padding=SAME, fused_activation_function=RELU, **strides(2, 1)),
         conv(0, padding=VALID, dilation_h_factor=2, **strides(1, 1)),
         conv(None, padding=SAME, **strides(1, 2)),
-        net.compute("DEPTHWISE_CONV_2D", depthwise, "DepthwiseConv2D", depth_multiplier=2, **strides(2, 2)),
+        net.compute(
+            "DEPTHWISE_CONV_2D", depthwise, "DepthwiseConv2D", depth_multiplier=2, **strides(2, 2)
+        ),
         net.compute("TRANSPOSE_CONV", transposed, "TransposeConv", **strides(2, 2)),
     )
 
@@ -123,7 +125,10 @@ def sparse_weights(net: TfliteModel) -> Case:
         sparse_matrix(net, 4, "Int32"),
     ]
     return net.case(
-        *[net.compute("FULLY_CONNECTED", [x, w, net.operand(6)], "FullyConnected") for w in matrices]
+        *[
+            net.compute("FULLY_CONNECTED", [x, w, net.operand(6)], "FullyConnected")
+            for w in matrices
+        ]
     )
 
 
