@@ -269,7 +269,7 @@ static bool check_tensor_quantization(const Tensor *tensor, bool may_be_per_chan
     return true;
 }
 
-static bool check_node_quantization(const Graph *graph, const Node *node, Error *error)
+bool node_check_quantization(const Graph *graph, const Node *node, Error *error)
 {
     const Tensor *first = node_input(graph, node, 0), *output = node_output(graph, node);
     /* permute_layer carries the scales of depthwise weights along. */
@@ -297,7 +297,7 @@ bool graph_check_quantization(const Graph *graph, Error *error)
 {
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        if (!check_node_quantization(graph, node, error))
+        if (!node_check_quantization(graph, node, error))
             return fail_within(error, "layer \"%s\" (%s)", node->name, node->op->name);
     }
     return true;

@@ -84,7 +84,8 @@ bool node_infer_again(const Graph *graph, const Node *node, Tensor *ret_output, 
 /* The graph's layout for a rank-4 activation; LAYOUT_NHWC, meaning as it is, for the rest. */
 Layout tensor_layout(const Graph *graph, const Tensor *tensor);
 
-/* Checks every node's quantization, once all of it has been chosen. */
+/* Check the quantization of one node or of all, once it has been chosen. */
+bool node_check_quantization(const Graph *graph, const Node *node, Error *error);
 bool graph_check_quantization(const Graph *graph, Error *error);
 
 /* `bytes` counts each input and the output once. */

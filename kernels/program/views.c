@@ -9,7 +9,8 @@
 typedef struct {
     Program *program;
     const Graph *graph;
-    bool *settled; /* by tensor: where it lies is final */
+    bool *settled;  /* by tensor: where it lies is final */
+    bool *viewable; /* by tensor: all who read it, or views of it, can do so where it first lay */
 } Placing;
 
 View own_view(const Graph *graph, int tensor)
@@ -156,8 +157,9 @@ static void place_input(const Placing *placing, const Node *node)
 {
     const Graph *graph = placing->graph;
     View forward = own_view(graph, node->inputs[0]);
-    if (!placing->settled[node->output] && node->op->view(graph, node, &forward) &&
-        is_convenient(graph, node->output, &forward))
+    if (!placing->settled[node->output] &&
+        (placing->viewable[node->output] ||
+         (node->op->view(graph, node, &forward) && is_convenient(graph, node->output, &forward))))
         return;
     Stored wanted = placing->program->stored[node->output];
     if (node->op->unview(graph, node, &wanted.view))
@@ -178,6 +180,15 @@ static bool is_worth_viewing(const Graph *graph, int tensor, const View *view)
            (last_dimension(shape) < USUAL_VECTOR && view_strides(view, shape, strides));
 }
 
+static bool is_only_viewed(const Graph *graph, int tensor)
+{
+    for (int i = graph_producer(graph, tensor) + 1; i <= graph_last_reader(graph, tensor); i++)
+        for (int slot = 0; slot < graph->nodes[i].input_count; slot++)
+            if (graph->nodes[i].inputs[slot] == tensor && !graph->nodes[i].op->view)
+                return false;
+    return true;
+}
+
 /* Where a node's output would lie as a view of its input. */
 static bool view_input(const Program *program, const Node *node, Stored *ret)
 {
@@ -185,13 +196,39 @@ static bool view_input(const Program *program, const Node *node, Stored *ret)
     return node->op->view && node->op->view(program->graph, node, &ret->view);
 }
 
+/* Looks at whole runs of views, since an awkward one in the middle harms nobody. */
+static void find_viewable(const Placing *placing)
+{
+    const Graph *graph = placing->graph;
+    const Program *program = placing->program;
+    CLEANUP(free) View *views = must_calloc(graph->tensor_count, sizeof *views);
+    for (int i = 0; i < graph->tensor_count; i++)
+        views[i] = own_view(graph, i);
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        View view = views[node->inputs[0]];
+        if (node->op->view && program->stored[node->inputs[0]].home != NO_TENSOR &&
+            !placing->settled[node->output] && node->op->view(graph, node, &view)) {
+            views[node->output] = view;
+            placing->viewable[node->output] = true;
+        }
+    }
+    for (const Node *node = graph->nodes + graph->node_count; node-- > graph->nodes;)
+        for (const int *input = node->inputs; input < node->inputs + node->input_count; input++)
+            if (*input != NO_TENSOR && placing->viewable[*input])
+                placing->viewable[*input] = node->op->view
+                                                ? placing->viewable[node->output]
+                                                : is_convenient(graph, *input, &views[*input]);
+}
+
 void place_tensors(Program *program)
 {
     const Graph *graph = program->graph;
     CLEANUP(free) bool *settled = must_calloc(graph->tensor_count, sizeof *settled);
-    Placing placing = {program, graph, settled};
+    CLEANUP(free) bool *viewable = must_calloc(graph->tensor_count, sizeof *viewable);
+    Placing placing = {program, graph, settled, viewable};
     for (int i = 0; i < graph->tensor_count; i++)
         settled[i] = graph->tensors[i].kind != TENSOR_COMPUTED || graph_is_output(graph, i);
+    find_viewable(&placing);
 
     for (Step *step = program->steps + program->step_count; step-- > program->steps;) {
         const Node *root = &graph->nodes[step->root];
@@ -204,7 +241,8 @@ void place_tensors(Program *program)
         const Node *root = &graph->nodes[step->root];
         Stored seen;
         if (!settled[root->output] && view_input(program, root, &seen) &&
-            is_worth_viewing(graph, root->output, &seen.view))
+            (is_worth_viewing(graph, root->output, &seen.view) ||
+             (viewable[root->output] && is_only_viewed(graph, root->output))))
             program->stored[root->output] = seen;
     }
 }

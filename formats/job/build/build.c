@@ -4,6 +4,7 @@
 
 #include "formats/job/ck/ck.h"
 #include "ops/data/synthesize.h"
+#include "ops/passes/recognize/recognize.h"
 
 bool apply_batch(const Job *job, const Operator *reader, Shape *shape, Error *error)
 {
@@ -47,6 +48,19 @@ static bool scales_are_chosen(const Graph *graph)
     return true;
 }
 
+/* A conversion to 8 bits takes the layers as the file has them, since its checksum depends on them.
+ */
+static void recognize(const Build *build, Graph *graph)
+{
+    const Job *job = build->job;
+    bool wanted = build->depth == BUILD_DATA && !(job->converted && dtype_is_quantized(job->dtype));
+    if (wanted)
+        recover_8_bit_layers(graph, job->dtype, build->warnings);
+    forget_scales_of_floats(graph);
+    if (wanted)
+        recognize_layers(graph);
+}
+
 static bool complete_data(const Build *build, Graph *graph, const Cancellation *cancellation,
                           Error *error)
 {
@@ -58,6 +72,8 @@ static bool complete_data(const Build *build, Graph *graph, const Cancellation *
     } else if (!graph_synthesize(graph, (uint64_t)job->seed, cancellation, error)) {
         return false;
     }
+    if (job_is_upload(job))
+        recognize(build, graph);
     if (job->converted && !graph_convert(graph, job->dtype, cancellation, error))
         return error->kind == ERROR_UNSUPPORTED ? fail_instead_at(error, "/dtype") : false;
     if (job->converted && dtype_is_quantized(job->dtype))

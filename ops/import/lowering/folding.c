@@ -1,4 +1,6 @@
 /* Folds a scale or a shift for each channel into the layer before it. */
+#include <math.h>
+
 #include "ops/import/lowering/lower.h"
 
 static bool is_constant(const Tensor *tensor)
@@ -55,6 +57,22 @@ static void apply(Tensor *tensor, int64_t inner, int32_t channels, const Operato
     }
 }
 
+/* Weights that were made from codes remain whole numbers of steps, so that their layer can still
+ * run in 8 bits. */
+static void scale_steps(Tensor *weights, int32_t channels, const Value *factors)
+{
+    if (!(weights->quant.scale > 0) ||
+        (weights->channel_scales && weights->channel_count != channels))
+        return;
+    bool uniform = shape_elements(&factors->shape) == 1;
+    float *scales = must_calloc(channels, sizeof *scales);
+    for (int32_t i = 0; i < channels; i++)
+        scales[i] = tensor_scale(weights, i) * fabsf((float)value_real(factors, uniform ? 0 : i));
+    free(weights->channel_scales);
+    weights->channel_scales = scales;
+    weights->channel_count = channels;
+}
+
 static bool add_zero_bias(Importer *importer, Node *node, DType dtype, int32_t channels)
 {
     Value bias;
@@ -92,6 +110,7 @@ bool lower_binary_folding(Importer *importer, const Operator *op, const Value *a
         bool channels_last = node->op->weights_by_column;
         apply(weights, channels_last ? 1 : shape_elements(&weights->shape) / channels, channels, op,
               constant);
+        scale_steps(weights, channels, constant);
     } else if (!node_input(graph, node, INPUT_BIAS) &&
                !add_zero_bias(importer, node, x->dtype, channels)) {
         return false;

@@ -37,6 +37,8 @@ IMPORTED_CNNS = [
     "lraspp_mobilenet_v3_large",
 ]
 
+TRANSFORMERS = ["convnext_tiny", "vit_tiny_patch16_224", "mobilevit_s", "minilm"]
+
 # m, n and k: two large squares, and MobileNet's 1x1 layers.
 PRODUCTS = [
     (1024, 1024, 1024),
@@ -187,6 +189,7 @@ def quantized_against_float(bench: Bench) -> None:
 TABLES: dict[str, Callable[[Bench], None]] = {
     "mnn": against_mnn,
     "cnns": lambda bench: against_pytorch(bench, IMPORTED_CNNS),
+    "transformers": lambda bench: against_pytorch(bench, TRANSFORMERS),
     "clblast": against_clblast,
     "copy": against_copy,
     "quantized": quantized_against_float,
@@ -202,7 +205,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stream-mb", type=int, default=256, help="of each streamed input")
     parser.add_argument("--mnn", type=Path, help="MNN's source folder, with build/libMNN.so")
     parser.add_argument("--mnn-limit", type=float, help="seconds for each of MNN's heavy tunings")
-    parser.add_argument("--torch", help="a Python with PyTorch for CUDA, torchvision and timm")
+    parser.add_argument("--torch", help="a Python with PyTorch for CUDA, torchvision, timm and transformers")
     parser.add_argument("--networks", nargs="+", help="only these rows of the quantized table")
     return parser.parse_args()
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
+import transformers
 from torch.fx.experimental.optimization import fuse
 
 RUNS = 200
@@ -29,8 +30,27 @@ class Segmenter(torch.nn.Module):  # type: ignore[misc]
         return self.model(image)["out"]
 
 
+class Encoder(torch.nn.Module):  # type: ignore[misc]
+    """MiniLM's shape, from token ids to its last hidden state."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        shape = transformers.BertConfig(
+            hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
+        )
+        self.model = transformers.BertModel(shape, add_pooling_layer=False)
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        # The whole model asks the host about its mask, which a CUDA graph cannot hold.
+        return self.model.encoder(self.model.embeddings(ids))[0]
+
+
 def make(name: str) -> tuple[torch.nn.Module, torch.Tensor]:
     """The network, and an input for it."""
+    if name == "minilm":
+        return Encoder(), torch.randint(1000, 9000, (1, 128))
+    if name == "mobilevit_s":
+        return timm.create_model(name), torch.randn(1, 3, 256, 256)
     if name.startswith("lraspp"):
         model = torchvision.models.get_model(name, weights_backbone=None)
         return Segmenter(model), torch.randn(1, 3, 512, 512)
@@ -40,9 +60,11 @@ def make(name: str) -> tuple[torch.nn.Module, torch.Tensor]:
 
 
 def with_batch_norms_folded(model: torch.nn.Module) -> torch.nn.Module:
+    if not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in model.modules()):
+        return model
     try:
         return fuse(model)
-    except (torch.fx.proxy.TraceError, AssertionError, RuntimeError, TypeError) as error:
+    except (ValueError, AssertionError, RuntimeError, TypeError) as error:
         print(f"Batch norms stay apart, since tracing failed: {error}", file=sys.stderr)
         return model
 
