@@ -217,6 +217,23 @@ static bool convert_pool(TfliteLayer *layer)
                              layer->outputs);
 }
 
+static bool convert_l2_pool(TfliteLayer *layer)
+{
+    Params params;
+    if (!read_window(layer, POOL_ACTIVATION, &params) ||
+        !read_size(layer, "the kernel", POOL_KERNEL_W, 0, &params.window.kernel))
+        return false;
+    if (!dtype_is_float(layer->inputs[0].dtype))
+        return fail(layer->importer->error, ERROR_UNSUPPORTED, "it takes only floats");
+    Activation activation = params.activation;
+    params.activation = ACTIVATION_NONE;
+    Formula f = {layer->importer};
+    Value squares = unary(&f, &op_square, layer->inputs[0]);
+    Value mean = STEP(&f, importer_emit_one, &op_avg_pool2d, &params, &squares);
+    return formula_end(&f, tflite_activated(&f, unary(&f, &op_sqrt, mean), activation),
+                       layer->outputs);
+}
+
 static bool convert_resize(TfliteLayer *layer)
 {
     Importer *importer = layer->importer;
@@ -249,6 +266,7 @@ const TfliteRule TFLITE_IMAGE_RULES[] = {
      .op = &op_transpose_conv2d, .weights = WEIGHTS_SECOND},
     {"AVERAGE_POOL_2D", convert_pool, 1, 1, 5, .op = &op_avg_pool2d},
     {"MAX_POOL_2D", convert_pool, 1, 1, 5, .op = &op_max_pool2d},
+    {"L2_POOL_2D", convert_l2_pool, 1, 1, 5, .op = &op_avg_pool2d},
     {"RESIZE_BILINEAR", convert_resize, 2, 2, 15, .op = &op_resize_bilinear},
     {"RESIZE_NEAREST_NEIGHBOR", convert_resize, 2, 2, 74, .op = &op_resize_nearest},
     {0},

@@ -148,9 +148,36 @@ static bool convert_update_slice(TfliteLayer *layer)
     return formula_end(&f, cast_to(&f, chosen, x->dtype), layer->outputs);
 }
 
+/* The updates are added to zeros. */
+static bool convert_scatter_nd(TfliteLayer *layer)
+{
+    const Value *indices = &layer->inputs[0];
+    Shape shape;
+    Value places;
+    if (!tflite_shape(layer, 2, &shape) || !shape_check(&shape, layer->importer->error) ||
+        !lower_flat_indices(layer->importer, &shape, indices, 0, &places))
+        return false;
+    int indexed = last_dimension(&indices->shape);
+    int32_t count = (int32_t)shape_elements(&places.shape);
+    Shape rows = {2,
+                  {(int32_t)shape_span(&shape, 0, indexed),
+                   (int32_t)shape_span(&shape, indexed, shape.rank)}};
+    Formula f = {layer->importer};
+    Value updates = layer->inputs[1];
+    if (updates.dtype == DTYPE_BOOL || dtype_is_quantized(updates.dtype))
+        updates = cast_to(&f, updates, DTYPE_I32);
+    Value zeros = filled(&f, updates.dtype, rows, 0);
+    updates = STEP(&f, lower_reshape_to, &updates, (int64_t[]){-1, rows.dims[1]}, 2);
+    places = reshaped(&f, places, (Shape){1, {count}});
+    Value sums = STEP(&f, lower_scatter, &zeros, &places, &updates, 0, &op_reduce_sum);
+    return formula_end(&f, reshaped(&f, cast_to(&f, sums, layer->inputs[1].dtype), shape),
+                       layer->outputs);
+}
+
 const TfliteRule TFLITE_INDEX_RULES[] = {
     {"GATHER", convert_gather, 2, 2, 23},
     {"GATHER_ND", convert_gather_nd, 2, 2},
+    {"SCATTER_ND", convert_scatter_nd, 3, 3},
     {"EMBEDDING_LOOKUP", convert_embedding, 2, 2, .weights = WEIGHTS_PACKED},
     {"ONE_HOT", convert_one_hot, 4, 4, 61},
     {"DYNAMIC_UPDATE_SLICE", convert_update_slice, 3, 3},

@@ -96,8 +96,12 @@ static bool convert_batch_matmul(TfliteLayer *layer)
     Formula f = {importer};
     if (tflite_is_dynamic(layer, &x))
         return formula_end(&f, dynamic_product(&f, layer, x, y, MATMUL_ASYMMETRIC), layer->outputs);
-    bool keeps_sums = dtype_is_quantized(x.dtype) && layer->declared.dtype == DTYPE_I32;
-    return lower_matmul(importer, &x, &y, keeps_sums, layer->outputs);
+    if (!dtype_is_quantized(x.dtype) || layer->declared.dtype != DTYPE_I32)
+        return lower_matmul(importer, &x, &y, false, layer->outputs);
+    /* For i32 sums, TFLite multiplies the codes as they are, whatever their zero points. */
+    x = STEP(&f, lower_reinterpret, &x, ((Quant){importer_quant(importer, &x).scale, 0}));
+    y = STEP(&f, lower_reinterpret, &y, ((Quant){importer_quant(importer, &y).scale, 0}));
+    return formula_end(&f, STEP(&f, lower_matmul, &x, &y, true), layer->outputs);
 }
 
 const TfliteRule TFLITE_PRODUCT_RULES[] = {

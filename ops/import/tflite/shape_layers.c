@@ -1,4 +1,7 @@
 /* TFLite's layers that reshape, join, pad or repeat, without computing. */
+#include <float.h>
+#include <math.h>
+
 #include "ops/import/tflite/reader.h"
 
 /* Field numbers of the schema's option tables. */
@@ -100,20 +103,33 @@ static bool emit_pad(TfliteLayer *layer, const Params *params)
                         layer->outputs);
 }
 
+/* The pad operator's fill is a float parameter. Any other is chosen where zeros were added. */
+static bool fill_afterwards(TfliteLayer *layer, const Params *zeros)
+{
+    const Value *x = &layer->inputs[0];
+    Formula f = {layer->importer, !emit_pad(layer, zeros)};
+    Value inside = filled(&f, DTYPE_BOOL, x->shape, 1);
+    inside = STEP(&f, pad_by_pairs, &inside, &layer->inputs[1], 0, x->shape.rank, 1, zeros);
+    Value fill = tflite_plain(&f, reshaped(&f, layer->inputs[2], (Shape){0}));
+    Value y = choose(&f, inside, tflite_plain(&f, layer->outputs[0]), fill);
+    return formula_end(&f, cast_to(&f, y, x->dtype), layer->outputs);
+}
+
 static bool convert_pad(TfliteLayer *layer)
 {
     Params params = operator_defaults(&op_pad);
     const Value *fill = tflite_input(layer, 2);
-    if (fill) {
-        if (!lower_require_constant(layer->importer, fill, "fill value"))
-            return false;
-        if (shape_elements(&fill->shape) != 1)
-            return fail(layer->importer->error, ERROR_INVALID, "its fill value is not one number");
-        params.pad.fill_value = (float)value_real(fill, 0);
-        if (dtype_is_quantized(fill->dtype))
-            params.pad.fill_value =
-                (params.pad.fill_value - (float)fill->quant.zero_point) * fill->quant.scale;
-    }
+    if (!fill)
+        return emit_pad(layer, &params);
+    if (shape_elements(&fill->shape) != 1)
+        return fail(layer->importer->error, ERROR_INVALID, "its fill value is not one number");
+    if (!value_is_constant(fill) ||
+        (dtype_is_integer(fill->dtype) && fabs(value_real(fill, 0)) > 1 << FLT_MANT_DIG))
+        return fill_afterwards(layer, &params);
+    params.pad.fill_value = (float)value_real(fill, 0);
+    if (dtype_is_quantized(fill->dtype))
+        params.pad.fill_value =
+            (params.pad.fill_value - (float)fill->quant.zero_point) * fill->quant.scale;
     return emit_pad(layer, &params);
 }
 

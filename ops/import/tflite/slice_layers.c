@@ -136,6 +136,10 @@ static bool term_range(const TfliteLayer *layer, const SliceTerms *terms, int te
         *ret = (AxisRange){(int32_t)(begin < 0 ? begin + size : begin), 1, 1};
         return true;
     }
+    /* The end is then a distance from the first element. */
+    if (tflite_byte_option(layer, SLICE_OFFSET))
+        end = CLAMP(end, -MAX_ELEMENTS, MAX_ELEMENTS) +
+              CLAMP(begin < 0 ? begin + size : begin, -(step < 0), size - (step < 0));
     if (term_has(layer, SLICE_END, term))
         end = step > 0 ? INT64_MAX : INT64_MIN;
     *ret = axis_range(size, begin, end_in_batch(layer, axis, begin, end), step);
@@ -145,8 +149,6 @@ static bool term_range(const TfliteLayer *layer, const SliceTerms *terms, int te
 static bool read_slice_terms(const TfliteLayer *layer, SliceTerms *ret)
 {
     Importer *importer = layer->importer;
-    if (tflite_byte_option(layer, SLICE_OFFSET))
-        return fail(importer->error, ERROR_UNSUPPORTED, "its `offset` option is set");
     return lower_integers(importer, &layer->inputs[1], "begin", MAX_SLICE_TERMS, ret->begin,
                           &ret->count) &&
            lower_exact_integers(importer, &layer->inputs[2], "end", ret->count, ret->end) &&

@@ -37,6 +37,30 @@ def spreading_and_windows(net: TfliteModel) -> Case:
     )
 
 
+@in_types("float32", "int32", "int8")
+def scattering(net: TfliteModel) -> Case:
+    def scattered(indices: int, *shape: int) -> int:
+        updates = net.input(*shape)
+        result = net.like(updates)
+        net.layer("SCATTER_ND", [indices, updates, net.integers([3, 4, 2])], [result], "")
+        return result
+
+    return net.case(
+        scattered(net.indices(3, 2, 5, 2), 2, 5, 2), scattered(net.integers([[2]]), 1, 4, 2)
+    )
+
+
+@in_types("float32", "int32", "int8")
+def computed_fill_and_offsets(net: TfliteModel) -> Case:
+    x, amounts = net.input(3, 7), net.integers([[1, 0], [2, 3]])
+    fills = [net.input(1), *[net.integers([2**30 + 1])] * (net.dtype == np.int32)]
+    bounds = [net.integers(terms) for terms in ([1, -2], [2, -3], [1, -1])]
+    return net.case(
+        *[net.move("PADV2", [x, amounts, fill]) for fill in fills],
+        net.move("STRIDED_SLICE", [x, *bounds], "StridedSlice", offset=True),
+    )
+
+
 @in_types("float32", "int32")
 def one_hot(net: TfliteModel) -> Case:
     on, off = (net.constant(np.array(value, net.dtype)) for value in (5, -2))

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from ..case import Case
-from ..tflite import TfliteModel
+from ..tflite import TfliteModel, strides
 from .registry import in_every_type, in_types
 
 AXES = [[0], [-1], [1, 3], [3, 0, 3], [0, 1, 2, 3], []]
@@ -56,7 +56,12 @@ def searching(net: TfliteModel) -> Case:
 @in_types("float32")
 def normalizing(net: TfliteModel) -> Case:
     x = net.input(2, 3, 9)
-    return net.case(net.compute("LOG_SOFTMAX", [x]), net.compute("L2_NORMALIZATION", [x], "L2Norm"))
+    window = {"filter_height": 3, "filter_width": 2, **strides(2, 1)}
+    return net.case(
+        net.compute("LOG_SOFTMAX", [x]),
+        net.compute("L2_NORMALIZATION", [x], "L2Norm"),
+        net.move("L2_POOL_2D", [net.input(1, 5, 4, 3)], "Pool2D", **window),
+    )
 
 
 @in_types("float32", "int8")
@@ -71,6 +76,21 @@ def batched_products(net: TfliteModel) -> Case:
         multiplied(x, net.input(4, 2), adj_x=True),
         multiplied(x, net.operand(3, 1, 1, 7, 4), adj_x=True, adj_y=True),
         multiplied(x, net.operand(5, 3)),
+    )
+
+
+@in_types("int8")
+def products_that_keep_their_sums(net: TfliteModel) -> Case:
+    inputs = [net.input(2, 4, 5), net.input(2, 5, 3)]
+    return net.case(net.compute("BATCH_MATMUL", inputs, "BatchMatMul", dtype=np.int32))
+
+
+@in_types("int8")
+def normalizing_codes(net: TfliteModel) -> Case:
+    x = net.input(30, 20)
+    return net.case(
+        net.compute("LOG_SOFTMAX", [x], span=(-15.9375, 0.0625)),
+        net.compute("L2_NORMALIZATION", [x], "L2Norm", (-1, 1)),
     )
 
 
