@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_SOURCES := $(call sources_in,base ops formats) api/http/json_body.c api/http/token_file.c \
-	daemon/config.c tests/fuzz/exercise.c
+	daemon/config.c kernels/options.c tests/fuzz/exercise.c
 
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/libfuzzed.a
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
