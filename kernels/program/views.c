@@ -152,14 +152,26 @@ static void place_parts(const Placing *placing, const Node *node)
     }
 }
 
-/* An output that is free to move stays a view of its input, unless that would be an awkward one. */
+static bool is_only_viewed(const Graph *graph, int tensor)
+{
+    for (int i = graph_producer(graph, tensor) + 1; i <= graph_last_reader(graph, tensor); i++)
+        for (int slot = 0; slot < graph->nodes[i].input_count; slot++)
+            if (graph->nodes[i].inputs[slot] == tensor && !graph->nodes[i].op->view)
+                return false;
+    return true;
+}
+
+/* An output that is free to move stays a view of its input, unless that would be an awkward one,
+ * or make a later view awkward. */
 static void place_input(const Placing *placing, const Node *node)
 {
     const Graph *graph = placing->graph;
     View forward = own_view(graph, node->inputs[0]);
-    if (!placing->settled[node->output] &&
-        (placing->viewable[node->output] ||
-         (node->op->view(graph, node, &forward) && is_convenient(graph, node->output, &forward))))
+    bool suits_readers =
+        placing->viewable[node->output] ||
+        ((node->op->only_reshapes || !is_only_viewed(graph, node->output)) &&
+         node->op->view(graph, node, &forward) && is_convenient(graph, node->output, &forward));
+    if (!placing->settled[node->output] && suits_readers)
         return;
     Stored wanted = placing->program->stored[node->output];
     if (node->op->unview(graph, node, &wanted.view))
@@ -178,15 +190,6 @@ static bool is_worth_viewing(const Graph *graph, int tensor, const View *view)
         return view_axes(view, shape, axes);
     return is_convenient(graph, tensor, view) ||
            (last_dimension(shape) < USUAL_VECTOR && view_strides(view, shape, strides));
-}
-
-static bool is_only_viewed(const Graph *graph, int tensor)
-{
-    for (int i = graph_producer(graph, tensor) + 1; i <= graph_last_reader(graph, tensor); i++)
-        for (int slot = 0; slot < graph->nodes[i].input_count; slot++)
-            if (graph->nodes[i].inputs[slot] == tensor && !graph->nodes[i].op->view)
-                return false;
-    return true;
 }
 
 /* Where a node's output would lie as a view of its input. */
