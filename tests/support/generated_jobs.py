@@ -44,7 +44,7 @@ def run_generated(client: Client, request: Json, operands: Iterable[str] = ("inp
 def assert_matches(actual: Array, expected: Array, dtype: str) -> None:
     """A value that is not finite fails, since generated data must lie in an operator's domain."""
     expected = np.atleast_1d(expected)
-    assert (actual.dtype, actual.shape) == (NUMPY_TYPES[dtype], expected.shape)
+    assert (actual.dtype, actual.shape) == (np.dtype(NUMPY_TYPES[dtype]), expected.shape)
     if actual.dtype.kind != "f":
         np.testing.assert_array_equal(actual, expected)
         return
