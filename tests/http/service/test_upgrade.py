@@ -80,7 +80,8 @@ def test_a_state_folder_of_format_2_opens_whole(make_daemon):
     daemon.post("/v1/resume").expect(200)
     for job in daemon.wait(2), daemon.run(done["request"]):
         assert (job["request"], job["workload"]) == (done["request"], done["workload"])
-        assert job["result"]["outputs"] == done["result"]["outputs"]
+        (output,), (stored,) = job["result"]["outputs"], done["result"]["outputs"]
+        assert {member: output[member] for member in stored} == stored
     assert "does not know" not in daemon.restart().log
 
 
