@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from models.runners import Runner, open_runner
 from support import Daemon
 
 # A shell's background commands ignore SIGINT, and the programs under test would inherit that.
@@ -55,6 +56,13 @@ def make_daemon(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[.
             return private.start() if start else private
 
         yield make
+
+
+@pytest.fixture(scope="module")
+def in_process() -> Iterator[Runner]:
+    """Runs a model as device `cpu` does, without a daemon."""
+    with open_runner() as run:
+        yield run
 
 
 @pytest.fixture(scope="session")

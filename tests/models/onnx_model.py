@@ -8,12 +8,22 @@ import numpy.typing as npt
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from .case import Array, Case
 
+INVALID_FOR_ONNXRUNTIME = (
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.NotImplemented,
+    errors.RuntimeException,
+)
+
 
 class OnnxModel:
-    """Tensors are names, and an operator is a call: `net("Relu", x)`."""
+    """Tensors are names, and an operator is a call: `net("Relu", x)`. Its name may start with a
+    domain."""
 
     def __init__(self, opset: int = 13) -> None:
         self.opset = opset
@@ -25,11 +35,20 @@ class OnnxModel:
         self, *shape: int, dtype: npt.DTypeLike = np.float32, stated: Sequence[int | str] = ()
     ) -> str:
         """`stated` is the shape that the file gives, where some of it is symbolic."""
-        name = f"x{len(self.inputs)}"
         low, high = (0, 256) if np.dtype(dtype) == np.uint8 else (-4, 4)
-        self.inputs[name] = self.random.uniform(low, high, shape).astype(dtype)
-        code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self.graph.input.append(helper.make_tensor_value_info(name, code, stated or shape))
+        return self.given(self.random.uniform(low, high, shape), dtype, stated)
+
+    def given(
+        self,
+        values: npt.ArrayLike,
+        dtype: npt.DTypeLike = np.int64,
+        stated: Sequence[int | str] = (),
+    ) -> str:
+        """An input with these values."""
+        name = f"x{len(self.inputs)}"
+        array = self.inputs[name] = np.asarray(values).astype(dtype)
+        code = helper.np_dtype_to_tensor_dtype(array.dtype)
+        self.graph.input.append(helper.make_tensor_value_info(name, code, stated or array.shape))
         return name
 
     def constant(self, values: npt.ArrayLike, dtype: npt.DTypeLike = np.float32) -> str:
@@ -43,10 +62,16 @@ class OnnxModel:
     def weights(self, *shape: int, low: float = -0.5) -> str:
         return self.constant(self.random.uniform(low, low + 1, shape))
 
+    def codes(self, *shape: int, dtype: npt.DTypeLike = np.uint8, bits: int = 8) -> str:
+        low = 0 if np.dtype(dtype).name.startswith("u") else -(2 ** (bits - 1))
+        return self.constant(self.random.integers(low, low + 2**bits, shape), dtype)
+
     def several(self, count: int, op: str, *inputs: str, **attributes: Any) -> list[str]:
+        domain, _, op = op.rpartition(".")
         name = f"{op.lower()}{len(self.graph.node)}"
         outputs = [f"{name}_{index}" for index in range(count)]
-        self.graph.node.append(helper.make_node(op, inputs, outputs, name, **attributes))
+        node = helper.make_node(op, inputs, outputs, name, domain=domain, **attributes)
+        self.graph.node.append(node)
         return outputs
 
     def __call__(self, op: str, *inputs: str, **attributes: Any) -> str:
@@ -61,7 +86,7 @@ class OnnxModel:
 
     def case(self, *outputs: str) -> Case:
         self.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-        opsets = [helper.make_opsetid("", self.opset)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(self.graph, opset_imports=opsets, ir_version=10)
         return Case(model.SerializeToString(), self.inputs)
 
@@ -70,7 +95,7 @@ def open_onnxruntime(model: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 

@@ -7,7 +7,7 @@ import argparse
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,10 +18,14 @@ from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
 from .case import Array, Case
+from .onnx_model import INVALID_FOR_ONNXRUNTIME, run_onnxruntime
 from .runners import Runner, open_runner
 
 PASSED, PASSED_AS_EXPORTED, REFUSED = "passed", "passed with constant operands", "refused"
-UNREACHABLE, WRONG = "cannot pass in its own types", "WRONG"
+ROUNDED_AS_OTHERS, WRONG = "outside the tolerance, but agrees with another runtime", "WRONG"
+
+# ONNX Runtime lacks these, so only the node tests cover them.
+ONLY_IN_NODE_TESTS = {"Expm1", "Log1p", "Swish", "SwiGLU", "GeGLU"}
 
 # What a refusal may name in place of an operator.
 OTHER_CAUSES = r"is not a finite f\d+ value|a tensor is of type \w+|has no \w+ with any elements"
@@ -57,9 +61,11 @@ def node_tests() -> list[NodeTest]:
 
 
 def as_exported(test: NodeTest) -> NodeTest | None:
-    """The tests pass shapes, axes and weights as inputs, which exported models have as constants."""
+    """The tests have shapes, axes and weights as inputs, and exported models as constants."""
     first, *later = test.inputs or [""]
-    if not later or not all(isinstance(test.inputs[name], np.ndarray) for name in later):
+    if not later or not all(isinstance(values, np.ndarray) for values in test.inputs.values()):
+        return None
+    if not test.inputs[first].size:
         return None
     model = onnx.ModelProto()
     model.CopyFrom(test.model)
@@ -82,25 +88,39 @@ def difference(test: NodeTest, outputs: Sequence[Array], stated: Iterable[Array]
     return ""
 
 
-def is_unreachable(test: NodeTest, outputs: Sequence[Array]) -> bool:
-    """Some expanded functions lose what their test asks for, also in ONNX's own evaluator."""
-    theirs: Any = ReferenceEvaluator(test.model).run(None, test.inputs)
-    return bool(difference(test, theirs, test.expected)) and not difference(test, outputs, theirs)
+def is_rounded_as_others(test: NodeTest, case: Case, outputs: Sequence[Array]) -> bool:
+    """Some expanded functions lose what their test asks for, and some f16 tests expect NumPy's own
+    rounding errors."""
+    evaluated: Any = ReferenceEvaluator(test.model).run(None, test.inputs)
+    try:
+        return not difference(test, outputs, evaluated) or not difference(
+            test, outputs, run_onnxruntime(case).values()
+        )
+    except INVALID_FOR_ONNXRUNTIME:
+        return False
+
+
+def operators_in(graph: onnx.GraphProto) -> Iterator[str]:
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from operators_in(attribute.g)
 
 
 def attempt(run: Runner, test: NodeTest) -> tuple[str, str]:
     inputs = {name: v for name, v in test.inputs.items() if isinstance(v, np.ndarray)}
+    case = Case(test.model.SerializeToString(), inputs)
     try:
-        outcome = run(Case(test.model.SerializeToString(), inputs))
+        outcome = run(case)
     except AssertionError as error:
         return WRONG, str(error)
     if refusal := outcome.refusal:
         listed = refusal.partition("unsupported operators: ")[2]
-        named = any(node.op_type in listed for node in test.model.graph.node)
+        named = any(op in listed for op in operators_in(test.model.graph))
         return REFUSED if named or re.search(OTHER_CAUSES, refusal) else WRONG, refusal
     outputs = list(outcome.outputs.values())
     if problem := difference(test, outputs, test.expected):
-        return UNREACHABLE if is_unreachable(test, outputs) else WRONG, problem
+        return ROUNDED_AS_OTHERS if is_rounded_as_others(test, case, outputs) else WRONG, problem
     return PASSED, ""
 
 

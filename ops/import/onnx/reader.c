@@ -182,7 +182,7 @@ bool onnx_read_branch(OnnxLayer *layer, const Onnx__GraphProto *branch)
         return fail(reader->error, ERROR_INVALID, "its branch must have no input and %d outputs",
                     layer->output_count);
     CLEANUP(scope_done) Scope scope = {branch, reader->scope};
-    if (!scope_open(&scope, reader->error))
+    if (!scope_open(reader->importer, &scope))
         return false;
     reader->scope = &scope;
     read_nodes(reader);
@@ -255,8 +255,8 @@ bool onnx_read(Importer *importer, const void *bytes, size_t size)
     Scope scope = {model->graph};
     Reader reader = {importer, importer->error, &scope};
     importer->plain_codes = true;
-    bool read = read_opset(model, &reader.opset, reader.error) &&
-                scope_open(&scope, reader.error) && read_graph(&reader);
+    bool read = read_opset(model, &reader.opset, reader.error) && scope_open(importer, &scope) &&
+                read_graph(&reader);
     scope_done(&scope);
     refusals_done(&reader.refusals);
     onnx__model_proto__free_unpacked(model, NULL);

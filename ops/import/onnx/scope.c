@@ -49,9 +49,11 @@ static void note_reads(Scope *scope, const Onnx__NodeProto *node, Vertex *vertex
     }
 }
 
-static void index_names(Scope *scope, Vertex *vertices)
+/* Gives a name that two nodes write, or NULL. */
+static const char *index_names(Scope *scope, Vertex *vertices)
 {
     const Onnx__GraphProto *graph = scope->graph;
+    const char *repeated = NULL;
     APPEND(scope->slots, scope->slot_count)->state = SLOT_UNSET;
     for (size_t i = 0; i < graph->n_initializer; i++)
         make_slot(scope, graph->initializer[i]->name)->initializer = graph->initializer[i];
@@ -69,11 +71,16 @@ static void index_names(Scope *scope, Vertex *vertices)
     }
     for (size_t i = 0; i < graph->n_node; i++) {
         note_reads(scope, graph->node[i], &vertices[i]);
-        for (size_t j = 0; j < graph->node[i]->n_output; j++)
-            make_slot(scope, graph->node[i]->output[j])->maker = (int)i + 1;
+        for (size_t j = 0; j < graph->node[i]->n_output; j++) {
+            Slot *slot = make_slot(scope, graph->node[i]->output[j]);
+            if (slot->maker && slot > scope->slots)
+                repeated = graph->node[i]->output[j];
+            slot->maker = (int)i + 1;
+        }
     }
     free(scope->slots[0].refusal);
     scope->slots[0] = (Slot){0};
+    return repeated;
 }
 
 static void find_needed(Scope *scope, Vertex *vertices)
@@ -116,12 +123,12 @@ static void put_in_order(Scope *scope, Vertex *vertices)
     }
 }
 
-bool scope_open(Scope *scope, Error *error)
+bool scope_open(Importer *importer, Scope *scope)
 {
     size_t total = scope->graph->n_node;
     CLEANUP(free) Vertex *vertices = must_calloc(total + 1, sizeof *vertices);
     scope->slot_indices = json_object();
-    index_names(scope, vertices);
+    const char *repeated = index_names(scope, vertices);
     bool fits = total <= MAX_MODEL_LAYERS && scope->slot_count <= MAX_NAMES;
     if (fits) {
         find_needed(scope, vertices);
@@ -129,8 +136,12 @@ bool scope_open(Scope *scope, Error *error)
     }
     for (size_t i = 0; i < total; i++)
         free(vertices[i].reads);
-    return fits || fail(error, ERROR_TOO_LARGE, "the model has more than %d layers or %d tensors",
-                        MAX_MODEL_LAYERS, MAX_NAMES);
+    if (repeated)
+        return fail(importer->error, ERROR_INVALID, "\"%s\" is written twice",
+                    onnx_name(importer, repeated));
+    return fits ||
+           fail(importer->error, ERROR_TOO_LARGE, "the model has more than %d layers or %d tensors",
+                MAX_MODEL_LAYERS, MAX_NAMES);
 }
 
 void scope_done(Scope *scope)

@@ -28,7 +28,7 @@ typedef struct Scope {
 } Scope;
 
 /* Completes a scope that has its `graph` and `outer`. */
-bool scope_open(Scope *scope, Error *error);
+bool scope_open(Importer *importer, Scope *scope);
 void scope_done(Scope *scope);
 
 static inline void scope_done_at_exit(Scope *scope)

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from models.case import Case, assert_outputs, job_for, operators_of, outputs_of
-from models.onnx_cases import CASES
+from models.onnx_cases import CASES, TOLERANCES
 from models.onnx_model import OnnxModel, run_onnxruntime
 
 
@@ -15,8 +15,55 @@ def run_checked(daemon, case, **fields):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_outputs_match_onnxruntime(daemon, name):
-    run_checked(daemon, CASES[name]())
+def test_outputs_match_onnxruntime(in_process, name):
+    case = CASES[name]()
+    outcome = in_process(case)
+    assert not outcome.refusal
+    assert_outputs(outcome.outputs, run_onnxruntime(case), TOLERANCES[name])
+
+
+def test_packed_weights_stay_packed(in_process):
+    operators = in_process(CASES["packed_weights-21"]()).operators
+    assert operators.count("block_matmul") == 8
+    assert not {"fully_connected", "matmul"} & set(operators)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("attention-23", 3), ("fused_attention-17", 6), ("grouped_attention-17", 2)]
+)
+def test_attention_runs_as_one_layer_unless_it_is_capped(in_process, name, count):
+    assert in_process(CASES[name]()).operators.count("attention") == count
+
+
+def test_a_dead_node_is_not_even_checked(in_process):
+    net = OnnxModel()
+    x = net.input(2, 3)
+    net("example.ops.Unknown", net("Det", x), "undefined")
+    outcome = in_process(net.case(y := net("Neg", x)))
+    assert len(outcome.operators) == 1
+    assert_outputs(outcome.outputs, {y: -net.inputs[x]})
+
+
+@pytest.mark.parametrize("device", ["cpu", "cl0"])
+def test_an_index_out_of_range_takes_the_nearer_end(daemon, device):
+    net = OnnxModel(18)
+    x, wild = net.input(4), net.given([4, -5, 2**32 + 1, 2**63 - 1, -(2**63), -2])
+    column = net("Unsqueeze", wild, net.integers([1]))
+    picks = [net("Gather", x, wild), net("GatherElements", x, wild), net("GatherND", x, column)]
+    case = net.case(*picks)
+    job = daemon.run(job_for(daemon, case, device=device, tune="off"))
+    expected = case.inputs[x][[3, 0, 3, 3, 0, 2]]
+    assert_outputs(outputs_of(daemon, job), dict.fromkeys(picks, expected))
+
+
+def test_an_update_out_of_range_stays_inside_its_tensor(in_process):
+    net = OnnxModel(18)
+    x, wild, updates = net.input(4), net.given([4, -5, 2**32 + 1, -2]), net.input(4)
+    column = net("Unsqueeze", wild, net.integers([1]))
+    dropped, moved = net("ScatterElements", x, wild, updates), net("ScatterND", x, column, updates)
+    both = np.concatenate([net.inputs[x], net.inputs[updates]])
+    expected = {dropped: both[[0, 1, 7, 3]], moved: both[[5, 1, 7, 6]]}
+    assert_outputs(in_process(net.case(dropped, moved)).outputs, expected)
 
 
 def test_normalization_biases_and_inner_layout_changes_leave_no_layer(daemon):
@@ -78,9 +125,12 @@ def test_input_sets_the_symbols_of_every_input(daemon):
     x, y = (net.input(2, channels, 5, 7, stated=["n", channels, "h", "w"]) for channels in (3, 1))
     case = net.case(net("Mul", net.conv(x, 2, 3, 1, 1), y))
     run_checked(daemon, case, input=[2, 3, 5, 7])
-    for fields, cause in [({}, "axis 2 open"), ({"input": [2, 4, 5, 7]}, "fixes axis 1 at 3")]:
+    for fields, pointer, cause in [
+        ({}, "/inputs", '"x0" ["n",3,"h","w"]'),
+        ({"input": [2, 4, 5, 7]}, "/input", "fixes axis 1 at 3"),
+    ]:
         problem = daemon.refused(job_for(daemon, case, **fields))
-        assert problem["pointer"] == "/input"
+        assert problem["pointer"] == pointer
         assert cause in problem["detail"]
 
 
@@ -92,6 +142,13 @@ def test_a_float16_model_runs_in_f16(daemon):
     assert_outputs(outputs_of(daemon, job), run_onnxruntime(case), tolerance=2**-10)
 
 
+def test_the_newest_opset_of_the_onnx_package_is_read(in_process):
+    net = OnnxModel(onnx.defs.onnx_opset_version())
+    x = net.input(2, 3)
+    y = net("Neg", x)
+    assert_outputs(in_process(net.case(y)).outputs, {y: -net.inputs[x]})
+
+
 def refusal(daemon, model):
     daemon.upload("refused.onnx", model)
     problem = daemon.refused({"model": "refused.onnx"})
@@ -99,35 +156,45 @@ def refusal(daemon, model):
     return problem["detail"]
 
 
-def test_one_error_lists_every_unsupported_operator_with_its_layer(daemon):
+def test_one_error_counts_every_unsupported_operator_once(daemon):
     net = OnnxModel()
-    x = net.input(1, 2, 4, 4)
+    x = chain = net.input(1, 2, 4, 4)
+    for _ in range(5):
+        chain = net("Det", chain)
     outputs = [
-        net("Sqrt", net("Relu", net("Erf", net("Erf", x)))),
-        net("Resize", x, "", net.constant([1, 1, 2, 2]), mode="cubic"),
+        net("Bernoulli", net("Relu", chain)),
         net("Tanh", x, steepness=2),
         net("Softmax", x, axis=1.5),
         net("Reshape", x, net.input(2, dtype=np.int64)),
-        net("Relu", x, domain="example.ops"),
+        net("example.ops.Relu", x),
         *net.several(2, "MaxPool", x, kernel_shape=[2, 2]),
         net("Sigmoid", net.input(3, dtype=np.float64)),
     ]
     detail = refusal(daemon, net.case(*outputs).model)
+    unknown = "is unknown, repeated or of the wrong type"
     assert detail.split("unsupported operators: ")[1].split("; ") == [
-        'Erf in layers "erf0", "erf1"',
-        'Sqrt (its operands must be constant) in layer "sqrt3"',
-        'Resize (mode is cubic) in layer "resize4"',
-        'Tanh (attribute steepness is unknown, repeated or of the wrong type) in layer "tanh5"',
-        'Softmax (attribute axis is unknown, repeated or of the wrong type) in layer "softmax6"',
-        'Reshape (its shape must be constant) in layer "reshape7"',
-        'example.ops.Relu in layer "relu8"',
-        'MaxPool (only its first output can be used) in layer "maxpool9"',
-        'Sigmoid (a tensor is of type double) in layer "sigmoid10"',
+        'Det in 5 layers: "det0", "det1", "det2" and 2 more',
+        'Bernoulli in 1 layer: "bernoulli6"',
+        f'Tanh (attribute steepness {unknown}) in 1 layer: "tanh7"',
+        f'Softmax (attribute axis {unknown}) in 1 layer: "softmax8"',
+        'Reshape (its shape must be constant) in 1 layer: "reshape9"',
+        'example.ops.Relu in 1 layer: "relu10"',
+        'MaxPool (only its first output can be used) in 1 layer: "maxpool11"',
+        'Sigmoid (a tensor is of type double) in 1 layer: "sigmoid12"',
     ]
 
 
+def test_no_other_error_hides_an_unsupported_operator(daemon):
+    net = OnnxModel()
+    x, unsized = net.input(2, 3), net.input(2, 3, stated=[2, "length"])
+    case = net.case(net("Det", net("MatMul", x, x)), net("Bernoulli", unsized))
+    daemon.upload("refused.onnx", case.model)
+    detail = daemon.refused({"model": "refused.onnx"})["detail"]
+    assert all(words in detail for words in ("Det in 1 layer", "Bernoulli in 1 layer", "Also, "))
+
+
 DAMAGE = {
-    "opset 22": lambda model: setattr(model.opset_import[0], "version", 22),
+    "opset 99": lambda model: setattr(model.opset_import[0], "version", 99),
     "external data": lambda model: setattr(model.graph.initializer[0], "data_location", 1),
     "needs 480 bytes, but has 3": lambda model: setattr(
         model.graph.initializer[0], "raw_data", b"abc"

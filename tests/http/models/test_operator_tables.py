@@ -3,6 +3,7 @@
 import onnx
 from models import onnx_cases, tflite_cases
 from models.documented import documented_operators
+from models.onnx_node_tests import ONLY_IN_NODE_TESTS
 from models.tflite import operators_in
 
 
@@ -14,4 +15,4 @@ def test_the_tflite_table_is_what_the_cases_use():
 def test_the_onnx_table_is_what_the_cases_use():
     models = [onnx.load_from_string(make().model) for make in onnx_cases.CASES.values()]
     used = {node.op_type for model in models for node in model.graph.node}
-    assert documented_operators("ONNX") == used
+    assert documented_operators("ONNX") == used | ONLY_IN_NODE_TESTS

@@ -1,35 +1,14 @@
-"""ONNX models that between them use every operator that the importer knows."""
+"""The operators of convolutional networks."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from .case import Case
-from .onnx_model import OnnxModel
-
-Maker = Callable[[OnnxModel], Case]
-CASES: dict[str, Callable[[], Case]] = {}
-
-
-def build(maker: Maker, opset: int) -> Case:
-    return maker(OnnxModel(opset))
-
-
-def in_opsets(*opsets: int) -> Callable[[Maker], Maker]:
-    def register(maker: Maker) -> Maker:
-        for opset in opsets:
-            CASES[f"{maker.__name__}-{opset}"] = partial(build, maker, opset)
-        return maker
-
-    return register
-
-
-def image(net: OnnxModel) -> str:
-    """A [2,6,5,7] tensor that the importer holds channels last."""
-    return net.conv(net.input(2, 3, 5, 7), 6, 3, 1, 1)
+from ..case import Case
+from ..onnx_model import OnnxModel
+from .registry import image, in_opsets
 
 
 @in_opsets(7, 21)
@@ -161,6 +140,7 @@ def attributes_of_old_opsets(net: OnnxModel) -> Case:
         net("Squeeze", net("Unsqueeze", x, axes=[0, 3]), axes=[0]),
         *net.several(2, "Split", x, axis=1, split=[2, 4]),
         net.several(2, "Dropout", x, ratio=0.4)[0],
+        net("Scatter", net.input(2, 3), net.given([[2], [0]]), net.input(2, 1), axis=1),
         net("Upsample", x, net.constant([1, 1, 2, 3])),
         net("Upsample", x, net.constant([1, 1, 2, 1.5]), mode="linear"),
     )
@@ -258,4 +238,21 @@ def quantizing(net: OnnxModel) -> Case:
         net("Conv", rounded, weights),
         net("QuantizeLinear", net("Cast", pixels, to=TensorProto.FLOAT), net.constant(2)),
         net("DequantizeLinear", net.input(9, dtype=np.uint8), quant[0], net.constant(7, np.uint8)),
+    )
+
+
+@in_opsets(19)
+def resampling(net: OnnxModel) -> Case:
+    x, sizes = image(net), net.integers([2, 6, 8, 4])
+    resize = partial(net, "Resize", x, "")
+    grid = net.given(net.random.uniform(-1.2, 1.2, (2, 3, 4, 2)), np.float32)
+    return net.case(
+        resize("", sizes, mode="cubic"),
+        resize("", sizes, mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1),
+        resize("", sizes, mode="cubic", coordinate_transformation_mode="align_corners"),
+        resize(net.constant([1, 1, 1.7, 0.6]), mode="cubic"),
+        resize("", net.integers([2, 6, 3, 4]), mode="linear", antialias=1),
+        net("GridSample", x, grid),
+        net("GridSample", x, grid, mode="nearest", padding_mode="border", align_corners=1),
+        net("Col2Im", net.input(1, 8, 6), net.integers([3, 4]), net.integers([2, 2])),
     )
