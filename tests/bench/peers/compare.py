@@ -205,7 +205,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stream-mb", type=int, default=256, help="of each streamed input")
     parser.add_argument("--mnn", type=Path, help="MNN's source folder, with build/libMNN.so")
     parser.add_argument("--mnn-limit", type=float, help="seconds for each of MNN's heavy tunings")
-    parser.add_argument("--torch", help="a Python with PyTorch for CUDA, torchvision, timm and transformers")
+    parser.add_argument(
+        "--torch", help="a Python with PyTorch for CUDA, torchvision, timm and transformers"
+    )
     parser.add_argument("--networks", nargs="+", help="only these rows of the quantized table")
     return parser.parse_args()
 
