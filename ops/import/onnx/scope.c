@@ -1,15 +1,15 @@
-/* Files may list their nodes in any order, and may have some that nothing needs. */
 #include "ops/import/onnx/scope.h"
 
 #include <string.h>
+
+#include "ops/import/lowering/order.h"
 
 #define MAX_NAMES (4 * MAX_MODEL_LAYERS)
 
 /* A node while it is put in order. */
 typedef struct {
-    enum { DEAD, NEEDED, ENTERED } state;
     int *reads; /* slots: its inputs, and all that the graphs in its attributes read */
-    int read_count, next_read;
+    int read_count;
 } Vertex;
 
 /* Slot 0 is for whatever has no name. */
@@ -83,42 +83,40 @@ static const char *index_names(Scope *scope, Vertex *vertices)
     return repeated;
 }
 
-static void find_needed(Scope *scope, Vertex *vertices)
+typedef struct {
+    const Scope *scope;
+    const Vertex *vertices;
+} Reads;
+
+static bool read_maker(const void *context, int node, size_t read, int *ret_maker)
 {
-    CLEANUP(free) int *waiting = must_calloc(scope->graph->n_node + 1, sizeof *waiting);
-    int count = 0;
-    for (const Slot *slot = scope->slots; slot < scope->slots + scope->slot_count; slot++)
-        if (slot->is_needed && slot->maker && vertices[slot->maker - 1].state == DEAD)
-            vertices[waiting[count++] = slot->maker - 1].state = NEEDED;
-    while (count > 0) {
-        int node = waiting[--count];
-        const char *op = scope->graph->node[node]->op_type;
-        for (int i = 0; i < vertices[node].read_count; i++) {
-            Slot *slot = &scope->slots[vertices[node].reads[i]];
-            slot->reader_count += slot > scope->slots && !(op && strcmp(op, "Shape") == 0);
-            slot->is_needed = slot > scope->slots;
-            if (slot->maker && vertices[slot->maker - 1].state == DEAD)
-                vertices[waiting[count++] = slot->maker - 1].state = NEEDED;
-        }
-    }
+    const Reads *all = context;
+    const Vertex *vertex = &all->vertices[node];
+    if (read >= (size_t)vertex->read_count)
+        return false;
+    *ret_maker = all->scope->slots[vertex->reads[read]].maker - 1;
+    return true;
 }
 
-/* A file that is in order stays so. In a cycle, some node comes before one that it reads from. */
-static void put_in_order(Scope *scope, Vertex *vertices)
+static void put_in_order(Scope *scope, const Vertex *vertices)
 {
     int total = (int)scope->graph->n_node;
-    CLEANUP(free) int *stack = must_calloc(total + 1, sizeof *stack);
-    scope->order = must_calloc(total + 1, sizeof *scope->order);
-    for (int first = 0, depth = 0; first < total; first++) {
-        for (int next = first; next >= 0 || depth > 0;) {
-            if (next >= 0 && vertices[next].state == NEEDED)
-                vertices[stack[depth++] = next].state = ENTERED;
-            next = -1;
-            Vertex *top = depth > 0 ? &vertices[stack[depth - 1]] : NULL;
-            if (top && top->next_read < top->read_count)
-                next = scope->slots[top->reads[top->next_read++]].maker - 1;
-            else if (top)
-                scope->order[scope->node_count++] = stack[--depth];
+    CLEANUP(free) bool *needed = must_calloc(total + 1, sizeof *needed);
+    for (const Slot *slot = scope->slots; slot < scope->slots + scope->slot_count; slot++)
+        if (slot->is_needed && slot->maker)
+            needed[slot->maker - 1] = true;
+    scope->order =
+        order_layers(total, needed, read_maker, &(Reads){scope, vertices}, &scope->node_count);
+}
+
+static void count_readers(Scope *scope, const Vertex *vertices)
+{
+    for (const int *node = scope->order; node < scope->order + scope->node_count; node++) {
+        const char *op = scope->graph->node[*node]->op_type;
+        for (int i = 0; i < vertices[*node].read_count; i++) {
+            Slot *slot = &scope->slots[vertices[*node].reads[i]];
+            slot->reader_count += slot > scope->slots && !(op && strcmp(op, "Shape") == 0);
+            slot->is_needed = slot > scope->slots;
         }
     }
 }
@@ -131,8 +129,8 @@ bool scope_open(Importer *importer, Scope *scope)
     const char *repeated = index_names(scope, vertices);
     bool fits = total <= MAX_MODEL_LAYERS && scope->slot_count <= MAX_NAMES;
     if (fits) {
-        find_needed(scope, vertices);
         put_in_order(scope, vertices);
+        count_readers(scope, vertices);
     }
     for (size_t i = 0; i < total; i++)
         free(vertices[i].reads);
