@@ -75,6 +75,29 @@ static double step_of(const Graph *graph, int x, int weights, int32_t channel)
     return (double)graph->tensors[x].quant.scale * tensor_scale(&graph->tensors[weights], channel);
 }
 
+/* Makes one output channel's steps `factor` times as large. */
+static void coarsen(Tensor *weights, int32_t channels, bool by_column, int32_t channel,
+                    double factor)
+{
+    if (!weights->channel_scales) {
+        weights->channel_count = channels;
+        weights->channel_scales = must_calloc(channels, sizeof(float));
+        for (int32_t i = 0; i < channels; i++)
+            weights->channel_scales[i] = weights->quant.scale;
+    }
+    weights->channel_scales[channel] *= (float)factor;
+    int64_t length = shape_elements(&weights->shape) / channels;
+    int32_t zero = weights->quant.zero_point;
+    for (int64_t i = 0; i < length; i++) {
+        int64_t at = by_column ? i * channels + channel : channel * length + i;
+        element_set(weights->dtype, weights->data, at,
+                    zero + rint((element_get(weights->dtype, weights->data, at) - zero) / factor));
+    }
+}
+
+/* Training leaves channels whose weights are almost 0, so that their bias is too many steps. Beside
+ * such a bias the weights' last bits are far less than one code of the output, and they give way.
+ */
 int bias_in_steps(const Rewrite *rewrite, int x, int weights)
 {
     Graph *graph = rewrite->graph;
@@ -87,9 +110,15 @@ int bias_in_steps(const Rewrite *rewrite, int x, int weights)
                    : NOT_MADE;
     for (int32_t i = 0; made != NOT_MADE && i < reals.shape.dims[0]; i++) {
         double steps = element_get(reals.dtype, reals.data, i) / step_of(graph, x, weights, i);
-        if (!(fabs(steps) <= LARGEST_BIAS))
+        double factor =
+            fabs(steps) > LARGEST_BIAS ? exp2(ceil(log2(fabs(steps) / LARGEST_BIAS))) : 1;
+        if (!isfinite((float)steps) ||
+            (factor > 1 && graph->tensors[weights].kind != TENSOR_CONSTANT))
             return NOT_MADE;
-        element_set(DTYPE_I32, graph->tensors[made].data, i, rint(steps));
+        if (factor > 1)
+            coarsen(&graph->tensors[weights], reals.shape.dims[0],
+                    graph->nodes[rewrite->old].op->weights_by_column, i, factor);
+        element_set(DTYPE_I32, graph->tensors[made].data, i, rint(steps / factor));
     }
     return made;
 }

@@ -87,6 +87,16 @@ def test_a_layer_that_the_model_leaves_in_float_is_named(daemon, tmp_path):
     assert '"conv0" (conv2d)' in warnings_of(job)["layers_in_float"]
 
 
+def test_a_channel_of_almost_no_weights_keeps_its_bias(daemon, tmp_path):
+    net = OnnxModel()
+    weights = net.random.uniform(-1, 1, (3, 4, 3, 3)) * [[[[1]]], [[[1e-12]]], [[[1]]]]
+    y = net("Conv", net.input(1, 4, 5, 5), net.constant(weights), net.constant([1, 9, -2]))
+    case = quantized(net.case(y), tmp_path, per_channel=True)
+    job = daemon.run(job_for(daemon, case))
+    assert codes_apart(daemon, job, case) <= 1
+    assert "layers_in_float" not in warnings_of(job)
+
+
 def dequantized_convolution(net):
     x = net("DequantizeLinear", net.input(1, 4, 5, 5, dtype=np.uint8), net.constant(0.1))
     weights = net("DequantizeLinear", net.codes(6, 4, 3, 3, dtype=np.int8), net.constant(0.01))
