@@ -15,7 +15,8 @@
 #if SPLIT > 1
 #define FIND_ROW(rows)                                                                             \
     __local Value memory[DOWN][2][SPLIT];                                                          \
-    __local Value *first_join = memory[get_local_id(1)][0], *second_join = first_join + SPLIT;     \
+    __local Value *first_join = memory[get_local_id(1)][0];                                        \
+    __local Value *second_join = memory[get_local_id(1)][1];                                       \
     int lane = get_local_id(0), row = get_global_id(1);                                            \
     length = row < (rows) ? length : 0;
 #else
