@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +17,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DRIVER_LEAKS = Path(__file__).with_name("driver_leaks.txt")
 os.environ.setdefault("LSAN_OPTIONS", f"suppressions={DRIVER_LEAKS}:print_suppressions=0")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Each core starts on a half of test_variants, and the largest files follow, so that no core
+    is left alone with a long one at the end."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (not item.path.match("test_variants_*"), -sizes[item.path]))
 
 
 @pytest.fixture(scope="session")

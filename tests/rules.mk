@@ -29,4 +29,4 @@ test: test-setup
 	@$(MAKE) -j$(JOBS) all $(BUILD)/tests/unit/kernels/test_variants
 	@$(MAKE) -j$(JOBS) BUILD=$(SANITIZED) SANITIZE=1 CFLAGS="-O1 -g1" test-programs
 	POCL_CACHE_DIR=$(abspath $(BUILD))/pocl-cache NNBENCH_BUILD=$(SANITIZED) NNBENCH_PLAIN_BUILD=$(BUILD) \
-		$(PYTHON) -m pytest -n $(JOBS) --dist loadfile $(TESTS)
+		$(PYTHON) -m pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder $(TESTS)

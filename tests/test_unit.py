@@ -1,17 +1,13 @@
-"""Runs each cmocka program as one test."""
-
-import subprocess
+"""Runs each cmocka program as one test, but for the one that test_variants_*.py share out."""
 
 import pytest
-from support.daemon import REPOSITORY, build_dir
+from support.daemon import REPOSITORY
+from support.unit_programs import VARIANTS, run_unit_program
 
 SOURCES = sorted((REPOSITORY / "tests" / "unit").rglob("test_*.c"))
 PROGRAMS = [str(source.relative_to(REPOSITORY).with_suffix("")) for source in SOURCES]
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", [program for program in PROGRAMS if program != VARIANTS])
 def test_unit_program(program):
-    done = subprocess.run(
-        [build_dir() / program], cwd=REPOSITORY, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    run_unit_program(program)

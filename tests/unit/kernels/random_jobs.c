@@ -6,6 +6,7 @@
 #include "tests/unit/job/job_support.h"
 #include "tests/unit/kernels/random_model_jobs.h"
 #include "tests/unit/kernels/random_parts.h"
+#include "tests/unit/kernels/random_transformer_jobs.h"
 
 int random_between(uint64_t *random, int low, int high)
 {
@@ -14,7 +15,7 @@ int random_between(uint64_t *random, int low, int high)
 }
 
 /* For images of at least 7x7. */
-static char *window(uint64_t *random, bool dilated)
+static char *window(const Draw *draw, bool dilated)
 {
     int sizes[10];
     for (int axis = 0; axis < 2; axis++) {
@@ -27,31 +28,31 @@ static char *window(uint64_t *random, bool dilated)
     CLEANUP(free) char *dilation = must_format(",'dilation':[%d,%d]", sizes[8], sizes[9]);
     return must_format("'kernel':[%d,%d],'stride':[%d,%d],'pad':[%d,%d,%d,%d],'activation':'%s'%s",
                        sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5], sizes[6],
-                       sizes[7], activation(random), dilated ? dilation : "");
+                       sizes[7], activation(draw), dilated ? dilation : "");
 }
 
-static char *conv(uint64_t *random, bool nchw)
+static char *conv(const Draw *draw)
 {
     int groups = PICK(int, 1, 1, 2, 3);
-    ShapeText input = image(random, nchw, 7, groups * DIV_UP(channel_count(random), 2));
-    CLEANUP(free) char *sliding = window(random, true);
-    return fused_job(random, "conv2d", input,
+    ShapeText input = image(draw, 7, groups * DIV_UP(channel_count(draw), 2));
+    CLEANUP(free) char *sliding = window(draw, true);
+    return fused_job(draw, "conv2d", input,
                      must_format("'filters':%d,'groups':%d,%s",
-                                 groups * DIV_UP(channel_count(random), 2), groups, sliding));
+                                 groups * DIV_UP(channel_count(draw), 2), groups, sliding));
 }
 
-static char *pointwise(uint64_t *random, bool nchw)
+static char *pointwise(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 1, 2 * channel_count(random));
-    return fused_job(random, "conv2d", input,
-                     must_format("'filters':%d,'kernel':1", channel_count(random)));
+    ShapeText input = image(draw, 1, 2 * channel_count(draw));
+    return fused_job(draw, "conv2d", input,
+                     must_format("'filters':%d,'kernel':1", channel_count(draw)));
 }
 
 /* The last convolution takes the add, and the two before it write into the concat. */
-static char *block(uint64_t *random, bool nchw)
+static char *block(const Draw *draw)
 {
-    int left = DIV_UP(channel_count(random), 4), right = DIV_UP(channel_count(random), 4);
-    ShapeText input = image(random, nchw, 2, left + right);
+    int left = DIV_UP(channel_count(draw), 4), right = DIV_UP(channel_count(draw), 4);
+    ShapeText input = image(draw, 2, left + right);
     int kernel = PICK(int, 3, 3, 5);
     return must_format(
         "'graph':{'inputs':[{'name':'x','shape':%s}],'layers':["
@@ -61,31 +62,29 @@ static char *block(uint64_t *random, bool nchw)
         "{'name':'c','op':'concat','inputs':['a','b']},"
         "{'name':'d','op':'conv2d','params':{'filters':%d,'kernel':3,'pad':1}},"
         "{'op':'add','inputs':['d','x'],'params':{'activation':'%s'}}]}",
-        input.text, left, right, kernel, left + right, activation(random));
+        input.text, left, right, kernel, left + right, activation(draw));
 }
 
-static char *depthwise(uint64_t *random, bool nchw)
+static char *depthwise(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 7, channel_count(random));
-    CLEANUP(free) char *sliding = window(random, true);
-    return fused_job(random, "depthwise_conv2d", input,
+    ShapeText input = image(draw, 7, channel_count(draw));
+    CLEANUP(free) char *sliding = window(draw, true);
+    return fused_job(draw, "depthwise_conv2d", input,
                      must_format("'multiplier':%d,%s", PICK(int, 1, 1, 1, 1, 2), sliding));
 }
 
 /* What the packed dot products take, which `depthwise` seldom draws. */
-static char *depthwise_3x3(uint64_t *random, bool nchw)
+static char *depthwise_3x3(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 3, 4 * DIV_UP(channel_count(random), 4));
+    ShapeText input = image(draw, 3, 4 * DIV_UP(channel_count(draw), 4));
     int down = PICK(int, 1, 1, 2), across = PICK(int, 1, 1, 2, 3), pad = ANY(0, 2);
-    return fused_job(random, "depthwise_conv2d", input,
+    return fused_job(draw, "depthwise_conv2d", input,
                      must_format("'kernel':3,'stride':[%d,%d],'pad':%d", down, across, pad));
 }
 
-/* Depthwise and 1x1 layers in any order. Some have a tail, such as an add around the first three.
- */
-static char *squeeze(uint64_t *random, bool nchw)
+/* A squeeze-and-excitation block. */
+static char *squeeze(const Draw *draw)
 {
-    (void)nchw;
     int height = ANY(1, 15), width = ANY(1, 15);
     CLEANUP(free)
     char *pool = must_format("'avg_pool2d','params':{'kernel':[%d,%d]}", height, width);
@@ -96,16 +95,17 @@ static char *squeeze(uint64_t *random, bool nchw)
                        PICK(const char *, pool, "'mean','params':{'keep_dims':true}"), ANY(3, 20));
 }
 
-static char *chain(uint64_t *random, bool nchw)
+/* Depthwise and 1x1 layers in any order. Some have a tail, such as an add around three. */
+static char *chain(const Draw *draw)
 {
     int channels = PICK(int, 4, 8, 6, 35, 80), count = ANY(2, 5);
     bool residual = count >= 3 && ANY(0, 1);
-    ShapeText input = image(random, nchw, 3, channels);
+    ShapeText input = image(draw, 3, channels);
     char *layers = must_strdup("");
     for (int i = 0; i < count; i++) {
         bool inside = residual && i < 3, closing = residual && i == 2;
         CLEANUP(free) char *earlier = layers;
-        const char *activated = closing ? "none" : activation(random);
+        const char *activated = closing ? "none" : activation(draw);
         CLEANUP(free) char *layer = NULL;
         if (closing || ANY(0, 1)) {
             layer = must_format("'op':'conv2d','params':{'filters':%d,'kernel':1",
@@ -127,87 +127,76 @@ static char *chain(uint64_t *random, bool nchw)
                        residual ? "" : PICK(const char *, "", "{'op':'leaky_relu'},"), all);
 }
 
-static char *fully_connected(uint64_t *random, bool nchw)
+static char *fully_connected(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 1, DIV_UP(channel_count(random), 4));
-    int units = channel_count(random);
-    return fused_job(random, "fully_connected", input,
-                     must_format("'units':%d,'activation':'%s'", units, activation(random)));
+    ShapeText input = image(draw, 1, DIV_UP(channel_count(draw), 4));
+    int units = channel_count(draw);
+    return fused_job(draw, "fully_connected", input,
+                     must_format("'units':%d,'activation':'%s'", units, activation(draw)));
 }
 
-static char *gemm(uint64_t *random, bool nchw)
+static char *gemm(const Draw *draw)
 {
-    (void)nchw;
     Shape input = {2, {ANY(1, 150)}};
-    input.dims[1] = channel_count(random);
-    int columns = 2 * channel_count(random);
+    input.dims[1] = channel_count(draw);
+    int columns = 2 * channel_count(draw);
     return operator_job(
         "gemm", shape_text(&input),
         must_format("'n':%d,'alpha':1.5,'beta':%g", columns, PICK(double, 0, -0.5)));
 }
 
-static char *average_pool(uint64_t *random, bool nchw)
+static char *average_pool(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 7, channel_count(random));
+    ShapeText input = image(draw, 7, channel_count(draw));
     CLEANUP(free)
-    char *sliding = ANY(0, 1) ? window(random, false) : must_strdup("'kernel':7,'stride':3");
+    char *sliding = ANY(0, 1) ? window(draw, false) : must_strdup("'kernel':7,'stride':3");
     int flags = ANY(0, 3);
-    return fused_job(random, "avg_pool2d", input,
+    return fused_job(draw, "avg_pool2d", input,
                      must_format("'ceil':%d,'count_pad':%d,%s", flags & 1, flags >> 1, sliding));
 }
 
-static char *max_pool(uint64_t *random, bool nchw)
+static char *max_pool(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 7, channel_count(random));
-    CLEANUP(free) char *sliding = window(random, true);
-    return fused_job(random, "max_pool2d", input, must_format("'ceil':%d,%s", ANY(0, 1), sliding));
+    ShapeText input = image(draw, 7, channel_count(draw));
+    CLEANUP(free) char *sliding = window(draw, true);
+    return fused_job(draw, "max_pool2d", input, must_format("'ceil':%d,%s", ANY(0, 1), sliding));
 }
 
-static char *softmax(uint64_t *random, bool nchw)
+static char *softmax(const Draw *draw)
 {
     Shape rows = {2, {ANY(1, 5)}};
-    rows.dims[1] = 16 * channel_count(random) + PICK(int, 0, 0, 1);
-    ShapeText input = ANY(0, 1) ? shape_text(&rows) : image(random, nchw, 1, channel_count(random));
-    return fused_job(random, "softmax", input, must_format("'beta':%g", PICK(double, 1, 0.5, 2)));
+    rows.dims[1] = 16 * channel_count(draw) + PICK(int, 0, 0, 1);
+    ShapeText input = ANY(0, 1) ? shape_text(&rows) : image(draw, 1, channel_count(draw));
+    return fused_job(draw, "softmax", input, must_format("'beta':%g", PICK(double, 1, 0.5, 2)));
 }
 
-static char *resize(uint64_t *random, bool nchw)
+static char *resize(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 1, channel_count(random));
+    ShapeText input = image(draw, 1, channel_count(draw));
     int height = ANY(1, 14), width = ANY(1, 14);
     const char *sampling = PICK(const char *, "half_pixel", "align_corners", "asymmetric");
-    return fused_job(random, "resize_bilinear", input,
+    return fused_job(draw, "resize_bilinear", input,
                      must_format("'size':[%d,%d],'sampling':'%s','border':'%s','border_value':3",
                                  height, width, sampling,
                                  PICK(const char *, "replicate", "constant", "undefined")));
 }
 
-static char *add(uint64_t *random, bool nchw)
+static char *add(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 1, channel_count(random));
-    return operator_job("add", input, must_format("'activation':'%s'", activation(random)));
+    ShapeText input = image(draw, 1, channel_count(draw));
+    return operator_job("add", input, must_format("'activation':'%s'", activation(draw)));
 }
 
-static char *lrn(uint64_t *random, bool nchw)
+static char *lrn(const Draw *draw)
 {
-    ShapeText input = image(random, nchw, 1, channel_count(random));
-    return fused_job(random, "lrn", input, must_format("'window':%d,'alpha':0.5", ANY(1, 6)));
+    ShapeText input = image(draw, 1, channel_count(draw));
+    return fused_job(draw, "lrn", input, must_format("'window':%d,'alpha':0.5", ANY(1, 6)));
 }
 
-static char *lstm(uint64_t *random, bool nchw)
+static char *movement(const Draw *draw)
 {
-    (void)nchw;
-    Shape input = {3, {ANY(1, 4), 2}};
-    input.dims[2] = channel_count(random);
-    return fused_job(random, "lstm", shape_text(&input),
-                     must_format("'units':%d", channel_count(random)));
-}
-
-static char *movement(uint64_t *random, bool nchw)
-{
-    int channels = channel_count(random);
-    Shape shape =
-        shape_in_layout(&(Shape){4, {2, 3, 5, channels}}, nchw ? LAYOUT_NCHW : LAYOUT_NHWC);
+    int channels = channel_count(draw);
+    Shape shape = shape_in_layout(&(Shape){4, {2, 3, 5, channels}}, draw->layout);
     ShapeText input = shape_text(&shape);
     int axis = ANY(0, 3);
     return must_format("'graph':{'inputs':[{'name':'x','shape':%s},{'name':'y','shape':%s}],"
@@ -219,45 +208,69 @@ static char *movement(uint64_t *random, bool nchw)
 }
 
 const RandomKind RANDOM_KINDS[] = {
-    {"conv", conv},
-    {"pointwise", pointwise},
-    {"block", block},
-    {"depthwise", depthwise},
-    {"fully_connected", fully_connected},
-    {"gemm", gemm},
-    {"average_pool", average_pool},
-    {"max_pool", max_pool},
-    {"softmax", softmax},
-    {"resize", resize},
-    {"add", add},
-    {"lrn", lrn},
-    {"lstm", lstm, .float_only = true},
-    {"movement", movement},
-    {"transpose_conv", random_transpose_conv},
-    {"matmul", random_matmul},
-    {"binary", random_binary},
-    {"unary", random_unary},
-    {"float_only", random_float_only, .float_only = true},
-    {"conversion", random_conversion},
-    {"mean", random_mean},
-    {"arg_max", random_arg_max},
-    {"pad", random_pad},
-    {"nearest", random_nearest},
-    {"slice", random_slice},
-    {"chain", chain, GPU_NHWC_CHAIN},
-    {"squeeze", squeeze, GPU_NHWC_CHAIN, .float_only = true},
-    {"depthwise_3x3", depthwise_3x3, GPU_NHWC_8_BIT},
+    {"rows", random_rows, ALL_TYPES & ~CODE_TYPES},
+    {"conv", conv, JOB_TYPES},
+    {"pointwise", pointwise, JOB_TYPES},
+    {"block", block, JOB_TYPES},
+    {"depthwise", depthwise, JOB_TYPES},
+    {"fully_connected", fully_connected, JOB_TYPES},
+    {"gemm", gemm, JOB_TYPES},
+    {"average_pool", average_pool, JOB_TYPES},
+    {"max_pool", max_pool, JOB_TYPES},
+    {"softmax", softmax, JOB_TYPES},
+    {"resize", resize, JOB_TYPES},
+    {"add", add, JOB_TYPES},
+    {"lrn", lrn, JOB_TYPES},
+    {"movement", movement, JOB_TYPES},
+    {"transpose_conv", random_transpose_conv, JOB_TYPES},
+    {"matmul", random_matmul, JOB_TYPES},
+    {"binary", random_binary, JOB_TYPES},
+    {"unary", random_unary, JOB_TYPES},
+    {"conversion", random_conversion, JOB_TYPES},
+    {"mean", random_mean, JOB_TYPES},
+    {"search", random_search, ALL_TYPES},
+    {"pad", random_pad, ALL_TYPES},
+    {"nearest", random_nearest, JOB_TYPES},
+    {"slice", random_slice, ALL_TYPES},
+    {"broadcast", random_broadcast, ALL_TYPES},
+    {"bicubic", random_bicubic, FLOAT_TYPES},
+    {"recurrent", random_recurrent, FLOAT_TYPES},
+    {"cells", random_lstm_alone, FLOAT_TYPES, .amend = keep_cells},
+    {"attention", random_attention, FLOAT_TYPES, .amend = make_mask_infinite},
+    {"block_matmul", random_block_matmul, FLOAT_TYPES},
+    {"sums", random_sums, CODE_TYPES, .amend = keep_sums},
+    {"norm", random_norm, FLOAT_TYPES},
+    {"reduce", random_reduce, ALL_TYPES},
+    {"cumsum", random_cumsum, FLOAT_TYPES | INTEGER_TYPES},
+    {"top_k", random_top_k, ALL_TYPES & ~(1 << DTYPE_I64)},
+    {"gather", random_gather, ALL_TYPES},
+    {"chain", chain, JOB_TYPES, GPU_NHWC_CHAIN},
+    {"squeeze", squeeze, FLOAT_TYPES, GPU_NHWC_CHAIN},
+    {"depthwise_3x3", depthwise_3x3, CODE_TYPES, GPU_NHWC},
     {NULL},
 };
 
-Graph *random_graph(const RandomKind *kind, DType dtype, Layout layout, uint64_t *random,
-                    char **ret_text)
+/* A job's ranges end at 32 bits. */
+static void widen_large_integers(Graph *graph)
 {
-    CLEANUP(free) char *members = kind->make(random, layout == LAYOUT_NCHW);
-    *ret_text = must_format("{%s,'dtype':'%s','layout':'%s','seed':%d}", members, dtype_name(dtype),
-                            choice_name(LAYOUT_CHOICES, layout), ANY(1, 1000));
+    for (Tensor *tensor = graph->tensors; tensor < graph->tensors + graph->tensor_count; tensor++) {
+        int64_t *values = tensor->dtype == DTYPE_I64 ? tensor->data : NULL;
+        for (int64_t i = 0; values && i < shape_elements(&tensor->shape); i++)
+            values[i] *= llabs(values[i]) > 1000000 && i % 2 ? 1000000007 : 1;
+    }
+}
+
+Graph *random_graph(const RandomKind *kind, const Draw *draw, char **ret_text)
+{
+    CLEANUP(free) char *members = kind->make(draw);
+    *ret_text = must_format("{%s,'dtype':'%s','layout':'%s','seed':%d}", members,
+                            dtype_name(is_whole(draw->dtype) ? DTYPE_F32 : draw->dtype),
+                            choice_name(LAYOUT_CHOICES, draw->layout), ANY(1, 1000));
     Graph *graph;
     job_free(job_built(*ret_text, BUILD_DATA, &graph));
+    widen_large_integers(graph);
+    if (kind->amend)
+        kind->amend(graph);
     Error error;
     assert_true(graph_optimize(graph, &error));
     return graph;

@@ -1,58 +1,52 @@
-/* What random jobs are made of. The macros draw from a `random` in scope. */
+/* What random jobs are made of. The macros use a `draw` in scope. */
 #pragma once
 
+#include "base/buffer.h"
 #include "tests/unit/kernels/random_jobs.h"
 
-#define PICK(type, ...)                                                                            \
-    (((type[]){__VA_ARGS__})[random_between(random, 0, COUNT_OF(((type[]){__VA_ARGS__})) - 1)])
-#define ANY(low, high) random_between(random, low, high)
+#define ANY(low, high) random_between(draw->random, low, high)
+#define PICK(type, ...) (((type[]){__VA_ARGS__})[ANY(0, COUNT_OF(((type[]){__VA_ARGS__})) - 1)])
+
+/* Integers and bools, which a job's `dtype` cannot name. */
+static inline bool is_whole(DType dtype)
+{
+    return !(JOB_TYPES >> dtype & 1);
+}
 
 /* Kernels take different paths for counts that their vectors divide. */
-static inline int channel_count(uint64_t *random)
-{
-    int multiple = PICK(int, 1, 1, 4, 8, 16, 16);
-    return multiple * ANY(1, multiple == 1 ? 21 : 80 / multiple);
-}
+int channel_count(const Draw *draw);
 
-static inline ShapeText image(uint64_t *random, bool nchw, int smallest, int channels)
-{
-    Shape shape = {4, {1, 1, 1, channels}};
-    shape.dims[AXIS_N] = ANY(1, 2);
-    shape.dims[AXIS_H] = ANY(smallest, smallest + 7);
-    shape.dims[AXIS_W] = ANY(smallest, smallest + 7);
-    shape = shape_in_layout(&shape, nchw ? LAYOUT_NCHW : LAYOUT_NHWC);
-    return shape_text(&shape);
-}
+const char *activation(const Draw *draw);
 
-static inline const char *activation(uint64_t *random)
-{
-    return PICK(const char *, "none", "none", "relu", "relu6");
-}
+/* Mostly images. Planes suit vectors now and then, too. */
+Shape any_shape(const Draw *draw, int least_rank);
 
-static inline char *operator_job(const char *op, ShapeText input, char *params)
-{
-    char *text = must_format("'op':'%s','input':%s,'params':{%s}", op, input.text, params);
-    free(params);
-    return text;
-}
+/* Shrinks some of the first `axes` axes to 1, and may drop the first. */
+Shape repeated(const Draw *draw, Shape shape, int axes);
 
-/* Makes the operator the root of a step, with any head and tail, and maybe a part of a concat. */
-static inline char *fused_job(uint64_t *random, const char *op, ShapeText input, char *params)
-{
-    const char *head = PICK(const char *, "", "", "{'op':'leaky_relu','params':{'alpha':0.5}},",
-                            "{'name':'m','op':'mul','inputs':['x','k']},{'op':'add','inputs':['m','"
-                            "k']},{'op':'relu'},");
-    const char *tail =
-        PICK(const char *, "", ",{'op':'relu6'}",
-             ",{'name':'s','op':'logistic'},{'op':'mul','inputs':['r','s']}",
-             ",{'name':'s','op':'hard_swish'},{'op':'sub','inputs':['s','k']},{'op':'quantize'}");
-    char *text = must_format(
-        "'graph':{'inputs':[{'name':'x','shape':%s},{'name':'k','shape':[1]}],'layers':["
-        "%s{'name':'r','op':'%s','params':{%s}}%s,{'name':'t','op':'clip','params':{'low':-3,'high'"
-        ":4}},"
-        "{'name':'y','op':'concat','inputs':%s},{'name':'z','op':'relu','inputs':['k']}],"
-        "'outputs':['y','z']}",
-        input.text, head, op, params, tail, PICK(const char *, "['t']", "['t','t']"));
-    free(params);
-    return text;
-}
+/* These are in the layout's order. */
+ShapeText as_written(const Draw *draw, Shape shape);
+ShapeText image(const Draw *draw, int smallest, int channels);
+
+/* The members of a declaration that give it this type, and values that fill it. */
+const char *typed(const Draw *draw, DType dtype);
+
+/* A graph that is being written around a root. Every item in the lists ends with a comma. */
+typedef struct {
+    Buffer inputs, layers, operands;
+} Parts;
+
+/* The root's inputs, in order; `more` has further members of the declaration. The first may get a
+ * head, and any may be a transposed or sliced view. */
+void add_first(const Draw *draw, Parts *parts, Shape shape, const char *more);
+void add_operand(const Draw *draw, Parts *parts, const char *name, Shape shape, const char *more);
+
+/* The jobs below free `params`. */
+
+/* Adds the root, whose output has the type `result`, with any tail and maybe a concat. */
+char *finish_job(const Draw *draw, Parts *parts, const char *op, char *params, DType result);
+
+/* The same for a root with one input, and generated weights. */
+char *fused_job(const Draw *draw, const char *op, ShapeText input, char *params);
+
+char *operator_job(const char *op, ShapeText input, char *params);

@@ -1,4 +1,5 @@
-/* The default plan of each built-in network stays inside what real Mali devices report. */
+/* The default plan of each built-in network, and of a transformer's layers, stays inside what real
+ * Mali devices report. */
 #include <string.h>
 
 #include "kernels/tuner/cut.h"
@@ -44,27 +45,39 @@ static Traits traits_of(const json_t *listing)
     return traits_from(description);
 }
 
-static void check_launch(const Traits *device, const Launch *launch)
+/* A Mali's local memory is slow. A reduction may join its work-items' sums there, and attention may
+ * stage what it reads many times. */
+static uint64_t local_allowance(const Traits *device, const Operator *op)
+{
+    if (op == &op_attention)
+        return device->local_limit;
+    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ? 4096 : 0;
+}
+
+static void check_launch(const Traits *device, const Operator *op, const Launch *launch)
 {
     /* Midgard leaves a register-hungry kernel work-groups of 64. */
     int limit = device->architecture == ARCHITECTURE_MIDGARD ? 64 : device->max_group;
     Geometry geometry;
     Error error;
-    assert_true(geometry_of(device, launch, (GroupShape){0}, limit, &geometry, &error));
+    bool fits = geometry_of(device, launch, (GroupShape){0}, limit, &geometry, &error);
+    if (!fits)
+        print_error("%s: %s\n", op->name, error.detail);
+    assert_true(fits);
     assert_in_range(geometry.group[0] * geometry.group[1] * geometry.group[2], 1, limit);
     for (int i = 0; i < 3; i++) {
         assert_in_range(geometry.group[i], 1, device->max_group_sides[i]);
         assert_int_equal(geometry.items[i] % geometry.group[i], 0);
     }
     assert_true(launch->work / geometry_piece_count(&geometry) <= device->max_launch_work);
-    assert_int_equal(launch->local_bytes, 0);
-    uint64_t parameter_bytes = 0;
+    uint64_t parameter_bytes = 0, local_bytes = launch->local_bytes;
     for (int i = 0; i < launch->argument_count; i++) {
         const Argument *argument = &launch->arguments[i];
-        assert_int_not_equal(argument->kind, ARGUMENT_LOCAL);
+        local_bytes += argument->kind == ARGUMENT_LOCAL ? argument->bytes : 0;
         assert_true(argument->bytes <= device->max_allocation);
         parameter_bytes += argument->kind == ARGUMENT_VALUE ? ROUND_UP(argument->bytes, 8) : 8;
     }
+    assert_in_range(local_bytes, 0, local_allowance(device, op));
     assert_true(parameter_bytes <= 256); /* the least that OpenCL allows a device */
 }
 
@@ -91,11 +104,24 @@ static void check_plan(const Traits *device, const Graph *graph)
         }
         Recipe recipe = variant_recipe(variant, &choice->site);
         for (int i = 0; i < recipe.launch_count; i++)
-            check_launch(device, &recipe.launches[i]);
+            check_launch(device, choice->site.node->op, &recipe.launches[i]);
         recipe_done(&recipe);
     }
     choices_free(choices, program.step_count);
     program_done(&program);
+}
+
+static void check_job(const json_t *listings, const char *job)
+{
+    CLEANUP(graph_free) Graph *graph = NULL;
+    job_free(job_built(job, BUILD_SHAPES, &graph));
+    Error error;
+    assert_true(graph_optimize(graph, &error));
+    for (size_t i = 0; i < json_array_size(listings); i++) {
+        Traits device = traits_of(json_array_get(listings, i));
+        assert_true(is_mali(&device));
+        check_plan(&device, graph);
+    }
 }
 
 static void check_listings(const json_t *listings)
@@ -108,16 +134,21 @@ static void check_listings(const json_t *listings)
         char *job =
             must_format("{'model':'%s','dtype':'%s'}",
                         json_get_string(json_array_get(networks, i / 3), "name"), DTYPES[i % 3]);
-        CLEANUP(graph_free) Graph *graph = NULL;
-        job_free(job_built(job, BUILD_SHAPES, &graph));
-        Error error;
-        assert_true(graph_optimize(graph, &error));
-        for (size_t j = 0; j < json_array_size(listings); j++) {
-            Traits device = traits_of(json_array_get(listings, j));
-            assert_true(is_mali(&device));
-            check_plan(&device, graph);
-        }
+        check_job(listings, job);
     }
+    static const char *const TRANSFORMER_LAYERS[] = {
+        "{'op':'attention','input':[1,12,512,64],'params':{'masked':true}}",
+        "{'op':'attention','input':[1,8,77,128],'params':{'causal':true}}",
+        "{'op':'matmul','input':[12,197,64],'params':{'n':197}}",
+        "{'op':'block_matmul','input':[1,4096],'params':{'n':4096}}",
+        "{'op':'layer_norm','input':[1,197,768]}",
+        "{'op':'group_norm','input':[1,64,64,320],'params':{'groups':32}}",
+        "{'op':'reduce_max','input':[128,30522]}",
+        "{'op':'top_k','input':[1,8400],'params':{'k':300}}",
+        "{'op':'gather','input':[30522,384],'tensors':{'indices':{'shape':[1,128]}}}",
+    };
+    for (size_t i = 0; i < COUNT_OF(TRANSFORMER_LAYERS); i++)
+        check_job(listings, TRANSFORMER_LAYERS[i]);
 }
 
 static void check_chain(const Traits *device, const Site *site)

@@ -2,9 +2,10 @@
  * device cl0. The device also poses as others, so that their variants run here too, and PoCL is
  * lent the built-ins of their extensions.
  *
- * VARIANT_ROUNDS takes a sample instead: so many jobs of every kind, and VARIANTS_PER_FAMILY
- * variants for each. VARIANT_SEED and VARIANT_MAX_WORK change the jobs, and VARIANT_KIND,
- * VARIANT_DTYPE, VARIANT_POSE and VARIANT_NAME filter them. */
+ * Compiling is most of the cost, so a variant runs only if it covers something new. VARIANT_ROUNDS
+ * takes a sample instead: so many jobs of every kind, and VARIANTS_PER_FAMILY variants for each.
+ * VARIANT_SEED and VARIANT_MAX_WORK change the jobs. VARIANT_FAMILY, VARIANT_KIND, VARIANT_DTYPE,
+ * VARIANT_POSE and VARIANT_NAME filter them, each by a list of names. */
 #include <string.h>
 
 #include "base/text.h"
@@ -12,6 +13,7 @@
 #include "kernels/tuner/trial.h"
 #include "tests/mock/built_ins.h"
 #include "tests/unit/job/job_support.h"
+#include "tests/unit/kernels/coverage.h"
 #include "tests/unit/kernels/random_jobs.h"
 
 static int setting(const char *name, int fallback)
@@ -23,7 +25,7 @@ static int setting(const char *name, int fallback)
 static bool is_wanted(const char *filter, const char *name)
 {
     const char *wanted = getenv(filter);
-    return !wanted || strcmp(wanted, name) == 0;
+    return !wanted || text_has_word(wanted, name);
 }
 
 #define GPU "'type':'gpu','max_work_group_size':256,'local_memory_bytes':32768,"
@@ -41,15 +43,17 @@ static const struct {
                 "'extensions':['cl_khr_integer_dot_product']}"},
 };
 
-/* Any so many rounds in a row give each kind every type, layout and pose. */
-#define FULL_CYCLE (8 * (int)COUNT_OF(POSES))
+/* For each type: enough to offer every family in every pose and layout, and when to give up. */
+#define LEAST_ROUNDS 20
+#define MOST_ROUNDS 400
 
 typedef struct {
     Device *device;
     Traits own;
     bool samples, lends;
     uint64_t random;
-    json_t *offered, *checked; /* sets of coverage keys */
+    const char *pose;
+    json_t *checked; /* a set of coverage keys */
     int runs, half_runs, failures;
 } Survey;
 
@@ -88,17 +92,23 @@ static void pose_as(Survey *survey, const char *description)
 }
 
 /* A sample tells variants and layouts apart too. */
-static char *coverage_key(const Survey *survey, const StepChoice *choice, int index)
+static json_t *keys_of(const Survey *survey, const StepChoice *choice, int index)
 {
     const Variant *variant = &choice->variants.items[index];
-    Recipe recipe = variant_recipe(variant, &choice->site);
-    const char *arithmetic = recipe.arithmetic ?: "",
-               *dtype = dtype_name(choice->site.input->dtype);
-    recipe_done(&recipe);
-    if (!survey->samples)
-        return must_format("%s %s %s", variant->family->name, dtype, arithmetic);
-    return must_format("%s %s %s %d", variant_name(variant).text, dtype, arithmetic,
-                       choice->site.planar);
+    json_t *keys = coverage_of(variant, &choice->site);
+    if (survey->samples) {
+        CLEANUP(free)
+        char *key = must_format("%s %s %d", variant_name(variant).text,
+                                dtype_name(choice->site.input->dtype), choice->site.planar);
+        json_object_set_new(keys, key, json_true());
+    }
+    return keys;
+}
+
+static bool covers_more(const Survey *survey, const StepChoice *choice, int index)
+{
+    CLEANUP(json_decref) json_t *keys = keys_of(survey, choice, index);
+    return coverage_lacks(survey->checked, keys) != NULL;
 }
 
 /* In random order, those that were never checked. A sample takes at least one of each family. */
@@ -112,18 +122,15 @@ static int pick_variants(Survey *survey, const StepChoice *choice, int *ret)
         order[other] = i;
     }
     for (int turn = 0; turn < (survey->samples ? 2 : 1) * count; turn++) {
-        int variant = order[turn % count], siblings = 0;
-        if (!is_wanted("VARIANT_NAME", variant_name(&choice->variants.items[variant]).text) ||
-            !choice_allows(choice, variant))
-            continue;
+        int index = order[turn % count], siblings = 0;
+        const Variant *variant = &choice->variants.items[index];
         for (int i = 0; i < picked; i++)
-            siblings +=
-                choice->variants.items[ret[i]].family == choice->variants.items[variant].family;
-        CLEANUP(free) char *key = coverage_key(survey, choice, variant);
-        json_object_set_new(survey->offered, key, json_true());
-        bool is_new = !json_object_get(survey->checked, key);
-        if (turn < count ? is_new && siblings < setting("VARIANTS_PER_FAMILY", 1) : siblings == 0)
-            ret[picked++] = variant;
+            siblings += choice->variants.items[ret[i]].family == variant->family;
+        if (siblings < (turn < count ? setting("VARIANTS_PER_FAMILY", 1) : 1) &&
+            is_wanted("VARIANT_FAMILY", variant->family->name) &&
+            is_wanted("VARIANT_NAME", variant_name(variant).text) &&
+            (turn >= count || covers_more(survey, choice, index)) && choice_allows(choice, index))
+            ret[picked++] = index;
     }
     return picked;
 }
@@ -154,13 +161,12 @@ static void check_site(Survey *survey, Storage *storage, const StepChoice *choic
         bool agrees = trial_check(&trial, variant, shape, &error);
         if (!agrees && error.kind == ERROR_UNSUPPORTED)
             continue; /* its registers leave too small a work-group */
-        CLEANUP(free) char *key = coverage_key(survey, choice, picked[i]);
-        json_object_set_new(survey->checked, key, json_true());
+        json_object_update_new(survey->checked, keys_of(survey, choice, picked[i]));
         survey->runs++;
         survey->half_runs += variant->knobs.half;
         survey->failures += !agrees;
         if (!agrees)
-            fprintf(stderr, "%s on %s: %s\n", key, job, error.detail);
+            fprintf(stderr, "%s, as %s: %s\n", job, survey->pose, error.detail);
     }
     trial_done(&trial);
 }
@@ -191,7 +197,7 @@ static void check_chain(Survey *survey, Storage *storage, const StepChoice *choi
     free(chain.variants.items);
 }
 
-static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layout layout)
+static void check_job(Survey *survey, const RandomKind *kind, const Draw *draw)
 {
     CLEANUP(free) char *job = NULL;
     CLEANUP(graph_free) Graph *graph = NULL;
@@ -199,7 +205,7 @@ static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layou
     for (int draws = 0; draws == 0 || (draws < 100 && is_too_much(graph)); draws++) {
         free(job);
         graph_free(graph);
-        graph = random_graph(kind, dtype, layout, &survey->random, &job);
+        graph = random_graph(kind, draw, &job);
     }
     Program program = program_lower(graph);
     Storage storage = storage_for(survey->device, graph, &program);
@@ -209,8 +215,11 @@ static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layou
                             &choices, &error));
     if (kind->site == GPU_NHWC_CHAIN)
         check_chain(survey, &storage, choices, job);
+    /* A step in another type than the job's is left to that type's jobs, and so is the layer that
+     * only reads the jobs' spare input. */
     for (int i = 0; i < program.step_count && kind->site != GPU_NHWC_CHAIN; i++)
-        if (choices[i].variants.count)
+        if (choices[i].variants.count && strcmp(choices[i].site.node->name, "z") != 0 &&
+            (survey->samples || choices[i].site.input->dtype == draw->dtype))
             check_site(survey, &storage, &choices[i], job);
     choices_free(choices, program.step_count);
     storage_done(&storage);
@@ -218,51 +227,45 @@ static void check_job(Survey *survey, const RandomKind *kind, DType dtype, Layou
     programs_tidy(survey->device);
 }
 
-static DType dtype_for(const RandomKind *kind, int turn)
+/* One job of each kind that has any of these types. */
+static void take_round(Survey *survey, unsigned types, int round)
 {
-    for (int dtype = 0; dtype < 4; dtype++)
-        if (getenv("VARIANT_DTYPE") && is_wanted("VARIANT_DTYPE", dtype_name(dtype)))
-            turn = dtype;
-    return kind->site == GPU_NHWC_8_BIT ? DTYPE_QASYMM8 + turn % 2
-                                        : turn % (kind->float_only ? 2 : 4);
-}
-
-static void expect_checked(Survey *survey, const char *family, DType dtype, const char *arithmetic)
-{
-    CLEANUP(free) char *key = must_format("%s %s %s", family, dtype_name(dtype), arithmetic);
-    if (!json_object_get(survey->checked, key)) {
-        fprintf(stderr, "%s was never run\n", key);
-        survey->failures++;
+    const int poses = COUNT_OF(POSES);
+    for (const RandomKind *kind = RANDOM_KINDS; kind->name; kind++) {
+        unsigned left = kind->types & types;
+        if (!left || !is_wanted("VARIANT_KIND", kind->name))
+            continue;
+        int turn = round + 11 * (int)(kind - RANDOM_KINDS), pose = turn % poses;
+        for (int skipped = turn % __builtin_popcount(left); skipped > 0; skipped--)
+            left &= left - 1;
+        Draw draw = {&survey->random, (DType)__builtin_ctz(left), LAYOUT_NHWC, turn};
+        if (kind->site != ANY_SITE)
+            pose = MAX(pose, 1);
+        else if (random_between(&survey->random, 0, 1))
+            draw.layout = LAYOUT_NCHW;
+        for (int tried = 0; tried < poses && !is_wanted("VARIANT_POSE", POSES[pose].name); tried++)
+            pose = (pose + 1) % poses;
+        survey->pose = POSES[pose].name;
+        pose_as(survey, POSES[pose].description);
+        check_job(survey, kind, &draw);
     }
 }
 
-static void expect_all_checked(Survey *survey)
+/* Only PoCL is lent every arithmetic, and only the whole list of kinds reaches every family. */
+static void cover_type(Survey *survey, DType dtype, int seed)
 {
-    static const char *const NAMES[] = {
-#define FAMILY(name) #name,
-#include "kernels/families/list.h"
-#undef FAMILY
-    };
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
-        const char *name = NAMES[i];
-        bool tiles = text_has_word("conv_direct conv_gemm matrix", name);
-        bool dots = tiles || text_has_word("conv_staged depthwise_dot chain", name);
-        for (DType dtype = DTYPE_F32; dtype <= DTYPE_QASYMM8_SIGNED; dtype++) {
-            if (text_has_word(dtype_is_float(dtype) ? "depthwise_dot"
-                                                    : "conv_winograd lstm lstm_plain",
-                              name))
-                continue;
-            if (dtype_is_float(dtype) || !dots) {
-                expect_checked(survey, name, dtype, "");
-                continue;
-            }
-            /* No GPU with Arm's dot products has fast local memory. */
-            for (DotProduct dot = DOT_MULTIPLY; dot <= DOT_KHRONOS; dot++)
-                if (dot == DOT_MULTIPLY || dot == DOT_KHRONOS || strcmp(name, "conv_staged") != 0)
-                    expect_checked(survey, name, dtype, dot_product_name(dot));
-        }
-        if (tiles)
-            expect_checked(survey, name, DTYPE_F16, "half");
+    CLEANUP(json_decref) json_t *wanted = json_object();
+    bool reaches_all = survey->lends && !getenv("VARIANT_KIND") && !getenv("VARIANT_POSE") &&
+                       !getenv("VARIANT_NAME");
+    if (reaches_all)
+        coverage_add_wanted(wanted, dtype, getenv("VARIANT_FAMILY"));
+    survey->random = (uint64_t)seed << 8 | dtype;
+    for (int round = 0;
+         round < (coverage_lacks(survey->checked, wanted) ? MOST_ROUNDS : LEAST_ROUNDS); round++)
+        take_round(survey, 1U << dtype, seed + round + (int)dtype);
+    for (const char *key; (key = coverage_lacks(survey->checked, wanted)); survey->failures++) {
+        fprintf(stderr, "%s was never run\n", key);
+        json_object_del(wanted, key);
     }
 }
 
@@ -279,32 +282,20 @@ static void variants_agree_with_the_reference(void **state)
                      strcasestr(json_get_string(device->description, "platform"), "Portable") !=
                          NULL,
                      seed,
-                     json_object(),
-                     json_object()};
+                     .checked = json_object()};
     create_program = device->cl.CreateProgramWithSource;
     device->cl.CreateProgramWithSource = create_with_built_ins;
-    const int poses = COUNT_OF(POSES);
-    for (int round = 0; round < setting("VARIANT_ROUNDS", 2 * FULL_CYCLE); round++) {
-        for (const RandomKind *kind = RANDOM_KINDS; kind->name; kind++) {
-            int turn = seed + round + 7 * (int)(kind - RANDOM_KINDS), pose = turn % poses;
-            if (kind->site != ANY_SITE)
-                pose = MAX(pose, 1);
-            for (int tried = 0; tried < poses && !is_wanted("VARIANT_POSE", POSES[pose].name);
-                 tried++)
-                pose = (pose + 1) % poses;
-            pose_as(&survey, POSES[pose].description);
-            if (is_wanted("VARIANT_KIND", kind->name))
-                check_job(&survey, kind, dtype_for(kind, turn),
-                          kind->site != ANY_SITE ? LAYOUT_NHWC : turn / 4 % 2);
-        }
-    }
-    print_message("%d runs on %s covered %zu of %zu combinations offered, %d in half arithmetic\n",
-                  survey.runs, json_get_string(device->description, "name"),
-                  json_object_size(survey.checked), json_object_size(survey.offered),
+    unsigned types = 0;
+    for (DType dtype = DTYPE_F32; dtype <= DTYPE_BOOL; dtype++)
+        types |= (unsigned)is_wanted("VARIANT_DTYPE", dtype_name(dtype)) << dtype;
+    for (int round = 0; round < setting("VARIANT_ROUNDS", 0); round++)
+        take_round(&survey, types, seed + round);
+    for (DType dtype = DTYPE_F32; dtype <= DTYPE_BOOL && !survey.samples; dtype++)
+        if (types >> dtype & 1)
+            cover_type(&survey, dtype, seed);
+    print_message("%d runs on %s covered %zu combinations, %d in half arithmetic\n", survey.runs,
+                  json_get_string(device->description, "name"), json_object_size(survey.checked),
                   survey.half_runs);
-    if (survey.lends && !survey.samples && !getenv("VARIANT_KIND"))
-        expect_all_checked(&survey);
-    json_decref(survey.offered);
     json_decref(survey.checked);
     assert_true(survey.runs > 0);
     assert_int_equal(survey.failures, 0);
