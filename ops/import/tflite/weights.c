@@ -165,7 +165,7 @@ Value tflite_finished(Formula *f, Value x, const Value *bias, Activation activat
 {
     if (!bias)
         return tflite_activated(f, x, activation);
-    if (bias->shape.dims[0] != last_dimension(&x.shape))
+    if (!f->failed && bias->shape.dims[0] != last_dimension(&x.shape))
         FORMULA_FAIL(f, ERROR_INVALID, "its bias %s does not fit %s", shape_text(&bias->shape).text,
                      shape_text(&x.shape).text);
     Params params = operator_defaults(&op_add);
