@@ -100,6 +100,36 @@ class RandomGraph(OnnxModel):
             x, group * self.number(1, 4), shape[1] // group, *kernel, group=group, **form
         )
 
+    def decomposed_norm(self, x: str, shape: list[int]) -> str:
+        """A layer or RMS norm as exporters write it, or something that only looks like one."""
+        axes = [self.integers([self.pick(-1, -1, -1, self.axis(shape))]) for _ in range(2)]
+        if self.number(0, 2):
+            x = self("Sub", x, self("ReduceMean", x, axes[0]))
+        square = self("Pow", x, self.constant(2)) if self.number(0, 1) else self("Mul", x, x)
+        root = self("Sqrt", self("Add", self("ReduceMean", square, axes[1]), self.constant(0.1)))
+        y = self("Div", x, root) if self.number(0, 1) else self("Mul", self("Reciprocal", root), x)
+        for op in ("Mul", "Add")[: self.number(0, 2)]:
+            y = self(op, y, self.weights(shape[-1]) if self.number(0, 2) else self.partner(shape))
+        return y
+
+    def decomposed_gelu(self, x: str, _: list[int]) -> str:
+        inner = self("Div", x, self.constant(self.pick(2**0.5, 2**0.5, 1.41)))
+        factors = [x, self("Add", self("Erf", inner), self.constant(1)), self.constant(0.5)]
+        a, b, c = self.random.permutation(factors).tolist()
+        return self("Mul", self("Mul", a, b), c)
+
+    def decomposed_attention(self, x: str, shape: list[int]) -> str:
+        stack, count = [self.pick(size, size, 1) for size in shape[:-2]], self.number(1, 5)
+        scores = self("MatMul", x, self.partner([*stack, shape[-1], count]))
+        scores = self(self.pick("Mul", "Div"), scores, self.constant(self.pick(0.3, 2, -1)))
+        if self.number(0, 1):
+            scores = self("Add", scores, self.broadcasting([*shape[:-1], count]))
+        if self.number(0, 1):
+            visible = self.given(self.random.integers(2, size=[*shape[-2:-1], count]), np.bool_)
+            scores = self("Where", visible, scores, self.constant(self.pick(-1e4, -3e38)))
+        shares = self("Softmax", scores, axis=self.pick(-1, -1, -1, 0))
+        return self("MatMul", shares, self.partner([*stack, count, self.number(1, 5)]))
+
     def transpose(self, x: str, shape: list[int]) -> str:
         return self("Transpose", x, perm=self.random.permutation(len(shape)).tolist())
 
@@ -165,6 +195,7 @@ def random_case(seed: int, layers: int = 14) -> Case:
     kinds = [net.unary, net.binary, net.binary, net.choice, net.reduction, net.along_axis]
     kinds += [net.norm, net.product, net.window, net.window, net.transpose, net.transpose]
     kinds += [net.reshape, net.part, net.growth, net.gather]
+    kinds += [net.decomposed_norm, net.decomposed_gelu, net.decomposed_attention]
     for _ in range(layers):
         net.try_layer(net.pick(*kinds))
     read = {name for node in net.graph.node for name in node.input}
