@@ -33,6 +33,16 @@ static bool finish(Graph *graph, Error *error)
     return false;
 }
 
+/* A fixed batch may be hidden in a constant shape, which then no longer fits its layer. */
+static void blame_batch(const Importer *importer, Error *error)
+{
+    if (importer->own_batch == 0 || error->kind != ERROR_INVALID || error->pointer[0])
+        return;
+    error_prefix(error, "the model is built for a batch of %d, and fails with %d",
+                 importer->own_batch, importer->new_batch);
+    error_nest(error, "/batch");
+}
+
 bool import_model(const void *bytes, size_t size, const ImportOptions *options, Graph **ret,
                   Error *error)
 {
@@ -43,6 +53,8 @@ bool import_model(const void *bytes, size_t size, const ImportOptions *options, 
     bool imported = read_model(&importer, bytes, size) && finish(importer.graph, error);
     if (imported)
         *ret = TAKE(importer.graph);
+    else
+        blame_batch(&importer, error);
     importer_done(&importer);
     return imported;
 }

@@ -91,7 +91,7 @@ class InProcess:
         answer = json.loads(line)
         if "refusal" in answer:
             return Outcome(answer["refusal"])
-        outputs = {}
+        outputs: dict[str, Array] = {}
         for name, dtype, shape in answer["outputs"]:
             content = self.process.stdout.read(math.prod(shape) * np.dtype(DTYPES[dtype]).itemsize)
             outputs[name] = np.frombuffer(content, DTYPES[dtype]).reshape(shape)

@@ -120,6 +120,16 @@ def test_batch_sets_a_symbolic_dimension(daemon):
     run_checked(daemon, Case(CASES["shape_arithmetic-15"]().model, {"x0": images}), batch=3)
 
 
+def test_a_shape_that_hides_a_fixed_batch_is_blamed_on_the_batch(daemon):
+    net = OnnxModel()
+    rows = net("Reshape", net.input(1, 9, 2, 4), net.integers([9, 8]))
+    case = net.case(net("Add", rows, net.weights(9, 8)))
+    daemon.upload("fixed.onnx", case.model)
+    problem = daemon.refused({"model": "fixed.onnx", "batch": 2})
+    assert problem["pointer"] == "/batch"
+    assert "built for a batch of 1" in problem["detail"]
+
+
 def test_input_sets_the_symbols_of_every_input(daemon):
     net = OnnxModel()
     x, y = (net.input(2, channels, 5, 7, stated=["n", channels, "h", "w"]) for channels in (3, 1))
