@@ -37,6 +37,20 @@ static void shrink(Graph *graph, const Node *node, int32_t batch)
         graph->tensors[node->output].shape.dims[0] = 1;
 }
 
+/* Generator version 1 measures the whole batch where a maximum reduces it, or keeps an axis between
+ * it and one that is reduced. Stored checksums depend on that. */
+static bool needs_whole_batch(const Graph *graph, const Node *node)
+{
+    if (node->op != &op_reduce_max)
+        return false;
+    const Shape *shape = &node_input(graph, node, 0)->shape;
+    unsigned reduced = node->op->mixed_axes(graph, node, 0);
+    for (int axis = 1; reduced >> axis; axis++)
+        if (!(reduced >> axis & 1) && shape->dims[axis] > 1)
+            return true;
+    return reduced & 1;
+}
+
 /* The reference trusts shapes, so each operator must confirm the smaller ones. */
 static bool is_consistent(const Graph *graph, const Node *node)
 {
@@ -66,7 +80,7 @@ void first_image_enter(FirstImage *view, Graph *graph)
     for (int i = 0; i < graph->node_count; i++)
         shrink(graph, &graph->nodes[i], batch);
     for (int i = 0; i < graph->node_count; i++) {
-        if (!is_consistent(graph, &graph->nodes[i])) {
+        if (needs_whole_batch(graph, &graph->nodes[i]) || !is_consistent(graph, &graph->nodes[i])) {
             restore_shapes(view);
             return;
         }

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from models.case import Case, assert_outputs, job_for, operators_of, outputs_of
-from models.tflite import TANH, TfliteModel, expected_outputs, run_litert
+from models.tflite import TANH, TfliteModel, expected_outputs, run_litert, strides
 from models.tflite_cases import CASES
-from models.tflite_cases.weights import sparse_matrix
+from models.tflite_cases.weights import codes, sparse_matrix
 from models.tflite_random import random_case
 
 
@@ -118,6 +118,23 @@ def test_weights_and_biases_count_as_parameters(daemon):
     assert work["macs"] == 16 * 5 * 27 + 6 * 20
 
 
+def test_a_maximum_over_channels_keeps_its_checksum_in_8_bits(daemon):
+    net = TfliteModel()
+    y = net.move("REDUCE_MAX", [net.input(4, 3, 3, 2), net.integers([3])], "Reducer")
+    job = daemon.run(job_for(daemon, net.case(y), dtype="qasymm8", tensors={}))
+    # From the last release, which ran it as pooling.
+    assert job["result"]["outputs"][0]["sha256"].startswith("d8554d45c4165490")
+
+
+@pytest.mark.parametrize(
+    "name", ["weights_in_blocks-float32", "products_that_keep_their_sums-int8"]
+)
+def test_outputs_match_on_opencl(daemon, name):
+    case = CASES[name]()
+    job = daemon.run(job_for(daemon, case, device="cl0", tune="off"))
+    assert_outputs(outputs_of(daemon, job), expected_outputs(case))
+
+
 def test_transposes_that_cancel_leave_no_layer(daemon):
     net = TfliteModel()
     x = net.move("TRANSPOSE", [net.input(1, 4, 5, 3), net.integers([0, 3, 1, 2])])
@@ -181,6 +198,13 @@ def test_a_damaged_model_is_refused_with_the_cause(daemon, cause):
     net, y = classifier(1)
     DAMAGE[cause](net)
     assert cause in refusal(daemon, net.case(y))
+
+
+def test_dynamic_range_weights_that_do_not_fit_are_refused(daemon):
+    net = TfliteModel()
+    inputs = [net.input(1, 4, 4, 3), codes(net, 2, 1, 1, 2), net.operand(2)]
+    y = net.compute("CONV_2D", inputs, "Conv2D", **strides(1, 1))
+    assert f'layer "t{y}" (CONV_2D)' in refusal(daemon, net.case(y))
 
 
 @pytest.mark.parametrize(
