@@ -1,13 +1,14 @@
-/* Copies V elements of a row per work-item. `sources` has a list for each axis, the last first: the
- * input column that each index along it reads, or what it adds to the input's row. It has -1 where
- * the output is `fill`. */
+/* Copies COLUMNS vectors of a row per work-item. `sources` has a list for each axis, the last first:
+ * the input column that each index along it reads, or what it adds to the input's row. It has -1
+ * where the output is `fill`. */
 __kernel void remap(Axes axes, int rows, __global const int *restrict sources, Value fill,
                      OPERAND_PARAMETERS)
 {
-    int column = get_global_id(PLANAR) * V, row = get_global_id(1 - PLANAR);
-    if (column >= axes.sizes[0] || row >= rows)
+    int first = get_global_id(PLANAR) * COLUMNS * V, row = get_global_id(1 - PLANAR);
+    if (first >= axes.sizes[0] || row >= rows)
         return;
-    int from_column = sources[column], from_row = 0, signs = from_column;
+    __global const int *from_columns = sources;
+    int from_row = 0, signs = 0;
     uint rest = row;
     UNROLL for (int axis = 1; axis < RANK; axis++)
     {
@@ -18,8 +19,14 @@ __kernel void remap(Axes axes, int rows, __global const int *restrict sources, V
         signs |= source;
         rest = outer;
     }
-    Values values = fill;
-    if (signs >= 0)
-        values = load_input(0, 0, from_row, from_column, V);
-    store_output(values, 0, 0, row, column, V);
+    UNROLL for (int i = 0; i < COLUMNS; i++)
+    {
+        int column = first + i * V;
+        if (column >= axes.sizes[0])
+            return;
+        Values values = fill;
+        if ((signs | from_columns[column]) >= 0)
+            values = load_input(0, 0, from_row, from_columns[column], V);
+        store_output(values, 0, 0, row, column, V);
+    }
 }

@@ -3,6 +3,8 @@
 #include "ops/operators/movement/pad.h"
 #include "ops/operators/resize.h"
 
+#define USUAL_COLUMNS 4
+
 _Static_assert(MOST_AXES == MAX_RANK, "the kernel has a size for each axis");
 
 static int32_t source_index(const Site *site, int axis, int32_t index)
@@ -15,12 +17,27 @@ static int32_t source_index(const Site *site, int axis, int32_t index)
                                             : index;
 }
 
-/* A row's elements move together where the operator leaves the last axis alone. */
+/* The length of the pieces in which a row moves: each is in one piece in the input too, or is all
+ * fill. */
+static int32_t piece_length(const Site *site)
+{
+    const PadParams *pad = &site->node->params.pad;
+    int32_t length = last_dimension(&site->output->shape),
+            given = last_dimension(&site->input->shape);
+    if (length == given)
+        return length;
+    int32_t edges = length | given | pad->before.values[site->input->shape.rank - 1];
+    return pad->fill == FILL_CONSTANT ? edges & -edges : 1;
+}
+
+/* Where no vector fits, a work-item still finds its row once for several elements. */
 static void propose(const Site *site, Variants *variants)
 {
-    int32_t length = last_dimension(&site->output->shape);
-    if (!site->planar && length == last_dimension(&site->input->shape))
-        propose_vectors(site, length, variants);
+    int32_t piece = site->planar ? 1 : piece_length(site),
+            length = last_dimension(&site->output->shape);
+    propose_vectors(site, piece, variants);
+    if (piece % 2 != 0 && length > 1)
+        variants_add(variants, (Knobs){.columns = MIN(length, USUAL_COLUMNS)}, 1);
 }
 
 static void fill_sources(const Site *site, int setting, void *data)
@@ -51,7 +68,7 @@ static Argument argument_fill(const Site *site)
 static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     const Shape *shape = &site->output->shape;
-    int vector = MAX(knobs->vector, 1);
+    int vector = MAX(knobs->vector, 1), columns = MAX(knobs->columns, 1);
     Axes axes = {{0}};
     uint64_t entries = 0;
     for (int i = 0; i < shape->rank; i++)
@@ -60,7 +77,8 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     Frame output = row_frame(shape, vector);
     Launch *launch = recipe_launch(recipe, "remap.cl", "remap", site->input->dtype);
     launch_define(launch, "RANK", shape->rank);
-    launch_over_rows(launch, site, output.sizes[2], output.sizes[3], vector);
+    launch_define(launch, "COLUMNS", columns);
+    launch_over_rows(launch, site, output.sizes[2], DIV_UP(output.sizes[3], columns), vector);
     launch_arguments(launch, argument_struct(axes), argument_int(output.sizes[2]),
                      argument_constant(fill_sources, 0, entries * sizeof(int32_t)),
                      argument_fill(site));

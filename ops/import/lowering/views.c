@@ -54,7 +54,7 @@ bool lower_axis_set(Importer *importer, const int64_t *axes, int count, int rank
 
 static bool is_stored_channels_last(const Importer *importer, const Value *value)
 {
-    if (value_is_constant(value) || value->shape.rank < 3)
+    if (value->shape.rank < 3)
         return false;
     if (value_is_dense(value)) {
         /* Such as [n,c,1,1], which is dense either way: follow the tensor's own shape. */
@@ -73,8 +73,13 @@ static bool is_stored_channels_last(const Importer *importer, const Value *value
 
 AxisList storage_order(const Importer *importer, const Value *values, int count)
 {
+    /* A constant takes any order, so its own counts only beside single numbers. */
+    bool constants_count = count > 1;
     for (int i = 0; i < count; i++)
-        if (is_stored_channels_last(importer, &values[i]))
+        constants_count &= value_is_constant(&values[i]) || shape_elements(&values[i].shape) == 1;
+    for (int i = 0; i < count; i++)
+        if ((!value_is_constant(&values[i]) || (constants_count && !value_is_dense(&values[i]))) &&
+            is_stored_channels_last(importer, &values[i]))
             return order_moving_last(values[i].shape.rank, 1);
     return order_identity(values[0].shape.rank);
 }
