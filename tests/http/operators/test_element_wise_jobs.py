@@ -37,6 +37,8 @@ WITH_8_BIT_FORM = {
 }
 UNARY = WITH_8_BIT_FORM | {
     "log": np.log,
+    "log1p": np.log1p,
+    "expm1": np.expm1,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: x**-0.5,
     "reciprocal": np.reciprocal,
