@@ -80,6 +80,14 @@ static void add_distinct(json_t *jobs, json_t *seen, json_t *job)
     json_decref(job);
 }
 
+/* A file's decomposed and quantized layers are recognised by their constants' values. A conversion
+ * to 8 bits recognises none, and would run the network. */
+static BuildDepth depth_for(const Job *network)
+{
+    return job_is_upload(network) && !dtype_is_quantized(network->dtype) ? BUILD_DATA
+                                                                         : BUILD_SHAPES;
+}
+
 bool layers_of(const json_t *body, const char *op, const json_t *files, json_t **ret_jobs,
                Error *error)
 {
@@ -89,7 +97,7 @@ bool layers_of(const json_t *body, const char *op, const json_t *files, json_t *
     CLEANUP(job_free) Job *network = NULL;
     CLEANUP(graph_free) Graph *graph = NULL;
     if (!job_parse(body, &network, error) ||
-        !job_build(network, files, BUILD_SHAPES, NULL, &graph, error))
+        !job_build(network, files, depth_for(network), NULL, &graph, error))
         return fail_under(error, "/layers_of");
 
     CLEANUP(json_decref) json_t *jobs = json_array();

@@ -111,3 +111,17 @@ def test_a_mask_of_the_lowest_float_runs_in_f16(daemon, device):
     job = daemon.run(job_for(daemon, case, dtype="f16", device=device, tune="off"))
     (expected,) = run_onnxruntime(case).values()
     np.testing.assert_allclose(daemon.tensor(job), expected, rtol=2**-8, atol=0)
+
+
+def test_the_layers_of_a_qdq_model_are_timed_in_8_bits(daemon):
+    net = OnnxModel(21)
+    scale, zero = net.constant(0.1), net.constant(0, np.int8)
+    y = net("DequantizeLinear", net("QuantizeLinear", qdq(net), scale, zero), scale, zero)
+    daemon.upload("qdq.onnx", net.case(y).model)
+    suite = {"layers_of": {"model": "qdq.onnx"}, "dry_run": True}
+    jobs = daemon.post("/v1/suites", suite).expect(200)["jobs"]
+    assert [(job["op"], job["dtype"]) for job in jobs if job["op"] != "reshape"] == [
+        ("quantize", "f32"),
+        ("fully_connected", "qasymm8_signed"),
+        ("dequantize", "qasymm8_signed"),
+    ]
