@@ -50,13 +50,9 @@ typedef struct {
 static void normalize_row(const Probe *probe, int32_t row, const Normalization *norm, double *ret)
 {
     const double *x = probe->known[0].values + row * probe->width;
-    double mean = 0, variance = 0;
-    for (int32_t i = 0; norm->centres && i < probe->width; i++)
-        mean += x[i] / probe->width;
+    RowMoments moments = probe_moments(probe, row, norm->centres);
     for (int32_t i = 0; i < probe->width; i++)
-        variance += (x[i] - mean) * (x[i] - mean) / probe->width;
-    for (int32_t i = 0; i < probe->width; i++)
-        ret[i] = (x[i] - mean) / sqrt(variance + norm->epsilon);
+        ret[i] = (x[i] - moments.mean) / sqrt(moments.variance + norm->epsilon);
 }
 
 /* The two opposite rows give each channel's gain and shift, and the others must agree. */

@@ -69,8 +69,39 @@ static bool is_smooth(const Node *node)
                                              &op_reduce_sum};
     for (size_t i = 0; i < COUNT_OF(SMOOTH); i++)
         if (node->op == SMOOTH[i])
-            return node->params.activation == ACTIVATION_NONE;
+            return node->params.activation == ACTIVATION_NONE ||
+                   node->params.activation == ACTIVATION_RELU;
     return false;
+}
+
+/* Keras and Flax keep rounding from making a variance negative, which changes nothing else. */
+static bool cuts_off_negatives(const Graph *graph, const Node *node)
+{
+    double low = NAN;
+    for (int slot = 0; node->op == &op_maximum && slot < node->input_count; slot++)
+        is_scalar_constant(graph, node->inputs[slot], &low);
+    if (node->params.activation == ACTIVATION_NONE)
+        return node->op == &op_relu || low == 0;
+    return node->params.activation == ACTIVATION_RELU && is_smooth(node);
+}
+
+RowMoments probe_moments(const Probe *probe, int32_t row, bool centred)
+{
+    const double *x = probe->known[0].values + row * probe->width;
+    RowMoments moments = {0};
+    for (int32_t i = 0; centred && i < probe->width; i++)
+        moments.mean += x[i] / probe->width;
+    for (int32_t i = 0; i < probe->width; i++)
+        moments.variance += (x[i] - moments.mean) * (x[i] - moments.mean) / probe->width;
+    return moments;
+}
+
+static bool is_variance(const Probe *probe, const Probed *y)
+{
+    bool is = y->is_statistic;
+    for (int32_t row = 0; is && row < probe->rows; row++)
+        is = fabs(y->values[row] / probe_moments(probe, row, true).variance - 1) < 1e-9;
+    return is;
 }
 
 /* Whether the node computes each of the source's rows from that row alone. */
@@ -133,7 +164,8 @@ const Probed *probe_follow(Probe *probe, const Node *node)
 {
     const Probed *x = find_known(probe, node->inputs[0]),
                  *y = node->input_count > 1 ? find_known(probe, node->inputs[1]) : NULL;
-    if ((!x && !y) || probe->known_count == MAX_PROBED || !is_smooth(node))
+    bool cuts = cuts_off_negatives(probe->graph, node);
+    if ((!x && !y) || probe->known_count == MAX_PROBED || !(cuts || is_smooth(node)))
         return NULL;
     int64_t all = shape_elements(&probe->graph->tensors[probe->known[0].tensor].shape);
     int64_t count = shape_elements(&node_output(probe->graph, node)->shape);
@@ -146,6 +178,10 @@ const Probed *probe_follow(Probe *probe, const Node *node)
     output.mixes = output.is_statistic || (x && x->mixes) || (y && y->mixes);
     output.values = must_calloc((size_t)probe->rows * probe->width, sizeof(double));
     evaluate(probe, node, &output);
+    if (cuts && !is_variance(probe, &output)) {
+        free(output.values);
+        return NULL;
+    }
     if (output.is_statistic && node->op == &op_add && !(x && y))
         probe->number_count += is_scalar_constant(probe->graph, node->inputs[x != NULL],
                                                   &probe->numbers[probe->number_count]);

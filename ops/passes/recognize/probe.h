@@ -38,3 +38,10 @@ static inline void probe_done_at_exit(Probe *probe)
 
 /* Computes the node if its inputs are known or constant, and else gives NULL. */
 const Probed *probe_follow(Probe *probe, const Node *node);
+
+typedef struct {
+    double mean, variance;
+} RowMoments;
+
+/* Of one of the source's rows. Unless `centred`, the mean is taken to be 0. */
+RowMoments probe_moments(const Probe *probe, int32_t row, bool centred);

@@ -34,6 +34,13 @@ def layer_norm_as_keras_has_it(net, x):
     return net("Add", net("Mul", x, gain), net("Sub", net.weights(12), net("Mul", middle, gain)))
 
 
+def layer_norm_with_a_floor(net, x, lowered_by=0):
+    middle = mean(net, x)
+    variance = net("Sub", mean(net, net("Mul", x, x)), net("Mul", middle, middle))
+    variance = net("Max", net.constant(0), net("Sub", variance, net.constant(lowered_by)))
+    return net("Div", net("Sub", x, middle), net("Sqrt", net("Add", variance, net.constant(1e-3))))
+
+
 def rms_norm(net, x):
     power = net("Add", mean(net, net("Pow", x, net.constant(2))), net.constant(1e-6))
     gain = net("Div", net.constant(1), net("Sqrt", power))
@@ -57,6 +64,7 @@ def gelu_by_tanh(net, x):
         (layer_norm_by_division, "layer_norm"),
         (lambda net, x: layer_norm_by_division(net, x, epsilon=0.5), "layer_norm"),
         (layer_norm_as_keras_has_it, "layer_norm"),
+        (layer_norm_with_a_floor, "layer_norm"),
         (rms_norm, "rms_norm"),
         (gelu, "gelu"),
         (gelu_by_tanh, "gelu_tanh"),
@@ -71,6 +79,7 @@ def test_a_formula_becomes_one_layer(daemon, formula, op):
     ("formula", "op"),
     [
         (lambda net, x: gelu(net, x, root=1.41), "erf"),
+        (lambda net, x: layer_norm_with_a_floor(net, x, lowered_by=5), "maximum"),
         (lambda net, x: layer_norm_by_division(net, x, axis=0), "mean"),
     ],
 )
