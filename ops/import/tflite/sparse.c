@@ -58,12 +58,12 @@ static bool read_levels(const FlatTable *sparsity, const Shape *shape, Expansion
     for (int i = expansion->level_count - 1; i >= 0; i--) {
         FlatTable table = flat_table_at(&levels, (uint64_t)i);
         int64_t walked = entry(&order, i), format = flat_integer(&table, LEVEL_FORMAT, 1, 0);
-        if (walked >= order.count || seen >> walked & 1 || (walked < rank) != (i < rank) ||
-            format < 0 || format > 1)
+        if (walked < 0 || walked >= order.count || seen >> walked & 1 ||
+            (walked < rank) != (i < rank) || format < 0 || format > 1)
             return false;
         seen |= 1U << walked;
         int64_t axis = i < rank ? walked : entry(&block_map, walked - rank);
-        if (axis >= rank)
+        if (axis < 0 || axis >= rank)
             return false;
         int64_t stated = flat_integer(&table, LEVEL_DENSE_SIZE, 4, 0);
         int64_t size = i < rank ? left.dims[axis] : stated;

@@ -14,7 +14,7 @@ COMPARISONS = ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_E
 @in_types("float32")
 def functions(net: TfliteModel) -> Case:
     x, positive = net.input(2, 3, 17), net.positive(3, 1)
-    halves = net.given(np.arange(-3, 3, 0.25, np.float32))
+    halves = net.given(np.arange(-3, 3, 0.25, dtype=np.float32))
     return net.case(
         *[net.compute(name, [x]) for name in ("ELU", "ABS", "SQUARE", "NEG", "SIN", "COS")],
         *[net.compute(name, [halves]) for name in ("SIGN", "FLOOR", "CEIL", "ROUND")],

@@ -1,6 +1,7 @@
 """Layers that work along axes, and matrix products."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def normalizing(net: TfliteModel) -> Case:
 
 @in_types("float32", "int8")
 def batched_products(net: TfliteModel) -> Case:
-    def multiplied(x: int, y: int, **options: bool) -> int:
+    def multiplied(x: int, y: int, **options: Any) -> int:
         return net.compute("BATCH_MATMUL", [x, y], "BatchMatMul", (-30, 40), **options)
 
     x = net.input(2, 1, 4, 5)
