@@ -117,7 +117,7 @@ static bool evaluate(Importer *importer, Graph *graph, Node node, const Value *c
         return fail(importer->error, ERROR_TOO_LARGE, "its constants take too long to compute");
     importer->fold_macs_left -= graph_work(graph).macs;
     Tensor *result = &graph->tensors[output];
-    importer_settle_quant(importer, result, inputs[0]->quant);
+    importer_settle_quant(importer, result, inputs[0] ? inputs[0]->quant : (Quant){0});
     evaluation.node = graph->nodes;
     if (!graph_check_quantization(graph, importer->error) ||
         !importer_constant(importer, result->dtype, &result->shape, ret, &evaluation.output))

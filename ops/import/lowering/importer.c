@@ -214,7 +214,7 @@ static bool is_foldable(const Importer *importer, const Node *node, const Value 
             (!value_is_constant(inputs[slot]) ||
              (inputs[slot]->channel_scales && !dtype_is_float(inputs[slot]->dtype))))
             return false;
-    return !(importer->options.for_8_bits && dtype_is_float(inputs[0]->dtype) &&
+    return !(importer->options.for_8_bits && inputs[0] && dtype_is_float(inputs[0]->dtype) &&
              stays_for_8_bits(node));
 }
 

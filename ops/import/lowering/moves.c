@@ -257,7 +257,7 @@ bool lower_pad(Importer *importer, const Value *x, const int64_t *before, const 
 
 bool lower_tile(Importer *importer, const Value *x, const Value *repeats, Value *ret)
 {
-    int64_t counts[MAX_RANK], before[MAX_RANK] = {0}, after[MAX_RANK];
+    int64_t counts[MAX_RANK], before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
     if (!lower_exact_integers(importer, repeats, "repeats", x->shape.rank, counts))
         return false;
     for (int axis = 0; axis < x->shape.rank; axis++) {

@@ -20,11 +20,11 @@ typedef struct {
 
     /* Of a constant. Floats have scales if they were made from codes, and are multiples of those.
      */
+    bool is_4_bit; /* its 8-bit codes were 4-bit ones in the file */
     Quant quant;
     int32_t channel_count;
     const float *channel_scales;
     const void *data;           /* not always aligned */
-    bool is_4_bit;              /* its 8-bit codes were 4-bit ones in the file */
     const BlockWeights *blocks; /* in place of `data`, for a matrix; see lower_unpack */
 } Value;
 

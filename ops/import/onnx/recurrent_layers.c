@@ -51,7 +51,7 @@ static Value gate(const Recurrence *r, Value all, int axis, int index)
 /* In the order of the graph's operators. */
 static Value reordered(const Recurrence *r, Value all, TensorRole role)
 {
-    const int *order = r->gates == 4 ? (int[]){0, 2, 3, 1} : (int[]){1, 0, 2};
+    const int *order = r->gates == 4 ? (int[]){0, 2, 3, 1} : (int[4]){1, 0, 2};
     Value parts[4];
     for (int i = 0; i < r->gates; i++)
         parts[i] = gate(r, all, 0, order[i]);

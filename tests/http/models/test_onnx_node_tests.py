@@ -28,6 +28,6 @@ def test_each_passes_or_is_refused_with_its_cause(in_process):
     print(dict(counts))
     assert not wrong
     assert covered >= ONLY_IN_NODE_TESTS
-    assert counts[PASSED] >= 1085
-    assert counts[PASSED] + counts[PASSED_AS_EXPORTED] >= 1289
-    assert counts[ROUNDED_AS_OTHERS] <= 14
+    assert counts[PASSED] >= 1086
+    assert counts[PASSED] + counts[PASSED_AS_EXPORTED] >= 1290
+    assert counts[ROUNDED_AS_OTHERS] <= 13
