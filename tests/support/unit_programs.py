@@ -2,15 +2,17 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 from support.daemon import REPOSITORY, build_dir
 
+PLAIN_BUILD = REPOSITORY / os.environ.get("NNBENCH_PLAIN_BUILD", "build")
 VARIANTS = "tests/unit/kernels/test_variants"
 
 
-def run_unit_program(program: str, **settings: str) -> None:
+def run_unit_program(program: Path, **settings: str) -> None:
     done = subprocess.run(
-        [build_dir() / program],
+        [program],
         cwd=REPOSITORY,
         env={**os.environ, **settings},
         capture_output=True,
@@ -18,3 +20,9 @@ def run_unit_program(program: str, **settings: str) -> None:
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def check_variants(dtype: str) -> None:
+    """The sanitizers slow PoCL's compiler by more than half, so the plain build fills its cache."""
+    for build in dict.fromkeys([PLAIN_BUILD, build_dir()]):
+        run_unit_program(build / VARIANTS, VARIANT_DTYPE=dtype)

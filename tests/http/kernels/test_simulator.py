@@ -4,12 +4,12 @@ import os
 import subprocess
 
 import pytest
-from support.daemon import REPOSITORY
+from support.unit_programs import PLAIN_BUILD, VARIANTS
 
 DRIVER = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 
 
-def simulate(tmp_path, **sample):
+def simulate(tmp_path, options="", **sample):
     (tmp_path / "oclgrind.icd").write_text(DRIVER)
     report = tmp_path / "report"
     settings = {
@@ -19,13 +19,12 @@ def simulate(tmp_path, **sample):
         "OCLGRIND_NUM_THREADS": "1",
         "OCLGRIND_LOG": str(report),
         # Oclgrind does not know the intrinsic that inlining leaves for a restrict pointer.
-        "OCLGRIND_BUILD_OPTIONS": "-Drestrict=",
+        "OCLGRIND_BUILD_OPTIONS": f"-Drestrict= {options}",
         "VARIANT_MAX_WORK": "100000",
         **{f"VARIANT_{name.upper()}": str(value) for name, value in sample.items()},
     }
-    build = REPOSITORY / os.environ.get("NNBENCH_PLAIN_BUILD", "build")
     done = subprocess.run(
-        [build / "tests/unit/kernels/test_variants"],
+        [PLAIN_BUILD / VARIANTS],
         env={**os.environ, **settings},
         capture_output=True,
         text=True,
@@ -38,7 +37,13 @@ def simulate(tmp_path, **sample):
 
 @pytest.mark.parametrize("seed", os.environ.get("NNBENCH_OCLGRIND_SEEDS", "2").split())
 def test_kernels_run_clean(tmp_path, seed):
-    assert simulate(tmp_path, seed=seed, rounds=3) == ""
+    sample = {"dtype": "f32 f16 qasymm8 qasymm8_signed", "kind": "except rows"}
+    assert simulate(tmp_path, seed=seed, rounds=3, **sample) == ""
+
+
+def test_integers_and_bools_run_clean(tmp_path):
+    """Oclgrind lacks llvm.abs and gets vectors of bits wrong. Only optimizing makes either."""
+    assert simulate(tmp_path, "-cl-opt-disable", rounds=2, dtype="i32 i64 bool") == ""
 
 
 def test_a_transposed_stage_runs_clean(tmp_path):

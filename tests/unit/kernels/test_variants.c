@@ -5,7 +5,8 @@
  * Compiling is most of the cost, so a variant runs only if it covers something new. VARIANT_ROUNDS
  * takes a sample instead: so many jobs of every kind, and VARIANTS_PER_FAMILY variants for each.
  * VARIANT_SEED and VARIANT_MAX_WORK change the jobs. VARIANT_FAMILY, VARIANT_KIND, VARIANT_DTYPE,
- * VARIANT_POSE and VARIANT_NAME filter them, each by a list of names. */
+ * VARIANT_POSE and VARIANT_NAME filter them, each by a list of names. A list of kinds may start
+ * with "except". */
 #include <string.h>
 
 #include "base/text.h"
@@ -25,7 +26,7 @@ static int setting(const char *name, int fallback)
 static bool is_wanted(const char *filter, const char *name)
 {
     const char *wanted = getenv(filter);
-    return !wanted || text_has_word(wanted, name);
+    return !wanted || text_has_word(wanted, name) != text_has_word(wanted, "except");
 }
 
 #define GPU "'type':'gpu','max_work_group_size':256,'local_memory_bytes':32768,"
