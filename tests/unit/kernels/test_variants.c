@@ -92,6 +92,16 @@ static void pose_as(Survey *survey, const char *description)
     traits->max_launch_work = 2e4; /* so that these small launches are split too */
 }
 
+/* The 8-bit kernels are the slowest to compile, and come in four arithmetics. So their larger tiles
+ * and longer chains are left to samples. */
+#define LARGEST_8_BIT_TILE 32
+#define LONGEST_8_BIT_CHAIN 3
+
+static bool stays_small(const Survey *survey, const Site *site)
+{
+    return !survey->samples && dtype_is_quantized(site->input->dtype);
+}
+
 /* A sample tells variants and layouts apart too. */
 static json_t *keys_of(const Survey *survey, const StepChoice *choice, int index)
 {
@@ -127,6 +137,9 @@ static int pick_variants(Survey *survey, const StepChoice *choice, int *ret)
         const Variant *variant = &choice->variants.items[index];
         for (int i = 0; i < picked; i++)
             siblings += choice->variants.items[ret[i]].family == variant->family;
+        if (stays_small(survey, &choice->site) &&
+            variant->knobs.rows * variant->knobs.columns > LARGEST_8_BIT_TILE)
+            continue;
         if (siblings < (turn < count ? setting("VARIANTS_PER_FAMILY", 1) : 1) &&
             is_wanted("VARIANT_FAMILY", variant->family->name) &&
             is_wanted("VARIANT_NAME", variant_name(variant).text) &&
@@ -184,7 +197,8 @@ static void check_chain(Survey *survey, Storage *storage, const StepChoice *choi
 {
     int last = storage->program->step_count - 1;
     CLEANUP(free) int *horizons = chain_horizons(choices, last + 1);
-    int first = 0;
+    int first =
+        stays_small(survey, &choices[last].site) ? MAX(last + 1 - LONGEST_8_BIT_CHAIN, 0) : 0;
     while (horizons && horizons[first] < last)
         first++;
     if (!horizons || first == last)
