@@ -21,6 +21,7 @@
  *   < {"type": "ready"}, or {"type": "unavailable", "error"} and it exits
  *   > {"type": "job", "id", "request", "files", "upload_order", "keep_dir"}
  *   < {"type": "progress", "id", "progress": {"phase", "done", "total"}}
+ *   < {"type": "clock", "clock": "event" or "wall", "problem"}, early in a job on OpenCL
  *   < {"type": "tuning", "key", "record"}
  *   > {"type": "tuning", "records": {key: record}}, before the next job after an import
  *   > {"type": "cancel", "id"}

@@ -3,6 +3,9 @@
 
 #include "base/json.h"
 
+/* The oldest Mesa whose Rusticl the kernels are tested with. */
+#define MINIMUM_MESA "25.0"
+
 typedef struct Device Device;
 
 /* Finds the devices behind the ICD loader, Mali's own library names and `libraries` (an array of
@@ -36,6 +39,12 @@ json_t *device_description(const Device *device);
 
 /* Whether the driver failed in a way that only a new process recovers from. */
 bool device_is_lost(const Device *device);
+
+/* Tests the event clock, unless it has passed or has lately failed. Until it passes, everything is
+ * timed by the wall clock. This fails only if the device is lost. */
+bool device_test_clock(Device *device, Error *error);
+const char *device_clock(const Device *device);         /* "event" or "wall" */
+const char *device_clock_problem(const Device *device); /* why the test failed, or NULL */
 
 typedef struct {
     double bandwidth_gbs; /* read plus written */

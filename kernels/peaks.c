@@ -123,8 +123,10 @@ static char *record_key(void)
 static bool recall(const Device *device, Peaks *ret)
 {
     CLEANUP(free) char *key = record_key();
+    CLEANUP(json_decref) json_t *figures = json_copy(device_recall(device, key));
+    json_object_del(figures, "clock");
     Error ignored;
-    return fields_read(PEAK_FIELDS, json_object_get(device->tuning, key), ret, &ignored);
+    return fields_read(PEAK_FIELDS, figures, ret, &ignored);
 }
 
 bool device_has_peaks(const Device *device)

@@ -53,8 +53,11 @@ typedef struct {
 } RunTime;
 
 /* Runs the graph `repeats` times with one wait at the end, and gives the total. With `transfers`
- * each repeat also uploads the inputs and reads the outputs back. */
+ * each repeat also uploads the inputs and reads the outputs back. `device_ms` is NAN. */
 bool plan_run(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
+
+/* The same for `device_ms`, on a device that has an event clock. Profiling may slow the run. */
+bool plan_run_by_events(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
 
 /* From the start of the run's first kernel; equal for a step that launches nothing. */
 typedef struct {

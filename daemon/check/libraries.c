@@ -7,13 +7,16 @@
 #include "daemon/check/check.h"
 #include "daemon/check/findings.h"
 #include "daemon/protocol.h"
+#include "kernels/device.h"
 
 #define MAX_ICD_BYTES 4096
 
 #define INSTALL_LIBMALI                                                                            \
     "install the libmali that was built for this GPU, and write its path into "                    \
     "/etc/OpenCL/vendors/mali.icd or the config key opencl_libraries"
-#define INSTALL_RUSTICL "run `apt install mesa-opencl-icd`"
+#define INSTALL_RUSTICL                                                                            \
+    "install mesa-opencl-icd " MINIMUM_MESA                                                        \
+    " or later; on Debian 12, take it from bookworm-backports"
 #define INSTALL_ANY "install the GPU's OpenCL driver, or pocl-opencl-icd for OpenCL on the CPU"
 
 /* Which drivers something names, whether or not they load. */

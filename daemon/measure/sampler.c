@@ -21,6 +21,14 @@
 #define WALL_TICK_MS 0.0002 /* what reading the clock twice may cost */
 #define MAX_BATCH 256
 
+/* Device times need runs of their own, which may take this long, plus this share of the time. */
+#define EVENT_RUNS_MS 500.0
+#define EVENT_RUNS_SHARE 0.1
+
+/* Beside a wall time under this, a few runs look whether the device's time needs batches. */
+#define BRIEF_RUN_MS 5.0
+#define BRIEF_RUN_LOOKS 3
+
 #define READING_INTERVAL_MS 100.0
 #define MAX_READINGS 256
 #define PROGRESS_INTERVAL_MS 500.0
@@ -32,6 +40,7 @@ typedef struct {
     int64_t rounds;
     size_t capacity, next_check;
     double reading_interval_ms, progress_at_ms;
+    double event_runs_ms; /* so far */
 } SamplerState;
 
 static void report(const Sampler *sampler, const char *phase, double done, double total)
@@ -40,7 +49,7 @@ static void report(const Sampler *sampler, const char *phase, double done, doubl
         sampler->on_progress(sampler->context, phase, (int)MIN(done, total), (int)total);
 }
 
-/* One run of each side; `shortest` keeps each clock's least. */
+/* One run of each side; `shortest` keeps its least wall time. */
 static bool run_round(const Sampler *sampler, RunTime *shortest, double *wall_ms, Error *error)
 {
     for (int side = 0; side < sampler->side_count; side++) {
@@ -50,7 +59,6 @@ static bool run_round(const Sampler *sampler, RunTime *shortest, double *wall_ms
             !subject->run(subject->context, 1, &time, error))
             return false;
         shortest[side].wall_ms = fmin(shortest[side].wall_ms, time.wall_ms);
-        shortest[side].device_ms = fmin(shortest[side].device_ms, time.device_ms);
         *wall_ms += time.wall_ms;
     }
     return true;
@@ -91,25 +99,39 @@ static void choose_batch(const Subject *subject, RunTime shortest, SideSamples *
     double tick_ms = subject->tick_ms > 0 ? subject->tick_ms : WALL_TICK_MS;
     double run_ms = fmin(shortest.device_ms, shortest.wall_ms);
     side->batch = 1;
-    if (run_ms >= FEWEST_TICKS * tick_ms)
+    if (run_ms >= FEWEST_TICKS * tick_ms || (subject->tick_ms > 0 && !subject->run_by_events))
         return;
     while (side->batch < MAX_BATCH && side->batch * run_ms < TICKS_PER_BATCH * tick_ms)
         side->batch *= 2;
     side->wall_batched = subject->tick_ms <= 0;
 }
 
-static bool time_side(const Subject *subject, const SideSamples *side, RunTime *ret, Error *error)
+static bool least_device_time(const Subject *subject, int runs, double *least_ms, Error *error)
 {
-    if (!side->wall_batched && !subject->run(subject->context, 1, ret, error))
+    for (int i = 0; i < runs && subject->run_by_events; i++) {
+        RunTime time;
+        if (!subject->run_by_events(subject->context, 1, &time, error))
+            return false;
+        *least_ms = fmin(*least_ms, time.device_ms);
+    }
+    return true;
+}
+
+static bool time_side(SamplerState *state, int index, bool by_events, RunTime *ret, Error *error)
+{
+    const Subject *subject = &state->sampler->sides[index];
+    const SideSamples *side = &state->samples->sides[index];
+    int repeats = side->wall_batched ? side->batch : 1;
+    RunTime time;
+    if (!subject->run(subject->context, repeats, &time, error))
         return false;
-    if (side->batch == 1)
+    *ret = (RunTime){time.wall_ms / repeats, INFINITY};
+    if (!by_events || !subject->run_by_events)
         return true;
-    RunTime batch;
-    if (!subject->run(subject->context, side->batch, &batch, error))
+    if (!subject->run_by_events(subject->context, side->batch, &time, error))
         return false;
-    ret->device_ms = batch.device_ms / side->batch;
-    if (side->wall_batched)
-        ret->wall_ms = batch.wall_ms / side->batch;
+    ret->device_ms = time.device_ms / side->batch;
+    state->event_runs_ms += time.wall_ms;
     return true;
 }
 
@@ -156,11 +178,13 @@ static bool take_sample(SamplerState *state, Error *error)
     Samples *samples = state->samples;
     make_room(state);
     samples->at_ms[samples->count] = elapsed_ms(state);
+    bool by_events = state->rounds % samples->stride == 0 &&
+                     state->event_runs_ms < EVENT_RUNS_MS + EVENT_RUNS_SHARE * samples->duration_ms;
     for (int i = 0; i < sampler->side_count; i++) {
         SideSamples *side = &samples->sides[i];
         RunTime time = {0};
         if (!cancellation_check(&sampler->cancellation, error) ||
-            !time_side(&sampler->sides[i], side, &time, error))
+            !time_side(state, i, by_events, &time, error))
             return false;
         side->wall_ms[samples->count] = time.wall_ms;
         side->device_ms[samples->count] = time.device_ms;
@@ -274,13 +298,21 @@ bool sampler_run(const Sampler *sampler, Samples *ret, Error *error)
         if (!subject->run(subject->context, 1, &ret->sides[side].cold, error) ||
             (subject->after_cold_run && !subject->after_cold_run(subject->context, error)))
             return false;
-        shortest[side] = ret->sides[side].cold;
+        /* No run can be timed on both queues, so the next one stands in for the cold one. */
+        RunTime *cold = &ret->sides[side].cold;
+        if (!least_device_time(subject, cold->wall_ms < EVENT_RUNS_MS, &cold->device_ms, error))
+            return false;
+        shortest[side] = *cold;
         cold_ms += shortest[side].wall_ms;
     }
     if (!warm_up(sampler, cold_ms, shortest, ret, error))
         return false;
-    for (int side = 0; side < sampler->side_count; side++)
+    for (int side = 0; side < sampler->side_count; side++) {
+        int looks = shortest[side].wall_ms < BRIEF_RUN_MS ? BRIEF_RUN_LOOKS : 0;
+        if (!least_device_time(&sampler->sides[side], looks, &shortest[side].device_ms, error))
+            return false;
         choose_batch(&sampler->sides[side], shortest[side], &ret->sides[side]);
+    }
     return take_samples(sampler, ret, error);
 }
 

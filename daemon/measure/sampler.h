@@ -15,6 +15,8 @@ typedef struct {
     bool (*after_cold_run)(void *context, Error *error); /* may be NULL */
     void *context;
     double tick_ms; /* of its event clock; 0 if it is not meant to have one */
+    /* Gives `device_ms`, as `run` gives `wall_ms`. NULL without a good event clock. */
+    bool (*run_by_events)(void *context, int repeats, RunTime *ret, Error *error);
 } Subject;
 
 typedef struct {
@@ -35,7 +37,7 @@ typedef struct {
     int batch;         /* runs in one timing; 1 unless a run is near a clock's resolution */
     bool wall_batched; /* otherwise a batch gives `device_ms` alone, and a single run `wall_ms` */
     double *wall_ms;   /* of one run, per sample */
-    double *device_ms; /* likewise; NAN where the event clock failed */
+    double *device_ms; /* likewise; NAN where the event clock failed, INFINITY if not asked */
 } SideSamples;
 
 typedef struct {

@@ -5,6 +5,10 @@
 /* A clock that often fails is not believed the rest of the time either. */
 #define LEAST_VALID_SHARE 0.9
 
+/* Profiling slows a driver if the quickest of this many device times is so far over the wall's. */
+#define FEW_EVENT_RUNS 10
+#define SLOWED_RATIO 1.2
+
 #define FEW_SAMPLES 20
 #define DRIFT_SHARE 0.05
 #define NOISY_SPREAD 0.25
@@ -17,44 +21,55 @@ json_t *summary_json(const Summary *summary)
                      summary->ci95.low, summary->ci95.high);
 }
 
-static size_t count_valid(const double *values, size_t count)
+/* Of the samples that have a run by the event clock. */
+typedef struct {
+    size_t valid, rejected;
+} EventRuns;
+
+static EventRuns count_event_runs(const Samples *samples, int side)
 {
-    size_t valid = 0;
-    for (size_t i = 0; i < count; i++)
-        valid += isfinite(values[i]) != 0;
-    return valid;
+    EventRuns runs = {0};
+    for (size_t i = 0; i < samples->count; i++) {
+        runs.valid += isfinite(samples->sides[side].device_ms[i]) != 0;
+        runs.rejected += isnan(samples->sides[side].device_ms[i]) != 0;
+    }
+    return runs;
 }
 
 static bool has_device_times(const Samples *samples, int side)
 {
-    size_t valid = count_valid(samples->sides[side].device_ms, samples->count);
-    return (double)valid >= LEAST_VALID_SHARE * (double)samples->count;
+    EventRuns runs = count_event_runs(samples, side);
+    return runs.valid &&
+           (double)runs.valid >= LEAST_VALID_SHARE * (double)(runs.valid + runs.rejected);
 }
 
-static json_t *device_json(const Sampler *sampler, const Samples *samples, int side,
-                           json_t *warnings)
+static json_t *device_json(const Samples *samples, int side, const Summary *wall, json_t *warnings)
 {
-    const double *times = samples->sides[side].device_ms;
-    CLEANUP(free) double *valid = must_calloc(samples->count, sizeof *valid);
-    size_t count = 0;
-    for (size_t i = 0; i < samples->count; i++)
-        if (isfinite(times[i]))
-            valid[count++] = times[i];
-
+    EventRuns runs = count_event_runs(samples, side);
     if (!has_device_times(samples, side)) {
-        if (sampler->sides[side].tick_ms > 0)
+        if (runs.rejected)
             warning_add(warnings, "no_event_clock",
                         "The driver's event times were missing or implausible in %zu of %zu runs, "
                         "so there is no device_ms. wall_ms is not affected.",
-                        samples->count - count, samples->count);
+                        runs.rejected, runs.valid + runs.rejected);
         return json_null();
     }
-    if (count < samples->count)
+    if (runs.rejected)
         warning_add(warnings, "event_times_rejected",
                     "The driver's event times were implausible in %zu of %zu runs, which device_ms "
                     "leaves out.",
-                    samples->count - count, samples->count);
-    Summary summary = summarize(valid, count);
+                    runs.rejected, runs.valid + runs.rejected);
+
+    const double *times = samples->sides[side].device_ms;
+    CLEANUP(free) double *valid = must_calloc(runs.valid, sizeof *valid);
+    for (size_t i = 0, count = 0; i < samples->count; i++)
+        if (isfinite(times[i]))
+            valid[count++] = times[i];
+    Summary summary = summarize(valid, runs.valid);
+    if (runs.valid >= FEW_EVENT_RUNS && summary.min > SLOWED_RATIO * wall->median)
+        warning_add(warnings, "profiling_slows_runs",
+                    "This driver runs slower while it records times, so device_ms and a profile's "
+                    "gaps are too long. wall_ms is not affected.");
     return summary_json(&summary);
 }
 
@@ -118,7 +133,7 @@ json_t *timing_json(const Sampler *sampler, const Samples *samples, int side, js
 
     json_t *timing = json_object();
     json_object_set_new(timing, "wall_ms", summary_json(&wall));
-    json_object_set_new(timing, "device_ms", device_json(sampler, samples, side, warnings));
+    json_object_set_new(timing, "device_ms", device_json(samples, side, &wall, warnings));
     json_object_set_new(timing, "runs", json_integer((json_int_t)samples->count));
     json_object_set_new(timing, "stopped_by", json_string(reasons[samples->stopped_by]));
     json_object_set_new(timing, "cold", cold);

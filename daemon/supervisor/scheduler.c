@@ -64,6 +64,15 @@ static void add_sensors(const Slot *slot, json_t *device)
                           json_object_get(sensors, "temperature_c"), "sensors", sensors));
 }
 
+static void add_clock(const Slot *slot, json_t *device)
+{
+    bool is_reference = strcmp(json_get_string(slot->device, "type"), "reference") == 0;
+    const char *clock = json_string_value(json_object_get(slot->clock, "clock"));
+    json_object_update_new(device,
+                           json_pack("{s:s?,s:O?}", "clock", is_reference ? "wall" : clock,
+                                     "clock_problem", json_object_get(slot->clock, "problem")));
+}
+
 static const char *health_of(const Slot *slot, bool drained)
 {
     if (slot->problem)
@@ -98,6 +107,7 @@ static bool describe_device(void *context, const char *id, json_t **ret, Error *
                   "running", describe_run(&slot->run), "queued", (json_int_t)queued,
                   "expected_wait_s", json_number_or_null(available ? round(wait_ms) / 1000 : NAN),
                   "lease", lease, "drain", drain));
+    add_clock(slot, *ret);
     add_sensors(slot, *ret);
     return true;
 }

@@ -32,6 +32,7 @@ typedef struct {
     char *problem; /* why the last start failed, until one succeeds */
     double failing_since_ms;
     bool owes_failure; /* the oldest queued job is to fail with `problem` */
+    json_t *clock;     /* the latest "clock" message of its workers, or NULL */
 
     Run run;
     int64_t last_requeued;

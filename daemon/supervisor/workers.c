@@ -106,6 +106,9 @@ static void on_message(void *owner, json_t *message)
         json_object_set(slot->new_tuning, json_get_string(message, "key"),
                         json_object_get(message, "record"));
         slot->supervisor->dispatch_at_ms = 0;
+    } else if (strcmp(type, "clock") == 0) {
+        json_decref(slot->clock);
+        slot->clock = json_incref(message);
     } else if (strcmp(type, "progress") == 0 && about_job) {
         json_decref(slot->run.progress);
         slot->run.progress = json_incref(json_object_get(message, "progress"));
@@ -299,6 +302,7 @@ void slots_free(Supervisor *supervisor)
     for (size_t i = 0; i < supervisor->slot_count; i++) {
         run_done(&supervisor->slots[i].run);
         json_decref(supervisor->slots[i].new_tuning);
+        json_decref(supervisor->slots[i].clock);
         free(supervisor->slots[i].problem);
     }
     free(supervisor->slots);

@@ -76,6 +76,13 @@ static bool run_side(void *context, int repeats, RunTime *ret, Error *error)
     return plan_run(side->prepared->plan, repeats, side->job->measure.transfers, ret, error);
 }
 
+static bool run_side_by_events(void *context, int repeats, RunTime *ret, Error *error)
+{
+    const Side *side = context;
+    return plan_run_by_events(side->prepared->plan, repeats, side->job->measure.transfers, ret,
+                              error);
+}
+
 static bool read_cold_outputs(void *context, Error *error)
 {
     Side *side = context;
@@ -95,9 +102,11 @@ static Sampler make_sampler(JobRun *run)
         .context = worker->channel,
         .clock_ms = monotonic_ms,
     };
+    bool has_event_clock = worker->device && !device_clock_problem(worker->device);
     for (int i = 0; i < run->side_count; i++)
         sampler.sides[i] = (Subject){run_side, read_cold_outputs, &run->sides[i],
-                                     worker->device ? MAX(tick_ns, 1) * 1e-6 : 0};
+                                     worker->device ? MAX(tick_ns, 1) * 1e-6 : 0,
+                                     has_event_clock ? run_side_by_events : NULL};
     return sampler;
 }
 
@@ -259,6 +268,28 @@ static bool answer_with_result(JobRun *run, Error *error)
     return wrong.kind == ERROR_NONE;
 }
 
+static bool test_clock(JobRun *run, Error *error)
+{
+    Device *device = run->worker->device;
+    if (!device)
+        return true;
+    if (!device_test_clock(device, error))
+        return fail_within(error, "the event clock");
+    const char *problem = device_clock_problem(device);
+    channel_send(run->worker->channel,
+                 json_pack("{s:s, s:s, s:o}", "type", "clock", "clock", device_clock(device),
+                           "problem", json_text(problem)));
+    if (problem)
+        warning_add(run->warnings, "no_event_clock",
+                    "The driver's event clock is not used, because %s. There is no device_ms, and "
+                    "tuning, profiles and peaks go by the wall clock. wall_ms is not affected.%s",
+                    problem,
+                    strcmp(json_get_string(run->worker->description, "platform"), "rusticl") == 0
+                        ? " Use Mesa " MINIMUM_MESA " or later."
+                        : "");
+    return true;
+}
+
 static bool carry_out(JobRun *run, Error *error)
 {
     if (!parse_sides(run, error))
@@ -266,7 +297,7 @@ static bool carry_out(JobRun *run, Error *error)
     /* Before preparing, so that the tuner too measures at a steady clock. */
     if (main_job(run)->measure.pin_governor)
         pin_governor(run);
-    if (!side_prepare(run->worker, &run->sides[0], error))
+    if (!test_clock(run, error) || !side_prepare(run->worker, &run->sides[0], error))
         return false;
     if (run->side_count > 1 && !side_prepare(run->worker, &run->sides[1], error)) {
         error_nest(error, "/versus");

@@ -82,6 +82,11 @@ bool plan_run(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *erro
     return plan->backend->run(plan, repeats, transfers, ret, error);
 }
 
+bool plan_run_by_events(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error)
+{
+    return plan->backend->run_by_events(plan, repeats, transfers, ret, error);
+}
+
 bool plan_profile(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *error)
 {
     *ret_run = (RunTime){.device_ms = NAN};

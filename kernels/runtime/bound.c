@@ -6,6 +6,7 @@
 #include "base/statistics.h"
 
 #define MAX_REPEATS 16
+#define BALLAST_GROUP 32
 #define BALLAST_ROUNDS 10000 /* about 20 microseconds, in which a host enqueues one launch */
 
 static bool buffer_for(Storage *storage, const Site *site, const Argument *argument, cl_mem *ret,
@@ -156,7 +157,6 @@ static cl_int read_event(Device *device, cl_event event, SpanTime *ret)
     cl_int status = CL_COMPLETE;
     device->cl.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
     bool timed =
-        device->has_event_clock &&
         device->cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof(cl_ulong),
                                          &ret->start_ns, NULL) == CL_SUCCESS &&
         device->cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof(cl_ulong),
@@ -186,13 +186,10 @@ bool span_finish(Device *device, Span *span, SpanTime *ret, Error *error)
 double span_ms(SpanTime time, double wall_ms)
 {
     double ms = (double)(time.end_ns - time.start_ns) / 1e6;
-    return time.end_ns > time.start_ns && ms <= wall_ms * 1.1 + 0.01 ? ms : NAN;
+    return ms >= SHORTEST_LAUNCH_MS && ms <= wall_ms * 1.1 + 0.01 ? ms : NAN;
 }
 
-/* A card that waits for the host adds microseconds to each event's time, but only for kernels that
- * are quicker than the host, which turns their order around. So it is kept busy while they queue.
- */
-static bool enqueue_ballast(Device *device, int launches, Error *error)
+bool ballast_enqueue(Device *device, size_t items, cl_int rounds, cl_event *ret_event, Error *error)
 {
     if (!device->ballast) {
         Recipe recipe = {0};
@@ -202,12 +199,11 @@ static bool enqueue_ballast(Device *device, int launches, Error *error)
         if (!created)
             return false;
     }
-    cl_int rounds = BALLAST_ROUNDS * launches;
     device->cl.SetKernelArg(device->ballast, 0, sizeof(cl_mem), &(cl_mem){NULL});
     device->cl.SetKernelArg(device->ballast, 1, sizeof rounds, &rounds);
-    const size_t one[] = {1, 1, 1};
-    return enqueue(device, &(BoundLaunch){device->ballast, {.group = {1, 1, 1}}}, NULL, one, NULL,
-                   error);
+    size_t group = MIN(items, device->traits.max_group >= BALLAST_GROUP ? BALLAST_GROUP : 1u);
+    return enqueue(device, &(BoundLaunch){device->ballast, {.group = {group, 1, 1}}}, NULL,
+                   (size_t[]){items, 1, 1}, ret_event, error);
 }
 
 bool bound_time(const BoundRecipe *bound, int repeats, double *ret_ms, Error *error)
@@ -215,9 +211,15 @@ bool bound_time(const BoundRecipe *bound, int repeats, double *ret_ms, Error *er
     Span spans[MAX_REPEATS] = {{0}};
     repeats = CLAMP(repeats, 1, MAX_REPEATS);
     Device *device = bound->device;
+    if (device->has_event_clock)
+        device_record_times(device);
+    /* A card that waits for the host adds microseconds to each event's time, but only for kernels
+     * that are quicker than the host, which turns their order around. So it is kept busy while
+     * they queue. */
     bool is_card = device->has_event_clock && !device->traits.unified_memory;
     bool ran =
-        repeats == 1 || !is_card || enqueue_ballast(device, repeats * bound->launch_count, error);
+        repeats == 1 || !is_card ||
+        ballast_enqueue(device, 1, BALLAST_ROUNDS * repeats * bound->launch_count, NULL, error);
     double start_ms = monotonic_ms();
     for (int i = 0; i < repeats && ran; i++)
         ran = bound_enqueue(bound, MARK_BOTH, &spans[i], error);
@@ -229,7 +231,7 @@ bool bound_time(const BoundRecipe *bound, int repeats, double *ret_ms, Error *er
         SpanTime time;
         ran &= span_finish(device, &spans[i], &time, error);
         double ms = span_ms(time, wall_ms);
-        times_ms[i] = isnan(ms) ? wall_ms / repeats : ms;
+        times_ms[i] = isnan(ms) || !device->has_event_clock ? wall_ms / repeats : ms;
     }
     *ret_ms = median_of(times_ms, repeats);
     return ran;

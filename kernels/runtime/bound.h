@@ -50,5 +50,9 @@ bool span_finish(Device *device, Span *span, SpanTime *ret, Error *error);
 /* NAN unless the span is plausible for something that took `wall_ms` from outside. */
 double span_ms(SpanTime time, double wall_ms);
 
+/* Enqueues a kernel that only takes time. `items` is a power of two; `ret_event` may be NULL. */
+bool ballast_enqueue(Device *device, size_t items, cl_int rounds, cl_event *ret_event,
+                     Error *error);
+
 /* The median of `repeats` runs (at most 16), by the event clock if it can be believed. */
 bool bound_time(const BoundRecipe *bound, int repeats, double *ret_ms, Error *error);

@@ -17,9 +17,12 @@ struct Device {
     OpenCl cl;
     cl_device_id id;
     cl_context context;
-    cl_command_queue queue;
-    cl_kernel ballast; /* see bound_time; NULL until it is needed */
-    bool has_event_clock;
+    cl_command_queue queue; /* the one of these two that commands go to now */
+    cl_command_queue plain_queue, profiling_queue; /* the second may be NULL */
+    cl_kernel ballast;                             /* see bound_time; NULL until it is needed */
+    bool has_event_clock;                          /* that has passed its test */
+    char *clock_problem;
+    double clock_test_due_ms;
     bool lost;
     unsigned unflushed; /* launches since the last wait */
     json_t *description;
@@ -45,8 +48,18 @@ bool device_check(Device *device, cl_int status, const char *call, Error *error)
 /* Waits for everything that was enqueued. A failure here loses the device. */
 bool device_finish(Device *device, Error *error);
 
-/* Takes over the record. */
+/* Sends commands to the profiling queue, if there is one, until the next device_finish. Nothing
+ * else goes there, because some drivers wait after each command on such a queue. */
+void device_record_times(Device *device);
+
+/* Takes over the record, and notes in it which clock the device has. */
 void device_remember(Device *device, const char *key, json_t *record);
+
+/* Borrowed. NULL if there is none, or if it may have been measured by a bad clock. */
+json_t *device_recall(const Device *device, const char *key);
+
+/* No launch is this quick, so a shorter time comes from a bad clock. */
+#define SHORTEST_LAUNCH_MS 1e-4
 
 bool buffer_create(Device *device, uint64_t bytes, cl_mem *ret, Error *error);
 void buffer_release(Device *device, cl_mem buffer);

@@ -20,26 +20,45 @@ bool device_finish(Device *device, Error *error)
     cl_int status = device->cl.Finish(device->queue);
     device->lost |= status != CL_SUCCESS;
     device->unflushed = 0;
+    device->queue = device->plain_queue;
     return device_check(device, status, "clFinish", error);
+}
+
+void device_record_times(Device *device)
+{
+    if (!device->profiling_queue)
+        return;
+    /* Queues keep no order between them, and a blocking write may return before it is done. */
+    device->lost |= device->cl.Finish(device->queue) != CL_SUCCESS;
+    device->queue = device->profiling_queue;
+}
+
+/* A record that names no clock is from a release that believed any. */
+json_t *device_recall(const Device *device, const char *key)
+{
+    json_t *record = json_object_get(device->tuning, key);
+    double ms = json_get_number(record, "ms", 0);
+    bool is_doubtful = !device->has_event_clock || (ms > 0 && ms < SHORTEST_LAUNCH_MS);
+    return is_doubtful && !json_object_get(record, "clock") ? NULL : record;
 }
 
 void device_remember(Device *device, const char *key, json_t *record)
 {
+    json_object_set_new(record, "clock", json_string(device_clock(device)));
     json_object_set_new(device->tuning, key, record);
     if (device->on_tuning)
         device->on_tuning(device->tuning_context, key, record);
 }
 
-static bool create_queue(Device *device, Error *error)
+static bool create_queues(Device *device, Error *error)
 {
+    cl_int status;
     /* On the T6xx, clFinish can hang on a profiling queue. */
-    cl_int status = CL_INVALID_QUEUE_PROPERTIES;
     if (strncmp(json_get_string(device->description, "gpu_model"), "T6", 2) != 0)
-        device->queue = device->cl.CreateCommandQueue(device->context, device->id,
-                                                      CL_QUEUE_PROFILING_ENABLE, &status);
-    device->has_event_clock = status == CL_SUCCESS;
-    if (!device->has_event_clock)
-        device->queue = device->cl.CreateCommandQueue(device->context, device->id, 0, &status);
+        device->profiling_queue = device->cl.CreateCommandQueue(device->context, device->id,
+                                                                CL_QUEUE_PROFILING_ENABLE, &status);
+    device->plain_queue = device->cl.CreateCommandQueue(device->context, device->id, 0, &status);
+    device->queue = device->plain_queue;
     return device_check(device, status, "clCreateCommandQueue", error);
 }
 
@@ -91,7 +110,7 @@ bool device_open(const DeviceOptions *options, Device **ret, Error *error)
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
     cl_int status;
     device->context = device->cl.CreateContext(properties, 1, &device->id, NULL, NULL, &status);
-    if (!device_check(device, status, "clCreateContext", error) || !create_queue(device, error))
+    if (!device_check(device, status, "clCreateContext", error) || !create_queues(device, error))
         return false;
     *ret = TAKE(device);
     return true;
@@ -104,13 +123,16 @@ void device_free(Device *device)
     if (device->ballast)
         device->cl.ReleaseKernel(device->ballast);
     programs_release(device);
-    if (device->queue)
-        device->cl.ReleaseCommandQueue(device->queue);
+    if (device->profiling_queue)
+        device->cl.ReleaseCommandQueue(device->profiling_queue);
+    if (device->plain_queue)
+        device->cl.ReleaseCommandQueue(device->plain_queue);
     if (device->context)
         device->cl.ReleaseContext(device->context);
     json_decref(device->description);
     json_decref(device->tuning);
     free(device->program_cache);
+    free(device->clock_problem);
     free(device);
 }
 

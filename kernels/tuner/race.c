@@ -281,7 +281,7 @@ bool race_chains(const Workshop *workshop, const StepChoice *choices, const int 
 
     /* Stored first, so that a driver which crashes or hangs on chains costs one job, not each. */
     Device *device = race.storage->device;
-    json_t *earlier = json_object_get(device->tuning, key);
+    json_t *earlier = device_recall(device, key);
     CLEANUP(json_decref) json_t *restored = earlier ? json_incref(earlier) : json_object();
     device_remember(device, key, failure_record(device, "the worker ended while they were tuned"));
 

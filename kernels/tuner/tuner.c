@@ -9,7 +9,7 @@
 
 static json_t *look_up(const Workshop *workshop, Selection *selection, const char *key)
 {
-    json_t *record = json_object_get(workshop->storage->device->tuning, key);
+    json_t *record = device_recall(workshop->storage->device, key);
     json_object_set(selection->records, key, record ?: json_null());
     return record;
 }

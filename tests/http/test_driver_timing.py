@@ -30,6 +30,7 @@ def shared_driver(tmp_path_factory):
 def mocked(shared_driver):
     options = shared_driver.daemon_options(sysfs_root=shared_driver.folder)
     with Daemon(shared_driver.folder / "daemon", **options) as daemon:
+        daemon.run(ADD)  # The event clock passes its test here, and goes wrong only later.
         yield daemon
 
 
@@ -77,13 +78,23 @@ def test_a_failed_enqueue_leaves_no_timing(mocked, driver):
     mocked.run(request)
 
 
-@pytest.mark.parametrize("event_times", ["zero", "reversed", "too_long", "missing"])
+@pytest.mark.parametrize("event_times", ["zero", "constant", "reversed", "too_long", "missing"])
 def test_a_bad_event_clock_gives_no_device_time(mocked, driver, event_times):
     driver.set(event_times=event_times)
     job = mocked.run(ADD)
     assert job["result"]["timing"]["device_ms"] is None
     assert job["result"]["timing"]["wall_ms"]["min"] > 0
     assert "no_event_clock" in codes(job)
+
+
+def test_wall_times_come_from_a_queue_without_profiling(mocked, driver):
+    assert (mocked.device("cl0")["clock"], mocked.device("cpu")["clock"]) == ("event", "wall")
+    driver.set(profiling_us=20000)
+    job = mocked.run({**NETWORK, "measure": {"runs": 5}})
+    timing = job["result"]["timing"]
+    assert timing["wall_ms"]["min"] < 40 <= timing["device_ms"]["min"], "two waits lie within a run"
+    samples = mocked.get(f"/v1/jobs/{job['id']}/samples")
+    assert len(samples["device_ms"]) == len(samples["wall_ms"]) == 5
 
 
 def test_a_few_bad_event_times_are_left_out(mocked, driver):

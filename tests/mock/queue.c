@@ -7,13 +7,14 @@
 /* The event of a launch, while the caller holds it. */
 typedef struct {
     cl_event event;
-    int64_t launch; /* counted from 1 */
+    int64_t launch;   /* counted from 1 */
+    int64_t profiled; /* likewise, among those on a profiling queue; 0 on another */
     int references;
 } HeldEvent;
 
 static HeldEvent *held;
 static size_t held_count;
-static int64_t launched, waited_for;
+static int64_t launched, profiled, waited_for;
 static cl_event gate; /* what deferred launches are waiting behind */
 
 static HeldEvent *find_held(cl_event event)
@@ -29,7 +30,14 @@ static void raise_to(int64_t *record, int64_t value)
     *record = value > *record ? value : *record;
 }
 
-static void count_launch(const cl_event *event)
+static bool is_profiling(cl_command_queue queue)
+{
+    cl_command_queue_properties properties = 0;
+    pocl.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    return properties & CL_QUEUE_PROFILING_ENABLE;
+}
+
+static void count_launch(cl_command_queue queue, const cl_event *event)
 {
     counters()->launches++;
     raise_to(&counters()->deepest_queue, ++launched - waited_for);
@@ -39,7 +47,7 @@ static void count_launch(const cl_event *event)
     if (!grown)
         abort();
     held = grown;
-    held[held_count++] = (HeldEvent){*event, launched, 1};
+    held[held_count++] = (HeldEvent){*event, launched, is_profiling(queue) ? ++profiled : 0, 1};
     counters()->live_events = (int64_t)held_count;
     raise_to(&counters()->most_live_events, (int64_t)held_count);
 }
@@ -107,7 +115,11 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, con
         corrupt_output(queue, kernel);
     if (fault.overrun)
         overrun_buffer(queue, kernel_output(kernel));
-    count_launch(ret_event);
+    count_launch(queue, ret_event);
+    if (is_profiling(queue) && setting_integer("profiling_us") > 0) {
+        pocl.clFinish(queue);
+        usleep((useconds_t)setting_integer("profiling_us"));
+    }
     return CL_SUCCESS;
 }
 
@@ -193,15 +205,25 @@ static cl_int get_event_time(cl_event event, cl_profiling_info query, size_t cap
     cl_int status = pocl.clGetEventProfilingInfo(event, query, sizeof time, &time, NULL);
     if (status)
         return status;
+    cl_ulong start = 0;
+    pocl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
     cl_ulong tick = (cl_ulong)setting_integer("tick_ns");
     time -= tick ? time % tick : 0;
 
     int64_t period = setting_integer("bad_event_period");
-    if (period == 0 || (find_held(event) && find_held(event)->launch % period == 0)) {
+    if (period == 0 || (find_held(event) && find_held(event)->profiled % period == 0)) {
         if (setting_is("event_times", "missing"))
             return CL_PROFILING_INFO_NOT_AVAILABLE;
         if (setting_is("event_times", "zero"))
             time = 0;
+        else if (setting_is("event_times", "constant"))
+            time = query == CL_PROFILING_COMMAND_END ? 3 : 2;
+        else if (setting_is("event_times", "tiny") && query == CL_PROFILING_COMMAND_END)
+            time = start + 500;
+        else if (setting_is("event_times", "slow"))
+            time /= 3;
+        else if (setting_is("event_times", "fast"))
+            time *= 3;
         else if (setting_is("event_times", "reversed"))
             time = (UINT64_C(1) << 62) - time;
         else if (setting_is("event_times", "too_long") && query == CL_PROFILING_COMMAND_END)

@@ -23,8 +23,10 @@ watch_buffers     True: buffers' bytes are counted, and so are the released ones
 keep_program      True: the last program's "source" and "options" are written to the folder.
 defer             True: launches execute only at a wait.
 launch_us         What each launch adds to the wait for it.
-event_times       zero, reversed, too_long or missing.
-bad_event_period  Only every so-many-th launch has those times.
+profiling_us      On a profiling queue, each launch is waited for, and then this long.
+event_times       zero, constant (2 and 3 ns), tiny (each lasts 500 ns), slow or fast (by three
+                  times), reversed, too_long or missing.
+bad_event_period  Only every so-many-th profiled launch has those times.
 tick_ns           The event clock's resolution, as reported and as kept.
 device_work_group, kernel_work_group, max_launch_items   Larger launches are refused.
 type              "gpu" passes the device off as one.

@@ -27,6 +27,8 @@ static void add_device(Table *table, Table *notes, const json_t *device)
                    short_time(string_at(device, "lease/expires_at")).text);
     if (json_at(device, "drain"))
         table_fact(notes, id, "drained: %s", string_at(device, "drain/reason"));
+    if (json_at(device, "clock_problem"))
+        table_fact(notes, id, "no event clock: %s", string_at(device, "clock_problem"));
     if (json_at(device, "worker/error"))
         table_fact(notes, id, "%s", string_at(device, "worker/error"));
 }

@@ -13,6 +13,7 @@ const TITLES = {
   imprecise: "The median is less precise than asked for",
   no_event_clock: "There is no device time",
   event_times_rejected: "Some device times were left out",
+  profiling_slows_runs: "The device time is too long",
   still_hot: "The board did not cool down",
   no_temperature_sensor: "There is no temperature to wait for",
   governor_not_pinned: "The clocks were not pinned",

@@ -12,7 +12,6 @@ typedef struct {
     json_t *records;     /* {key: record or null}, as they were when the steps were bound */
     void **staged;       /* by tensor: the host's side of a transfer, once one was asked for */
     double shortest_ms;  /* of any run so far */
-    bool poisoned;       /* and not run since */
 } OpenClPlan;
 
 extern const Backend OPENCL_BACKEND;

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "kernels/plan/opencl/opencl_plan.h"
 
-/* On a GPU, recording events adds several microseconds, so below this the wall time is taken from a
- * second run that records none. */
+/* On a GPU, recording events adds several microseconds, so a run that is shorter than this
+ * records none for its wall time. A longer one needs them to learn that it was cut off. */
 #define SHORT_RUN_MS 0.1
 
 static void done(Plan *base)
@@ -35,7 +35,7 @@ static bool is_current(const Plan *base)
     const char *key;
     json_t *record;
     json_object_foreach (plan->records, key, record) {
-        json_t *latest = json_object_get(plan->storage.device->tuning, key);
+        json_t *latest = device_recall(plan->storage.device, key);
         if (latest && !json_equal(latest, record))
             return false;
     }
@@ -97,7 +97,7 @@ static bool time_runs(OpenClPlan *plan, int repeats, bool transfers, int marks, 
 {
     Device *device = plan->storage.device;
     Span span = {0};
-    bool ran = true;
+    bool ran = true, is_profiled = device->queue == device->profiling_queue;
     double start_ms = monotonic_ms();
     for (int i = 0; i < repeats && ran; i++)
         ran = (!transfers || transfer(plan, true, error)) &&
@@ -108,31 +108,36 @@ static bool time_runs(OpenClPlan *plan, int repeats, bool transfers, int marks, 
 
     SpanTime time;
     ran &= span_finish(device, &span, &time, error);
-    ret->device_ms = span_ms(time, ret->wall_ms);
+    ret->device_ms = is_profiled ? span_ms(time, ret->wall_ms) : NAN;
     return ran;
+}
+
+static bool stage_edges(OpenClPlan *plan, Error *error)
+{
+    const Graph *graph = plan->base.graph;
+    return stage(plan, graph->inputs, graph->input_count, error) &&
+           stage(plan, graph->outputs, graph->output_count, error);
 }
 
 static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *error)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
-    const Graph *graph = base->graph;
-    if (transfers && !(stage(plan, graph->inputs, graph->input_count, error) &&
-                       stage(plan, graph->outputs, graph->output_count, error)))
-        return false;
-    if (!time_runs(plan, repeats, transfers, MARK_BOTH, ret, error))
+    bool is_short = plan->shortest_ms * repeats < SHORT_RUN_MS &&
+                    plan->storage.device->traits.architecture != ARCHITECTURE_CPU;
+    if ((transfers && !stage_edges(plan, error)) ||
+        !time_runs(plan, repeats, transfers, is_short ? 0 : MARK_BOTH, ret, error))
         return false;
     plan->shortest_ms = fmin(plan->shortest_ms, ret->wall_ms / repeats);
-    /* What the first run after poisoning wrote is checked, so nothing may write over it. */
-    bool was_poisoned = plan->poisoned;
-    plan->poisoned = false;
-    if (was_poisoned || plan->shortest_ms * repeats >= SHORT_RUN_MS ||
-        plan->storage.device->traits.architecture == ARCHITECTURE_CPU)
-        return true;
-    RunTime bare;
-    if (!time_runs(plan, repeats, transfers, 0, &bare, error))
-        return false;
-    ret->wall_ms = bare.wall_ms;
     return true;
+}
+
+static bool run_by_events(Plan *base, int repeats, bool transfers, RunTime *ret, Error *error)
+{
+    OpenClPlan *plan = (OpenClPlan *)base;
+    if (transfers && !stage_edges(plan, error))
+        return false;
+    device_record_times(plan->storage.device);
+    return time_runs(plan, repeats, transfers, MARK_BOTH, ret, error);
 }
 
 /* The event clock is believed only if every step's times are in order. */
@@ -140,9 +145,12 @@ static bool profile(Plan *base, StepTime *ret_steps, RunTime *ret_run, Error *er
 {
     OpenClPlan *plan = (OpenClPlan *)base;
     Device *device = plan->storage.device;
+    if (!device->has_event_clock)
+        return true;
     int count = base->program.step_count;
     CLEANUP(free) Span *spans = must_calloc(count, sizeof *spans);
     bool ran = true, believable = true;
+    device_record_times(device);
     double start_ms = monotonic_ms();
     for (int i = 0; i < count && ran; i++)
         ran = bound_enqueue(&plan->steps[i], MARK_BOTH, &spans[i], error);
@@ -166,9 +174,7 @@ static bool profile(Plan *base, StepTime *ret_steps, RunTime *ret_run, Error *er
 
 static bool poison(Plan *base, uint8_t byte, Error *error)
 {
-    OpenClPlan *plan = (OpenClPlan *)base;
-    plan->poisoned = true;
-    return storage_poison(&plan->storage, byte, error);
+    return storage_poison(&((OpenClPlan *)base)->storage, byte, error);
 }
 
 static bool run_step(Plan *base, int step, Error *error)
@@ -190,6 +196,7 @@ const Backend OPENCL_BACKEND = {
     .bytes = bytes,
     .is_current = is_current,
     .run = run,
+    .run_by_events = run_by_events,
     .profile = profile,
     .poison = poison,
     .run_step = run_step,

@@ -93,7 +93,7 @@ def test_the_wrong_library_for_the_kernel_driver(board):
 def test_rusticl_is_missing_and_then_not_enabled(board):
     board.tree.write(PANFROST)
     board.env["RUSTICL_ENABLE"] = "panfrost"
-    assert "mesa-opencl-icd" in board.only_problem()
+    assert "mesa-opencl-icd 25.0 or later" in board.only_problem()
 
     board.install_driver("libRusticlOpenCL.so.1")
     board.driver.set(faults=[{"call": "clGetDeviceIDs", "error": -1}])

@@ -140,7 +140,7 @@ def test_a_binary_is_not_used_after_a_driver_update(mocked, driver):
 def test_a_refused_binary_is_rebuilt(mocked, driver):
     driver.set(faults=[{"call": LOAD_BINARY, "error": -42}])
     assert compiles(mocked.restart())
-    assert driver.counters.faults == 1
+    assert driver.counters.faults == 2, "the clock test's kernel, and the job's"
 
 
 def test_a_binary_that_crashes_the_driver_causes_no_loop(mocked, driver):

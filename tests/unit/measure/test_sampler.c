@@ -49,7 +49,8 @@ static Sampler sampler_for(MeasureOptions options, FakeDevice *devices, int coun
     Sampler sampler = {options, .side_count = count, .sensors = no_sensors,
                        .clock_ms = fake_clock_ms};
     for (int i = 0; i < count; i++)
-        sampler.sides[i] = (Subject){fake_run, NULL, &devices[i], devices[i].tick_ms};
+        sampler.sides[i] = (Subject){fake_run, NULL, &devices[i], devices[i].tick_ms,
+                                     devices[i].tick_ms > 0 ? fake_run : NULL};
     return sampler;
 }
 
@@ -136,6 +137,18 @@ static void test_only_the_event_clock_gets_batches(void **unused)
     samples_done(&samples);
 }
 
+static void test_device_times_lengthen_a_long_job_little(void **unused)
+{
+    (void)unused;
+    FakeDevice device = {.run_ms = 100, .tick_ms = 0.001};
+    MeasureOptions options = {.runs = 1000};
+    Samples samples = sample(options, &device, 1);
+    assert_in_range(device.runs, 1050, 1130);
+    assert_near(samples.sides[0].device_ms[0], 100, 0.002);
+    samples_done(&samples);
+    assert_warnings(options, device, "");
+}
+
 static void test_a_long_sustained_job_stays_bounded(void **unused)
 {
     (void)unused;
@@ -178,6 +191,7 @@ int main(void)
         cmocka_unit_test(test_warm_up_outlasts_a_ramp),
         cmocka_unit_test(test_interval_still_covers_when_it_decides_the_stop),
         cmocka_unit_test(test_only_the_event_clock_gets_batches),
+        cmocka_unit_test(test_device_times_lengthen_a_long_job_little),
         cmocka_unit_test(test_a_long_sustained_job_stays_bounded),
         cmocka_unit_test(test_interleaving_cancels_drift),
         cmocka_unit_test(test_warnings),
