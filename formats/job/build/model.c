@@ -117,7 +117,7 @@ static bool fail_in_shapes(const Build *build, Error *error)
     }
     if (unlisted)
         buffer_format(&list, " and %zu more", unlisted);
-    bool blames_input = strcmp(error->pointer, "/input") == 0 && job->input.rank;
+    bool blames_input = strcmp(error->pointer, "/input") == 0 && (job->input.rank || !job->inputs);
     return fail_at(error, error->kind, blames_input ? "/input" : "/inputs", "\"%.200s\": %.1500s%s",
                    job->model, error->detail, list.bytes ?: "");
 }

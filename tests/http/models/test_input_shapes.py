@@ -74,7 +74,7 @@ def test_the_workload_follows_the_shapes_and_not_their_spelling(daemon, model):
 @pytest.mark.parametrize(
     ("fields", "pointer", "words"),
     [
-        ({}, "/inputs", f'"{PAST}" [1,3,"past",4]'),
+        ({}, "/input", f'"{PAST}" [1,3,"past",4]'),
         ({"input": [1, 3, 2, 4], "inputs": {PAST: [1, 3, 5]}}, "/inputs", "has 3 axes"),
         ({"input": [1, 3, 2, 4], "inputs": {PAST: [1, 2, 5, 4]}}, "/inputs", "fixes axis 1 at 3"),
         ({"input": [1, 3, 2, 4], "inputs": {"x0": [1, 3, 1, 4]}}, "/inputs", "and `input`"),

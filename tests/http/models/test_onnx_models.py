@@ -136,7 +136,7 @@ def test_input_sets_the_symbols_of_every_input(daemon):
     case = net.case(net("Mul", net.conv(x, 2, 3, 1, 1), y))
     run_checked(daemon, case, input=[2, 3, 5, 7])
     for fields, pointer, cause in [
-        ({}, "/inputs", '"x0" ["n",3,"h","w"]'),
+        ({}, "/input", '"x0" ["n",3,"h","w"]'),
         ({"input": [2, 4, 5, 7]}, "/input", "fixes axis 1 at 3"),
     ]:
         problem = daemon.refused(job_for(daemon, case, **fields))
