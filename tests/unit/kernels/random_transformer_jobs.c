@@ -216,17 +216,17 @@ static void add_row(const Draw *draw, Parts *parts, const Operator *op, Shape sh
 
 char *random_rows(const Draw *draw)
 {
-    CLEANUP(free) const Operator **rows = NULL;
+    CLEANUP(free) int *rows = NULL;
     int count = 0;
-    for (const Operator *const *op = OPERATORS; *op; op++)
-        if (row_takes(*op, draw->dtype))
-            *APPEND(rows, count) = *op;
+    for (int i = 0; OPERATORS[i]; i++)
+        if (row_takes(OPERATORS[i], draw->dtype))
+            *APPEND(rows, count) = i;
     int jobs = DIV_UP(count, ROWS_IN_A_JOB);
     Shape shape = any_shape(draw, 1);
     Parts parts = {0};
     for (int row = draw->turn % MAX(jobs, 1); row < count; row += jobs) {
         buffer_add_text(&parts.layers, row < jobs ? "" : ",");
-        add_row(draw, &parts, rows[row], shape, row / jobs);
+        add_row(draw, &parts, OPERATORS[rows[row]], shape, row / jobs);
     }
     char *text = must_format("'graph':{'inputs':[%s],'layers':[%s]}", parts.inputs.bytes,
                              parts.layers.bytes);

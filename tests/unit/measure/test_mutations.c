@@ -228,8 +228,8 @@ static void every_option_is_checked_tightly(void **state)
     static const char *const JOBS[] = {
         "{'op':'attention','input':[2,70,16],'params':{'causal':true}}",
         "{'op':'attention','input':[2,70,16],'params':{'masked':true,'scale':2}}",
-        "{'op':'attention','input':[1,1,64],'tensors':{'keys':{'shape':[1,1024,64]},"
-        "'values':{'shape':[1,1024,8]}}}",
+        ("{'op':'attention','input':[1,1,64],'tensors':{'keys':{'shape':[1,1024,64]},"
+         "'values':{'shape':[1,1024,8]}}}"),
         "{'op':'block_matmul','input':[3,200],'params':{'n':9,'bits':8,'block':16}}",
         "{'op':'layer_norm','input':[2,4096],'tensors':{'input':{'range':[99,101]}}}",
         "{'op':'cumsum','input':[3,900],'params':{'exclusive':true,'reverse':true}}",
