@@ -25,6 +25,7 @@ const char *const WATCHED_FIELDS[] = {
     "result.generator_version",
     "request.tune",
     "request.conv_method",
+    "request.storage",
     "request.measure.transfers",
     NULL,
 };
@@ -45,7 +46,12 @@ static json_t *member_at(const json_t *object, const char *path)
 
 static bool differ_at(const json_t *a, const json_t *b, const char *path)
 {
-    return !json_equal(member_at(a, path), member_at(b, path));
+    const json_t *first = member_at(a, path), *second = member_at(b, path);
+    /* A job from before a request had some field ran as that field's "auto" does. */
+    const char *given = json_string_value(json_is_null(first)    ? second
+                                          : json_is_null(second) ? first
+                                                                 : NULL);
+    return !json_equal(first, second) && strcmp(given ?: "", "auto") != 0;
 }
 
 json_t *job_changes(const json_t *from, const json_t *to)

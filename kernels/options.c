@@ -9,6 +9,13 @@ const Choice CONV_METHOD_CHOICES[] = {
     {"winograd", CONV_WINOGRAD}, {"layerwise", CONV_LAYERWISE}, {NULL},
 };
 
+const Choice STORAGE_CHOICES[] = {
+    {"auto", STORAGE_AUTO},
+    {"buffer", STORAGE_BUFFER},
+    {"image", STORAGE_IMAGE},
+    {NULL},
+};
+
 bool keep_going(const PlanOptions *options, const char *phase, int done, int total, Error *error)
 {
     if (options->on_progress)

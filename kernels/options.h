@@ -5,14 +5,17 @@
 
 typedef enum { TUNE_QUICK, TUNE_OFF, TUNE_FULL, TUNE_PLAIN } TuneMode;
 typedef enum { CONV_AUTO, CONV_GEMM, CONV_DIRECT, CONV_WINOGRAD, CONV_LAYERWISE } ConvMethod;
+typedef enum { STORAGE_AUTO, STORAGE_BUFFER, STORAGE_IMAGE } StorageKind;
 
 extern const Choice TUNE_CHOICES[];
 extern const Choice CONV_METHOD_CHOICES[];
+extern const Choice STORAGE_CHOICES[];
 
 typedef struct {
     TuneMode tune;
     ConvMethod conv_method;
     bool method_required; /* a convolution that the method cannot run is an error, not a note */
+    StorageKind storage;
     Cancellation cancellation;
     void (*on_progress)(void *context, const char *phase, int done, int total); /* may be NULL */
     void *context;

@@ -40,6 +40,9 @@ typedef struct {
     bool tuned;
     int carrier; /* the step whose launch does its work: the last of its chain, or itself */
     Summation summation;
+
+    /* STORAGE_IMAGE if any such operand is one, and STORAGE_AUTO if its kernel has none. */
+    StorageKind inputs, weights, output;
 } StepReport;
 
 const StepReport *plan_step(const Plan *plan, int step);

@@ -51,6 +51,16 @@ bool is_mali(const Traits *traits)
            traits->architecture != ARCHITECTURE_OTHER_GPU;
 }
 
+bool has_images(const Traits *traits)
+{
+    return traits->images.width > 0 && traits->images.height > 0;
+}
+
+static int image_limit(const json_t *description, const char *name)
+{
+    return (int)MIN(json_get_number(json_object_get(description, "images"), name, 0), 1 << 20);
+}
+
 static bool has_extension(const json_t *description, const char *name)
 {
     const json_t *extensions = json_object_get(description, "extensions");
@@ -118,5 +128,8 @@ Traits traits_from(const json_t *description)
     traits.unified_memory = json_is_true(json_object_get(description, "unified_memory"));
     traits.half_arithmetic = has_extension(description, "cl_khr_fp16");
     traits.dot = dot_product_of(description);
+    traits.images = (ImageLimits){
+        image_limit(description, "max_width"), image_limit(description, "max_height"),
+        image_limit(description, "max_read"), image_limit(description, "max_written")};
     return traits;
 }

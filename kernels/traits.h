@@ -17,6 +17,13 @@ typedef enum {
 /* How four 8-bit products are summed. */
 typedef enum { DOT_MULTIPLY, DOT_ARM, DOT_ARM_ACCUMULATE, DOT_KHRONOS, DOT_PTX } DotProduct;
 
+/* Of 2D RGBA images; all 0 on a device that has none. */
+typedef struct {
+    int width, height;      /* in texels */
+    int reads, writes;      /* arguments of one kernel */
+    unsigned missing_types; /* a bit for each DType that has no format */
+} ImageLimits;
+
 typedef struct {
     Architecture architecture;
     int compute_units;
@@ -29,6 +36,7 @@ typedef struct {
     bool unified_memory;
     bool half_arithmetic;
     DotProduct dot;
+    ImageLimits images;
     int flush_interval;     /* launches between flushes; 0 for none */
     double max_launch_work; /* multiply-accumulates; 0 for no limit */
 } Traits;
@@ -36,6 +44,7 @@ typedef struct {
 Traits traits_from(const json_t *description);
 
 bool is_mali(const Traits *traits);
+bool has_images(const Traits *traits);
 Architecture architecture_of(const char *device_name, bool gpu);
 const char *architecture_name(Architecture architecture);
 const char *dot_product_name(DotProduct dot);

@@ -86,6 +86,9 @@ static void describe_workload(const json_t *request, const json_t *definition, C
 {
     CLEANUP(json_decref) json_t *settings = pick(request, "tune");
     json_object_update_new(settings, pick(definition, "conv_method"));
+    /* Jobs from before this field share their cells with those that leave it alone. */
+    if (strcmp(json_get_string(request, "storage"), "auto") != 0)
+        json_object_update_new(settings, pick(request, "storage"));
     json_object_set_new(settings, "measure",
                         pick(json_object_get(request, "measure"), "transfers duration_s"));
     CLEANUP(json_decref)

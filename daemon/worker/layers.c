@@ -66,6 +66,11 @@ static Work launched_work(const Plan *plan, int step)
     return traffic.work;
 }
 
+static const char *storage_name(StorageKind kind)
+{
+    return kind == STORAGE_AUTO ? NULL : choice_name(STORAGE_CHOICES, kind);
+}
+
 json_t *step_json(const StepReport *report)
 {
     json_t *json = json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", "kernel", report->kernel, "variant",
@@ -73,6 +78,11 @@ json_t *step_json(const StepReport *report)
                              report->arithmetic, "note", report->note);
     if (report->launches >= 0)
         json_object_set_new(json, "launches", json_integer(report->launches));
+    if (report->output != STORAGE_AUTO)
+        json_object_set_new(json, "storage",
+                            json_pack("{s:s, s:s*, s:s}", "inputs", storage_name(report->inputs),
+                                      "weights", storage_name(report->weights), "output",
+                                      storage_name(report->output)));
     if (report->work_group[0])
         json_object_update_new(json, json_pack("{s:[i,i,i], s:b}", "work_group",
                                                report->work_group[0], report->work_group[1],
@@ -95,6 +105,7 @@ static json_t *describe_node(const Worker *worker, const Side *side, int index, 
     if (index != program->steps[step].root) {
         report.launches = 0;
         report.method = report.arithmetic = report.note = NULL;
+        report.output = STORAGE_AUTO;
     }
     json_t *layer = layer_new(side, node->name, node->op->name, output);
     json_object_update_new(layer, step_json(&report));

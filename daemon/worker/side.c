@@ -76,6 +76,7 @@ static bool make_plan(Worker *worker, Side *side, const Digest *key, Error *erro
         .tune = job->tune,
         .conv_method = job->conv_method,
         .method_required = method_is_required(job),
+        .storage = job->storage,
         .cancellation = worker->cancellation,
         .on_progress = channel_progress,
         .context = worker->channel,
@@ -101,8 +102,8 @@ static bool find_or_make_plan(Worker *worker, Side *side, Error *error)
         return false;
     side->workload = job_workload(job, side->files);
     CLEANUP(free)
-    char *key_text = must_format("%s %d %d %d", side->workload.hex, job->tune, job->conv_method,
-                                 method_is_required(job));
+    char *key_text = must_format("%s %d %d %d %d", side->workload.hex, job->tune, job->conv_method,
+                                 method_is_required(job), job->storage);
     Digest key = digest_of(key_text, strlen(key_text));
 
     side->prepared = plan_cache_find(&worker->plans, &key);

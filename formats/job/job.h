@@ -26,6 +26,7 @@ struct Job {
     int64_t seed;
     TuneMode tune;
     ConvMethod conv_method;
+    StorageKind storage;
     MeasureOptions measure;
     bool verify, profile, keep;
     const char *labels;

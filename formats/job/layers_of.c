@@ -50,8 +50,8 @@ static json_t *layer_job(const Graph *graph, const Node *node, const json_t *bod
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)body, key, value)
-        if (text_has_word("seed device tune conv_method measure verify profile keep versus tags "
-                          "timeout_s priority lease",
+        if (text_has_word("seed device tune conv_method storage measure verify profile keep versus "
+                          "tags timeout_s priority lease",
                           key))
             json_object_set(job, key, value);
     return job;

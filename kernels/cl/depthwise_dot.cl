@@ -36,7 +36,21 @@ INLINE Ints dot_lanes(Ints a, Ints b, Ints sums)
                   dot_word(a.z, b.z, sums.z), dot_word(a.w, b.w, sums.w));
 }
 
-__kernel void depthwise_dot(__global const Ints *restrict weights, Window w, FINISH_PARAMETERS)
+#if WEIGHT_IMAGE
+#define WEIGHTS_PARAMETER __read_only image2d_t weights
+#define tap_row(ky, c) FETCH(int, weights, (int2)((c) >> 2, ky))
+#else
+#define WEIGHTS_PARAMETER __global const Ints *restrict weights
+#define tap_row(ky, c) weights[((ky) * w.out_c + (c)) >> 2]
+#endif
+
+#if IMAGE_input
+#define input_word(n, y, x, c) pack_codes(1, load_input(n, y, x, c, 4))
+#else
+#define input_word(n, y, x, c) (*(__global const int *)input_at(n, y, x, c))
+#endif
+
+__kernel void depthwise_dot(WEIGHTS_PARAMETER, Window w, FINISH_PARAMETERS)
 {
     Position at = tile_position(w, TILE_H, TILE_W);
     if (!at.exists)
@@ -44,7 +58,7 @@ __kernel void depthwise_dot(__global const Ints *restrict weights, Window w, FIN
     int padding = (w.in_zero & 255) * 0x01010101u, zero_taps = (w.weight_zero & 255) * 0x010101;
     Ints taps[3], sums[TILE_H][TILE_W];
     UNROLL for (int ky = 0; ky < 3; ky++)
-        taps[ky] = weights[(ky * w.out_c + at.c) >> 2];
+        taps[ky] = tap_row(ky, at.c);
     UNROLL for (int i = 0; i < TILE_H * TILE_W; i++)
         sums[i / TILE_W][i % TILE_W] = channels_at(at.c, V, FINISH_ARGUMENTS).bias;
 
@@ -55,7 +69,7 @@ __kernel void depthwise_dot(__global const Ints *restrict weights, Window w, FIN
         int line[SPAN_W + 1];
         UNROLL for (int x = 0; x < SPAN_W; x++)
             line[x] = is_inside(w, top + y, left + x)
-                          ? *(__global const int *)input_at(at.n, top + y, left + x, at.c)
+                          ? input_word(at.n, top + y, left + x, at.c)
                           : padding;
         line[SPAN_W] = 0;
         UNROLL for (int j = 0; j < TILE_W; j++)

@@ -77,6 +77,8 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     Frame input = input_frame(&window, knobs->vector),
           output = output_frame(&window, knobs->vector);
     Place weights = weights_by_column(site);
+    if (knobs->image)
+        weights = place_in_image(site, weights);
     prelude_input(&prelude, site, &input);
     prelude_weights(&prelude, &weights, &window, knobs->vector);
     launch_finish(launch, &prelude, site, &output, false);
@@ -111,6 +113,13 @@ static void fill_tap_rows(const Site *site, int setting, void *data)
             ((uint8_t *)data)[4 * (tap / 3 * channels + c) + tap % 3] = weights[tap * channels + c];
 }
 
+static Image2d tap_row_image(const Site *site, const Knobs *knobs)
+{
+    (void)knobs;
+    return image2d_of_size(site->device, DTYPE_I32,
+                           site->output->shape.dims[AXIS_C] / TEXEL_ELEMENTS, 3);
+}
+
 static void build_dot(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     Window window = window_of(site);
@@ -118,8 +127,12 @@ static void build_dot(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_define(launch, "DOT", (int)site->device->dot);
     launch_define(launch, "WEIGHT_ZERO", window.weight_zero != 0);
     recipe->arithmetic = dot_product_name(site->device->dot);
-    launch_arguments(launch, argument_constant(fill_tap_rows, 0, 12 * (uint64_t)window.out_c),
-                     argument_struct(window));
+    Argument weights = argument_constant(fill_tap_rows, 0, 12 * (uint64_t)window.out_c);
+    if (knobs->image) {
+        weights.image = tap_row_image(site, knobs);
+        launch_define(launch, "WEIGHT_IMAGE", 1);
+    }
+    launch_arguments(launch, weights, argument_struct(window));
     Prelude prelude = {0};
     Frame input = input_frame(&window, 4), output = output_frame(&window, 4);
     prelude_input(&prelude, site, &input);
@@ -127,6 +140,8 @@ static void build_dot(const Site *site, const Knobs *knobs, Recipe *recipe)
 }
 
 const Family family_depthwise_dot = {"depthwise_dot", FOR_OPERATORS(&op_depthwise_conv2d),
-                                     .propose = propose_dot, .build = build_dot};
+                                     .propose = propose_dot, .build = build_dot,
+                                     .weight_image = tap_row_image};
 const Family family_depthwise = {"depthwise", FOR_OPERATORS(&op_depthwise_conv2d),
-                                 .propose = propose, .build = build};
+                                 .propose = propose, .build = build,
+                                 .weight_image = unpacked_weight_image};

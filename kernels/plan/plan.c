@@ -14,6 +14,20 @@ void *plan_new(const Backend *backend, size_t size, Graph *graph, Program progra
     return plan;
 }
 
+static void warn_if_no_images(Plan *plan, const Device *device)
+{
+    for (const StepReport *step = plan->steps; step < plan->steps + plan->program.step_count;
+         step++)
+        if (step->inputs == STORAGE_IMAGE || step->weights == STORAGE_IMAGE ||
+            step->output == STORAGE_IMAGE)
+            return;
+    bool offered = device && json_is_object(json_object_get(device_description(device), "images"));
+    warning_add(plan->warnings, "storage_fallback", "Every tensor is in a buffer, because %s.",
+                offered ? "none suits an image: that takes a float or 8-bit type, a multiple of 4 "
+                          "channels, and a size within the device's limits"
+                        : "this device has no images");
+}
+
 bool plan_create(Device *device, Graph *graph, const PlanOptions *options, Plan **ret,
                  SetupTimes *ret_times, Error *error)
 {
@@ -22,8 +36,11 @@ bool plan_create(Device *device, Graph *graph, const PlanOptions *options, Plan 
         graph_free(graph);
         return false;
     }
-    return device ? opencl_plan_create(device, graph, options, ret, ret_times, error)
-                  : reference_plan_create(graph, ret, error);
+    bool made = device ? opencl_plan_create(device, graph, options, ret, ret_times, error)
+                       : reference_plan_create(graph, ret, error);
+    if (made && options->storage == STORAGE_IMAGE)
+        warn_if_no_images(*ret, device);
+    return made;
 }
 
 void plan_free(Plan *plan)

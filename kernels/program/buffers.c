@@ -3,11 +3,13 @@
 #include <limits.h>
 
 /* The smallest free buffer that is large enough, else the largest, which then grows. */
-static int pick_buffer(const Buffers *buffers, const int *busy_until, int now, uint64_t bytes)
+static int pick_buffer(const Buffers *buffers, const int *busy_until, int now, uint64_t bytes,
+                       Image2d image)
 {
     int best = NO_BUFFER;
     for (int i = 0; i < buffers->count; i++) {
-        if (busy_until[i] >= now)
+        if (busy_until[i] >= now || buffers->images[i].width != image.width ||
+            buffers->images[i].dtype != image.dtype)
             continue;
         uint64_t size = buffers->bytes[i];
         uint64_t best_size = best == NO_BUFFER ? 0 : buffers->bytes[best];
@@ -43,7 +45,8 @@ Buffers buffers_of(const Program *program, const int *horizons)
         keep_alive(&(Lives){program, last_use, INT_MAX}, graph->outputs[i]);
 
     Buffers buffers = {must_calloc(graph->tensor_count, sizeof(int)),
-                       must_calloc(program->step_count, sizeof(uint64_t))};
+                       must_calloc(program->step_count, sizeof(uint64_t)),
+                       must_calloc(program->step_count, sizeof(Image2d))};
     for (int i = 0; i < graph->tensor_count; i++)
         buffers.of_home[i] = NO_BUFFER;
     CLEANUP(free) int *busy_until = must_calloc(program->step_count, sizeof(int));
@@ -51,11 +54,16 @@ Buffers buffers_of(const Program *program, const int *horizons)
         int home = program->stored[program->steps[i].output].home;
         if (buffers.of_home[home] != NO_BUFFER || graph->tensors[home].kind != TENSOR_COMPUTED)
             continue;
-        uint64_t bytes = tensor_bytes(&graph->tensors[home]);
-        int buffer = pick_buffer(&buffers, busy_until, i, bytes);
+        Image2d image = program->images[home];
+        uint64_t bytes =
+            is_image(image) ? image2d_bytes(image) : tensor_bytes(&graph->tensors[home]);
+        int buffer = pick_buffer(&buffers, busy_until, i, bytes, image);
         if (buffer == NO_BUFFER)
             buffer = buffers.count++;
-        buffers.bytes[buffer] = MAX(buffers.bytes[buffer], bytes);
+        if (bytes > buffers.bytes[buffer]) {
+            buffers.bytes[buffer] = bytes;
+            buffers.images[buffer] = image;
+        }
         busy_until[buffer] = last_use[home];
         buffers.of_home[home] = buffer;
     }
@@ -66,6 +74,7 @@ void buffers_done(Buffers *buffers)
 {
     free(buffers->of_home);
     free(buffers->bytes);
+    free(buffers->images);
     *buffers = (Buffers){0};
 }
 

@@ -1,5 +1,5 @@
 /* The memory plan: which buffer holds each computed tensor that is a home. Those whose lives do not
- * overlap share one. */
+ * overlap share one. An image counts as a buffer here, and is shared by tensors of its width. */
 #pragma once
 
 #include "kernels/program/program.h"
@@ -9,6 +9,7 @@
 typedef struct {
     int *of_home; /* by tensor; NO_BUFFER for inputs and constants */
     uint64_t *bytes;
+    Image2d *images;
     int count;
 } Buffers;
 

@@ -161,6 +161,7 @@ static Program program_new(const Graph *graph, Groups *ret_groups)
     *ret_groups = (Groups){graph, must_calloc(count, sizeof(int)), must_calloc(count, sizeof(int))};
     Program program = {graph,
                        must_calloc(graph->tensor_count, sizeof(Stored)),
+                       must_calloc(graph->tensor_count, sizeof(Image2d)),
                        must_calloc(count, sizeof(Step)),
                        .step_of = must_calloc(count, sizeof(int)),
                        .in_head = must_calloc(count, sizeof(bool)),
@@ -206,6 +207,7 @@ Program program_node_by_node(const Graph *graph)
 void program_done(Program *program)
 {
     free(program->stored);
+    free(program->images);
     free(program->steps);
     free(program->step_of);
     free(program->in_head);

@@ -2,7 +2,7 @@
  * Lowering needs no driver and no data. */
 #pragma once
 
-#include "ops/operator.h"
+#include "kernels/program/image.h"
 
 /* A tensor lies in the buffer of its `home`, which is itself unless it is a view of another tensor
  * or a part of one. */
@@ -24,8 +24,9 @@ typedef struct {
 
 typedef struct {
     const Graph *graph;
-    Stored *stored; /* by tensor */
-    Step *steps;    /* in the order in which they run */
+    Stored *stored;  /* by tensor */
+    Image2d *images; /* by home: where that is no buffer. Lowering makes none. */
+    Step *steps;     /* in the order in which they run */
     int step_count;
     int *step_of;  /* by node */
     bool *in_head; /* by node */

@@ -52,6 +52,21 @@ Variants variants_for(const Site *site)
     return variants;
 }
 
+void variants_add_image_twins(Variants *variants, const Site *site, double factor)
+{
+    int count = variants->count;
+    for (int i = 0; i < count; i++) {
+        Variant twin = variants->items[i];
+        if (!twin.family->weight_image || !is_image(twin.family->weight_image(site, &twin.knobs)))
+            continue;
+        twin.knobs.image = 1;
+        twin.cost *= factor;
+        *APPEND(variants->items, variants->count) = twin;
+    }
+    if (variants->count > count)
+        qsort(variants->items, variants->count, sizeof(Variant), cheapest_first);
+}
+
 VariantName variant_name(const Variant *variant)
 {
     const Knobs *knobs = &variant->knobs;
@@ -61,7 +76,7 @@ VariantName variant_name(const Variant *variant)
     } PARTS[] = {
         {'t', knobs->tile},    {'h', knobs->height}, {'w', knobs->width},  {'m', knobs->rows},
         {'n', knobs->columns}, {'v', knobs->vector}, {'x', knobs->across}, {'y', knobs->down},
-        {'s', knobs->split},   {'k', knobs->stage},  {'f', knobs->half},
+        {'s', knobs->split},   {'k', knobs->stage},  {'f', knobs->half},   {'i', knobs->image},
     };
     VariantName name;
     int used = snprintf(name.text, sizeof name.text, "%s", variant->family->name);

@@ -18,6 +18,7 @@ typedef struct {
     int split;   /* s: work-items that share one sum; a chain's slices of the channels */
     int stage;   /* k: words of the sum staged in local memory at a time */
     int half;    /* f: products in half precision */
+    int image;   /* i: the weights are in an image */
 } Knobs;
 
 typedef struct Family Family;
@@ -50,6 +51,10 @@ struct Family {
     /* Adds the variants that can run the site. NULL means one, with no knobs. */
     void (*propose)(const Site *site, Variants *variants);
     void (*build)(const Site *site, const Knobs *knobs, Recipe *recipe);
+
+    /* For a family whose `build` heeds the knob `image`: the image that a variant's weights would
+     * take, if they can have one. */
+    Image2d (*weight_image)(const Site *site, const Knobs *knobs);
 };
 
 #define FAMILY(name) extern const Family family_##name;
@@ -62,6 +67,9 @@ void variants_add(Variants *variants, Knobs knobs, double cost);
 
 /* Every variant for the site, cheapest first and the plain ones last. The caller frees `items`. */
 Variants variants_for(const Site *site);
+
+/* Adds a twin of each variant whose weights can be an image, at `factor` times its cost. */
+void variants_add_image_twins(Variants *variants, const Site *site, double factor);
 
 typedef struct {
     char text[96];

@@ -15,8 +15,30 @@ static const char *const STORED_TYPES[] = {
 Place place_of(const Site *site, int tensor)
 {
     const Stored *stored = &site->program->stored[tensor];
-    return (Place){
-        {ARGUMENT_TENSOR, stored->home}, site->graph->tensors[tensor].dtype, stored->view};
+    return (Place){{ARGUMENT_TENSOR, stored->home, .image = site->program->images[stored->home]},
+                   site->graph->tensors[tensor].dtype,
+                   stored->view};
+}
+
+Image2d constant_image(const Site *site, int tensor)
+{
+    const Tensor *home = &site->graph->tensors[site->program->stored[tensor].home];
+    return home->kind == TENSOR_CONSTANT ? image2d_of_tensor(site->device, home) : (Image2d){0};
+}
+
+static void fill_copy(const Site *site, int home, void *data)
+{
+    const Tensor *constant = &site->graph->tensors[home];
+    view_scatter(&site->program->stored[home].view, constant->dtype, constant->data, data);
+}
+
+Place place_in_image(const Site *site, Place constant)
+{
+    int home = constant.buffer.index;
+    Image2d image = constant_image(site, home);
+    constant.buffer = argument_constant(fill_copy, home, image2d_bytes(image));
+    constant.buffer.image = image;
+    return constant;
 }
 
 Term term(const char *format, ...)
@@ -43,9 +65,14 @@ Term prelude_float(Prelude *prelude, float value)
 Term prelude_pointer(Prelude *prelude, Argument buffer, DType dtype, bool written)
 {
     Term name = term("p%d", prelude->pointer_count);
+    buffer.written = written;
     *APPEND(prelude->pointers, prelude->pointer_count) = buffer;
-    buffer_format(&prelude->parameters, "__global %s%s *restrict %s, ", written ? "" : "const ",
-                  STORED_TYPES[dtype], name.text);
+    if (is_image(buffer.image))
+        buffer_format(&prelude->parameters, "__%s_only image2d_t %s, ", written ? "write" : "read",
+                      name.text);
+    else
+        buffer_format(&prelude->parameters, "__global %s%s *restrict %s, ", written ? "" : "const ",
+                      STORED_TYPES[dtype], name.text);
     return name;
 }
 
@@ -56,12 +83,19 @@ Term value_type(DType dtype, int width)
 }
 
 /* What a division by `divisor` multiplies by and then shifts; see `quotient` in access.cl. */
-static void add_quotient(Prelude *prelude, Buffer *text, const char *value, int64_t divisor)
+static void add_divisor(Prelude *prelude, Buffer *text, int64_t divisor)
 {
     int shift = 63 - __builtin_clzll(divisor - 1);
     uint32_t factor = (uint32_t)DIV_UP(UINT64_C(1) << (32 + shift), (uint64_t)divisor);
     Term first = prelude_int(prelude, (int32_t)factor), second = prelude_int(prelude, shift);
-    buffer_format(text, "quotient(%s, %s, %s)", value, first.text, second.text);
+    buffer_format(text, "%s, %s", first.text, second.text);
+}
+
+static void add_quotient(Prelude *prelude, Buffer *text, const char *value, int64_t divisor)
+{
+    buffer_format(text, "quotient(%s, ", value);
+    add_divisor(prelude, text, divisor);
+    buffer_add_text(text, ")");
 }
 
 /* Adds the terms that a coordinate with these runs contributes to an address. Each turn of an outer
@@ -129,16 +163,21 @@ static void add_coordinates(Prelude *prelude, Buffer *text, const View *coordina
     buffer_add_text(text, ")");
 }
 
+static bool is_broadcast_view(const View *view)
+{
+    for (int i = 0; i < view->count; i++)
+        if (view->runs[i].stride == 0)
+            return true;
+    return false;
+}
+
 /* Writes the expression for an element's address. */
 static Access add_address(Prelude *prelude, Buffer *text, const View *view, const Frame *frame)
 {
     View coordinates[MAX_RANK];
     int32_t offset;
-    bool is_broadcast = false;
-    for (int i = 0; i < view->count; i++)
-        is_broadcast |= view->runs[i].stride == 0;
     if (split(*view, frame, coordinates, &offset)) {
-        add_coordinates(prelude, text, coordinates, offset, frame, is_broadcast);
+        add_coordinates(prelude, text, coordinates, offset, frame, is_broadcast_view(view));
         return access_for(coordinates, offset, frame);
     }
     /* Runs that straddle the coordinates are counted from the element's row-major position. */
@@ -151,19 +190,74 @@ static Access add_address(Prelude *prelude, Buffer *text, const View *view, cons
     return frame->width == 1 ? ACCESS_VECTOR : ACCESS_LANES;
 }
 
+/* Where the last coordinate stays within a row of `length` elements and the others go from row to
+ * row, turns their strides into rows. */
+static bool count_in_rows(View *coordinates, int32_t offset, int32_t length)
+{
+    View *last = &coordinates[COORDINATES - 1];
+    if (last->count != 1 || last->runs[0].stride != 1 ||
+        last->runs[0].size > length - offset % length)
+        return false;
+    last->count = 0;
+    for (View *outer = coordinates; outer < last; outer++) {
+        for (Run *run = outer->runs; run < outer->runs + outer->count; run++) {
+            if (run->stride % length != 0)
+                return false;
+            run->stride /= length;
+        }
+    }
+    return true;
+}
+
+/* Writes the expression for an element's place in an image; see images.cl. A vector is whole
+ * texels, each with a place of its own. */
+static Access add_image_place(Prelude *prelude, Buffer *text, const Place *place, Frame frame)
+{
+    int32_t length = TEXEL_ELEMENTS * place->buffer.image.width, offset;
+    View coordinates[MAX_RANK];
+    Access access = ACCESS_LANES;
+    bool splits = split(place->view, &frame, coordinates, &offset);
+    if (splits && access_for(coordinates, offset, &frame) == ACCESS_SPLAT) {
+        access = ACCESS_SPLAT;
+    } else if (splits && frame.width >= TEXEL_ELEMENTS) {
+        frame.width = TEXEL_ELEMENTS;
+        if (access_for(coordinates, offset, &frame) == ACCESS_VECTOR)
+            access = ACCESS_VECTOR;
+    }
+    if (splits && count_in_rows(coordinates, offset, length)) {
+        buffer_format(text, "(int2)(%s + (i3), ", prelude_int(prelude, offset % length).text);
+        add_coordinates(prelude, text, coordinates, offset / length, &frame,
+                        is_broadcast_view(&place->view));
+    } else {
+        buffer_add_text(text, "place_in_rows(");
+        add_address(prelude, text, &place->view, &frame);
+        buffer_format(text, ", %s, ", prelude_int(prelude, length).text);
+        add_divisor(prelude, text, length);
+    }
+    buffer_add_text(text, ")");
+    return access;
+}
+
 /* Defines the macro NAME_at, and adds the statement that goes through it. */
 static Access emit_access(Prelude *prelude, Buffer *body, const char *verb, const char *value,
                           const Place *place, const Frame *frame)
 {
     static const char *const KINDS[] = {"VECTOR", "SPLAT", "LANES"};
     Term pointer = prelude_pointer(prelude, place->buffer, place->dtype, *verb == 'W');
-    buffer_format(&prelude->text, "#define %s_at(i0, i1, i2, i3) (%s + ", pointer.text,
-                  pointer.text);
-    Access access = add_address(prelude, &prelude->text, &place->view, frame);
+    buffer_format(&prelude->text, "#define %s_at(i0, i1, i2, i3) (", pointer.text);
+    bool in_image = is_image(place->buffer.image);
+    Access access;
+    if (in_image) {
+        access = add_image_place(prelude, &prelude->text, place, *frame);
+        prelude->pointers[prelude->pointer_count - 1].splits_texels = access != ACCESS_VECTOR;
+    } else {
+        buffer_format(&prelude->text, "%s + ", pointer.text);
+        access = add_address(prelude, &prelude->text, &place->view, frame);
+    }
     buffer_add_text(&prelude->text, ")\n");
-    buffer_format(body, "    %s_%s(%s, %s, %d, %s_at, %s)\n", verb, KINDS[access], value,
-                  STORED_TYPES[place->dtype], frame->width, pointer.text,
-                  frame->ragged ? "count" : term("%d", frame->width).text);
+    buffer_format(body, "    %s_%s%s(%s, %s, %d, %s%s, %s)\n", verb, in_image ? "IMAGE_" : "",
+                  KINDS[access], value, STORED_TYPES[place->dtype], frame->width, pointer.text,
+                  in_image ? "" : "_at", frame->ragged ? "count" : term("%d", frame->width).text);
     return access;
 }
 
@@ -196,8 +290,12 @@ void prelude_load(Prelude *prelude, const char *name, const Place *place, const 
     CLEANUP(buffer_done) Buffer body = {0};
     Access access = emit_access(prelude, &body, "READ", "value", place, frame);
     buffer_add_text(&body, "    return value;\n");
-    buffer_format(&prelude->text, "#define HAS_%s 1\n#define RAW_%s %d\n#define %s_at p%d_at\n",
-                  name, name, access == ACCESS_VECTOR, name, prelude->pointer_count - 1);
+    if (is_image(place->buffer.image))
+        buffer_format(&prelude->text, "#define HAS_%s 1\n#define RAW_%s 0\n#define IMAGE_%s 1\n",
+                      name, name, name);
+    else
+        buffer_format(&prelude->text, "#define HAS_%s 1\n#define RAW_%s %d\n#define %s_at p%d_at\n",
+                      name, name, access == ACCESS_VECTOR, name, prelude->pointer_count - 1);
     emit_function(prelude, term("load_%s", name).text, value_type(place->dtype, frame->width).text,
                   NULL, &body);
 }

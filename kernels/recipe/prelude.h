@@ -2,14 +2,15 @@
  *
  * A kernel takes OPERAND_PARAMETERS after its own, and sees each operand as an array of four
  * coordinates. It calls load_NAME(i0, i1, i2, i3, count) and store_output(values, i0, i1, i2, i3,
- * count). Those hide the operand's type and view, and apply the step's head and tail. Sizes,
- * strides and parameters are arguments and not text, so that one program serves many layers. */
+ * count). Those hide the operand's type, view and storage, and apply the step's head and tail.
+ * Sizes, strides and parameters are arguments and not text, so that one program serves many layers.
+ */
 #pragma once
 
 #include "base/buffer.h"
 #include "kernels/recipe/recipe.h"
 
-/* Elements in a buffer. */
+/* Elements in a buffer or an image. */
 typedef struct {
     Argument buffer;
     DType dtype;
@@ -17,6 +18,10 @@ typedef struct {
 } Place;
 
 Place place_of(const Site *site, int tensor); /* which must be stored */
+
+/* The image that a stored constant can be copied to, if any, and its place in that copy. */
+Image2d constant_image(const Site *site, int tensor);
+Place place_in_image(const Site *site, Place constant);
 
 #define COORDINATES 4
 
@@ -44,7 +49,7 @@ typedef struct {
 } Prelude;
 
 /* Defines load_NAME, HAS_NAME, the pointer NAME_at(i0, i1, i2, i3), and RAW_NAME: whether an access
- * is one aligned vector at that pointer. */
+ * is one aligned vector at that pointer. An image has IMAGE_NAME, and no pointer. */
 void prelude_load(Prelude *prelude, const char *name, const Place *place, const Frame *frame);
 
 /* Defines load_input for the root's first input. With a head, RAW_input is 0 and there is no

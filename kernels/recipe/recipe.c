@@ -109,6 +109,36 @@ RecipeMemory recipe_memory(const Recipe *recipe)
     return memory;
 }
 
+bool image_is_misused(const Traits *device, const Launch *launch, int argument)
+{
+    const Argument *own = &launch->arguments[argument];
+    if (!is_image(own->image))
+        return false;
+    int earlier = 0;
+    for (const Argument *other = launch->arguments;
+         other < launch->arguments + launch->argument_count; other++) {
+        if (!is_image(other->image))
+            continue;
+        if (other->written != own->written && other->kind == own->kind &&
+            other->index == own->index)
+            return true;
+        /* Weights take their places first, since a tensor can give way by being a buffer. */
+        earlier += other->written == own->written &&
+                   (other->kind == own->kind ? other < own : other->kind == ARGUMENT_CONSTANT);
+    }
+    return own->written ? own->splits_texels || earlier >= device->images.writes
+                        : earlier >= device->images.reads;
+}
+
+bool recipe_suits_images(const Traits *device, const Recipe *recipe)
+{
+    for (int i = 0; i < recipe->launch_count; i++)
+        for (int j = 0; j < recipe->launches[i].argument_count; j++)
+            if (image_is_misused(device, &recipe->launches[i], j))
+                return false;
+    return true;
+}
+
 void launch_define(Launch *launch, const char *name, int value)
 {
     char *options = launch->source.options;
@@ -138,4 +168,7 @@ void launch_add_arguments(Launch *launch, const Argument *arguments, size_t coun
     launch->arguments = must_realloc(launch->arguments, total, sizeof *arguments);
     memcpy(launch->arguments + launch->argument_count, arguments, count * sizeof *arguments);
     launch->argument_count = (int)total;
+    for (size_t i = 0; i < count; i++)
+        if (is_image(arguments[i].image) && !strstr(launch->source.options, " -DIMAGES="))
+            launch_define(launch, "IMAGES", 1);
 }

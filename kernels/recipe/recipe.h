@@ -42,6 +42,10 @@ typedef struct {
     uint64_t bytes;
     ConstantFill *fill; /* with `index`, it identifies a constant among a step's variants */
     void *data;         /* of a table or a value; the recipe owns it */
+
+    Image2d image; /* of a tensor or a constant that is no buffer */
+    bool written;
+    bool splits_texels; /* the kernel takes an image's elements one by one */
 } Argument;
 
 Argument argument_constant(ConstantFill *fill, int setting, uint64_t bytes);
@@ -83,6 +87,10 @@ typedef struct {
     uint64_t constants, scratch[SCRATCH_SLOTS], largest;
 } RecipeMemory;
 RecipeMemory recipe_memory(const Recipe *recipe);
+
+/* Whether an argument is an image that OpenCL 1.2 or the device does not let the launch use so. */
+bool image_is_misused(const Traits *device, const Launch *launch, int argument);
+bool recipe_suits_images(const Traits *device, const Recipe *recipe);
 
 /* Each distinct set of defines is another program to compile, so sizes go in arguments. */
 void launch_define(Launch *launch, const char *name, int value);

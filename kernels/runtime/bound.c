@@ -63,6 +63,8 @@ static bool bind_launch(Storage *storage, const Site *site, const Launch *launch
 bool recipe_bind(Storage *storage, const Site *site, const Recipe *recipe, GroupShape shape,
                  BoundRecipe *ret, Error *error)
 {
+    if (!recipe_suits_images(&storage->device->traits, recipe))
+        return fail(error, ERROR_UNSUPPORTED, "the kernel cannot reach its tensors in images");
     BoundRecipe bound = {storage->device, must_calloc(recipe->launch_count, sizeof(BoundLaunch)),
                          recipe->launch_count, recipe->summation};
     for (int i = 0; i < recipe->launch_count; i++) {

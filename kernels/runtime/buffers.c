@@ -78,7 +78,7 @@ bool buffer_fill(Device *device, cl_mem buffer, size_t bytes, BufferFill *fill, 
     return buffer_write(device, buffer, staged, bytes, error);
 }
 
-static void fill_with_byte(const void *byte, void *data, size_t bytes)
+void fill_with_byte(const void *byte, void *data, size_t bytes)
 {
     memset(data, *(const uint8_t *)byte, bytes);
 }

@@ -70,6 +70,7 @@ bool buffer_read(Device *device, cl_mem buffer, void *ret_data, size_t bytes, Er
 typedef void BufferFill(const void *context, void *data, size_t bytes);
 bool buffer_fill(Device *device, cl_mem buffer, size_t bytes, BufferFill *fill, const void *context,
                  Error *error);
+BufferFill fill_with_byte;
 bool buffer_set(Device *device, cl_mem buffer, size_t bytes, uint8_t byte, Error *error);
 
 /* A mapping for reading, which may stay while kernels read the buffer. */

@@ -91,6 +91,22 @@ static void describe_limits(const Asked *asked, json_t *description)
                         json_boolean(device_number(asked, CL_DEVICE_HOST_UNIFIED_MEMORY)));
 }
 
+/* An ICD loader has clCreateImage even where the driver behind it is too old to. */
+static json_t *image_limits(const Asked *asked, const char *version)
+{
+    const OpenCl *cl = asked->cl;
+    bool too_old =
+        strncmp(version, "OpenCL 1.0", 10) == 0 || strncmp(version, "OpenCL 1.1", 10) == 0;
+    if (too_old || !cl->CreateImage || !cl->GetSupportedImageFormats || !cl->EnqueueReadImage ||
+        !cl->EnqueueWriteImage || !device_number(asked, CL_DEVICE_IMAGE_SUPPORT))
+        return json_null();
+    return json_pack("{s:I,s:I,s:I,s:I}", "max_width",
+                     device_number(asked, CL_DEVICE_IMAGE2D_MAX_WIDTH), "max_height",
+                     device_number(asked, CL_DEVICE_IMAGE2D_MAX_HEIGHT), "max_read",
+                     device_number(asked, CL_DEVICE_MAX_READ_IMAGE_ARGS), "max_written",
+                     device_number(asked, CL_DEVICE_MAX_WRITE_IMAGE_ARGS));
+}
+
 /* Mali's driver version is only "2.1": its build is in the device and platform versions. A 32-bit
  * process cannot use a 64-bit one's binaries. */
 static json_t *fingerprint_of(const json_t *description)
@@ -125,6 +141,8 @@ json_t *opencl_describe(const OpenCl *cl, cl_platform_id platform, cl_device_id 
     json_object_set_new(description, "architecture",
                         json_string(architecture_name(architecture_of(name, gpu))));
     describe_limits(&asked, description);
+    json_object_set_new(description, "images",
+                        image_limits(&asked, json_get_string(description, "version")));
     describe_extensions(&asked, description);
     json_object_set_new(description, "fingerprint", fingerprint_of(description));
     return description;

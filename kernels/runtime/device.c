@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/system.h"
 #include "kernels/runtime/binary_cache.h"
+#include "kernels/runtime/images.h"
 
 bool device_check(Device *device, cl_int status, const char *call, Error *error)
 {
@@ -112,6 +113,7 @@ bool device_open(const DeviceOptions *options, Device **ret, Error *error)
     device->context = device->cl.CreateContext(properties, 1, &device->id, NULL, NULL, &status);
     if (!device_check(device, status, "clCreateContext", error) || !create_queues(device, error))
         return false;
+    images_find_formats(device);
     *ret = TAKE(device);
     return true;
 }

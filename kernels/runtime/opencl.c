@@ -17,6 +17,9 @@ bool opencl_load(const char *library, OpenCl *ret, Error *error)
         return fail(error, ERROR_UNSUPPORTED, "%s lacks cl" #name, library);
     OPENCL_FUNCTIONS(LOAD)
 #undef LOAD
+#define LOAD(name) cl.name = (__typeof__(cl.name))dlsym(handle, "cl" #name);
+    OPENCL_IMAGE_FUNCTIONS(LOAD)
+#undef LOAD
     *ret = cl;
     return true;
 }
@@ -41,6 +44,8 @@ const char *opencl_status_name(cl_int status)
         NAMED(CL_INVALID_QUEUE_PROPERTIES);
         NAMED(CL_INVALID_COMMAND_QUEUE);
         NAMED(CL_INVALID_MEM_OBJECT);
+        NAMED(CL_IMAGE_FORMAT_NOT_SUPPORTED);
+        NAMED(CL_INVALID_IMAGE_SIZE);
         NAMED(CL_INVALID_BINARY);
         NAMED(CL_INVALID_BUILD_OPTIONS);
         NAMED(CL_INVALID_KERNEL_NAME);

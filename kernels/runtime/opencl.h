@@ -1,5 +1,5 @@
 /* OpenCL through dlopen. Many boards ship libmali without an ICD file or symbol versions, so
- * nothing is linked, and only OpenCL 1.1's entry points are needed. */
+ * nothing is linked, and only OpenCL 1.1's entry points are needed. Images need 1.2's. */
 #pragma once
 
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
@@ -39,9 +39,14 @@
     X(Flush)                                                                                       \
     X(Finish)
 
+/* NULL where the library lacks them. */
+#define OPENCL_IMAGE_FUNCTIONS(X)                                                                  \
+    X(CreateImage) X(GetSupportedImageFormats) X(EnqueueReadImage) X(EnqueueWriteImage)
+
 typedef struct {
 #define DECLARE(name) __typeof__(cl##name) *(name);
     OPENCL_FUNCTIONS(DECLARE)
+    OPENCL_IMAGE_FUNCTIONS(DECLARE)
 #undef DECLARE
 } OpenCl;
 

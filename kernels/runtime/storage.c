@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "kernels/runtime/images.h"
 
-Storage storage_for(Device *device, Graph *graph, const Program *program)
+Storage storage_for(Device *device, Graph *graph, Program *program)
 {
     Storage storage = {device, graph, program};
     storage.uploaded = must_calloc(graph->tensor_count, sizeof(Allocation));
@@ -12,13 +13,44 @@ Storage storage_for(Device *device, Graph *graph, const Program *program)
     return storage;
 }
 
-static bool allocate(Storage *storage, uint64_t bytes, Allocation *ret, Error *error)
+static bool allocate(Storage *storage, uint64_t bytes, Image2d image, Allocation *ret, Error *error)
 {
     cl_mem buffer;
-    if (!buffer_create(storage->device, bytes, &buffer, error))
+    if (!(is_image(image) ? image2d_create(storage->device, image, &buffer, error)
+                          : buffer_create(storage->device, bytes, &buffer, error)))
         return false;
-    *ret = (Allocation){buffer, bytes};
+    *ret = (Allocation){buffer, bytes, .image = image};
     return true;
+}
+
+/* These three take an allocation's first bytes, whichever kind it is. */
+
+static bool write_bytes(Storage *storage, const Allocation *to, const void *data, size_t bytes,
+                        Error *error)
+{
+    return is_image(to->image)
+               ? image2d_write(storage->device, to->buffer, to->image, data, bytes, error)
+               : buffer_write(storage->device, to->buffer, data, bytes, error);
+}
+
+static bool read_bytes(Storage *storage, const Allocation *from, void *ret_data, size_t bytes,
+                       Error *error)
+{
+    return is_image(from->image)
+               ? image2d_read(storage->device, from->buffer, from->image, ret_data, bytes, error)
+               : buffer_read(storage->device, from->buffer, ret_data, bytes, error);
+}
+
+static bool fill_bytes(Storage *storage, const Allocation *to, size_t bytes, BufferFill *fill,
+                       const void *context, Error *error)
+{
+    if (!is_image(to->image))
+        return buffer_fill(storage->device, to->buffer, bytes, fill, context, error);
+    CLEANUP(free) void *staged = checked_alloc(bytes, error);
+    if (!staged)
+        return false;
+    fill(context, staged, bytes);
+    return write_bytes(storage, to, staged, bytes, error);
 }
 
 static void release(Storage *storage, Allocation *allocation)
@@ -102,14 +134,15 @@ static void fill_scattered(const void *context, void *data, size_t bytes)
 }
 
 /* For a tensor that is its own home. */
-static bool write_whole(Storage *storage, cl_mem buffer, int tensor, const void *data, Error *error)
+static bool write_whole(Storage *storage, const Allocation *to, int tensor, const void *data,
+                        Error *error)
 {
     const Tensor *written = &storage->graph->tensors[tensor];
     const View *view = &storage->program->stored[tensor].view;
     if (view_is_dense(view))
-        return buffer_write(storage->device, buffer, data, tensor_bytes(written), error);
-    return buffer_fill(storage->device, buffer, tensor_bytes(written), fill_scattered,
-                       &(Scattering){written->dtype, view, data}, error);
+        return write_bytes(storage, to, data, tensor_bytes(written), error);
+    return fill_bytes(storage, to, tensor_bytes(written), fill_scattered,
+                      &(Scattering){written->dtype, view, data}, error);
 }
 
 /* Half of a board's memory can be one network's weights. */
@@ -132,8 +165,9 @@ static bool upload(Storage *storage, int home, Allocation *allocation, Error *er
 {
     Tensor *tensor = &storage->graph->tensors[home];
     double start_ms = monotonic_ms();
-    bool uploaded = allocate(storage, tensor_bytes(tensor), allocation, error) &&
-                    write_whole(storage, allocation->buffer, home, tensor->data, error) &&
+    bool uploaded = allocate(storage, tensor_bytes(tensor), storage->program->images[home],
+                             allocation, error) &&
+                    write_whole(storage, allocation, home, tensor->data, error) &&
                     keep_single_copy(storage, tensor, allocation, error);
     if (!uploaded)
         release(storage, allocation);
@@ -141,17 +175,39 @@ static bool upload(Storage *storage, int home, Allocation *allocation, Error *er
     return uploaded;
 }
 
-bool storage_tensor(Storage *storage, int home, cl_mem *ret, Error *error)
+/* Made when it is first needed. NULL if that fails. */
+static const Allocation *allocation_of(Storage *storage, int home, Error *error)
 {
     int shared = storage->buffers.of_home[home];
     Allocation *allocation =
         shared == NO_BUFFER ? &storage->uploaded[home] : &storage->shared[shared];
-    bool ready = allocation->buffer ||
-                 (shared == NO_BUFFER
-                      ? upload(storage, home, allocation, error)
-                      : allocate(storage, storage->buffers.bytes[shared], allocation, error));
-    *ret = allocation->buffer;
-    return ready;
+    bool ready =
+        allocation->buffer ||
+        (shared == NO_BUFFER ? upload(storage, home, allocation, error)
+                             : allocate(storage, storage->buffers.bytes[shared],
+                                        storage->buffers.images[shared], allocation, error));
+    return ready ? allocation : NULL;
+}
+
+bool storage_tensor(Storage *storage, int home, cl_mem *ret, Error *error)
+{
+    const Allocation *allocation = allocation_of(storage, home, error);
+    *ret = allocation ? allocation->buffer : NULL;
+    return allocation;
+}
+
+bool storage_upload(Storage *storage, int home, const void *data, Error *error)
+{
+    const Allocation *to = allocation_of(storage, home, error);
+    return to &&
+           write_bytes(storage, to, data, tensor_bytes(&storage->graph->tensors[home]), error);
+}
+
+bool storage_download(Storage *storage, int home, void *ret_data, Error *error)
+{
+    const Allocation *from = allocation_of(storage, home, error);
+    return from &&
+           read_bytes(storage, from, ret_data, tensor_bytes(&storage->graph->tensors[home]), error);
 }
 
 typedef struct {
@@ -172,7 +228,8 @@ bool storage_constant(Storage *storage, const Site *site, const Argument *argume
     for (int i = storage->constant_count - 1; i >= 0; i--) {
         const Constant *known = &storage->constants[i];
         if (known->node == site->node && known->fill == argument->fill &&
-            known->setting == argument->index && known->allocation.bytes == argument->bytes) {
+            known->setting == argument->index && known->allocation.bytes == argument->bytes &&
+            known->allocation.image.width == argument->image.width) {
             *ret = known->allocation.buffer;
             return true;
         }
@@ -180,9 +237,9 @@ bool storage_constant(Storage *storage, const Site *site, const Argument *argume
     double start_ms = monotonic_ms();
     Constant constant = {.node = site->node, .fill = argument->fill, .setting = argument->index};
     ConstantRequest request = {site, argument};
-    if (!allocate(storage, argument->bytes, &constant.allocation, error) ||
-        !buffer_fill(storage->device, constant.allocation.buffer, argument->bytes, fill_constant,
-                     &request, error)) {
+    if (!allocate(storage, argument->bytes, argument->image, &constant.allocation, error) ||
+        !fill_bytes(storage, &constant.allocation, argument->bytes, fill_constant, &request,
+                    error)) {
         release(storage, &constant.allocation);
         return false;
     }
@@ -195,7 +252,7 @@ bool storage_constant(Storage *storage, const Site *site, const Argument *argume
 bool storage_table(Storage *storage, const Argument *argument, cl_mem *ret, Error *error)
 {
     Allocation *allocation = &APPEND(storage->constants, storage->constant_count)->allocation;
-    if (!allocate(storage, argument->bytes, allocation, error))
+    if (!allocate(storage, argument->bytes, (Image2d){0}, allocation, error))
         return false;
     *ret = allocation->buffer;
     return buffer_write(storage->device, *ret, argument->data, argument->bytes, error);
@@ -206,7 +263,7 @@ bool storage_scratch(Storage *storage, int slot, uint64_t bytes, cl_mem *ret, Er
     int count = storage->scratch_count[slot];
     if (count == 0 || storage->scratch[slot][count - 1].bytes < bytes) {
         Allocation larger;
-        if (!allocate(storage, bytes, &larger, error))
+        if (!allocate(storage, bytes, (Image2d){0}, &larger, error))
             return false;
         *APPEND(storage->scratch[slot], storage->scratch_count[slot]) = larger;
     }
@@ -214,15 +271,19 @@ bool storage_scratch(Storage *storage, int slot, uint64_t bytes, cl_mem *ret, Er
     return true;
 }
 
-/* The start of a tensor's buffer, as far as its last element. The caller frees it. */
-static void *read_reach(Storage *storage, int tensor, cl_mem *ret_buffer, size_t *ret_bytes,
-                        Error *error)
+/* The start of a tensor's buffer, as far as its last element or texel. The caller frees it. */
+static void *read_reach(Storage *storage, int tensor, const Allocation **ret_home,
+                        size_t *ret_bytes, Error *error)
 {
     const Stored *stored = &storage->program->stored[tensor];
     *ret_bytes = view_end(&stored->view) * dtype_size(storage->graph->tensors[tensor].dtype);
+    const Allocation *home = *ret_home = allocation_of(storage, stored->home, error);
+    if (!home)
+        return NULL;
+    if (is_image(home->image))
+        *ret_bytes = ROUND_UP(*ret_bytes, texel_bytes(home->image));
     CLEANUP(free) void *bytes = checked_alloc(*ret_bytes, error);
-    if (!bytes || !storage_tensor(storage, stored->home, ret_buffer, error) ||
-        !buffer_read(storage->device, *ret_buffer, bytes, *ret_bytes, error))
+    if (!bytes || !read_bytes(storage, home, bytes, *ret_bytes, error))
         return NULL;
     return TAKE(bytes);
 }
@@ -232,12 +293,12 @@ bool storage_read(void *context, int tensor, void *ret_data, Error *error)
     Storage *storage = context;
     const Tensor *wanted = &storage->graph->tensors[tensor];
     const Stored *stored = &storage->program->stored[tensor];
-    cl_mem buffer;
-    if (view_is_dense(&stored->view) && stored->view.offset == 0)
-        return storage_tensor(storage, stored->home, &buffer, error) &&
-               buffer_read(storage->device, buffer, ret_data, tensor_bytes(wanted), error);
+    if (view_is_dense(&stored->view) && stored->view.offset == 0 &&
+        tensor_bytes(wanted) == tensor_bytes(&storage->graph->tensors[stored->home]))
+        return storage_download(storage, stored->home, ret_data, error);
+    const Allocation *home;
     size_t size;
-    CLEANUP(free) void *bytes = read_reach(storage, tensor, &buffer, &size, error);
+    CLEANUP(free) void *bytes = read_reach(storage, tensor, &home, &size, error);
     if (bytes)
         view_gather(&stored->view, wanted->dtype, bytes, ret_data);
     return bytes;
@@ -246,15 +307,16 @@ bool storage_read(void *context, int tensor, void *ret_data, Error *error)
 bool storage_write(Storage *storage, int tensor, const void *data, Error *error)
 {
     const Stored *stored = &storage->program->stored[tensor];
-    cl_mem buffer;
-    if (stored->home == tensor)
-        return storage_tensor(storage, tensor, &buffer, error) &&
-               write_whole(storage, buffer, tensor, data, error);
+    const Allocation *home;
+    if (stored->home == tensor) {
+        home = allocation_of(storage, tensor, error);
+        return home && write_whole(storage, home, tensor, data, error);
+    }
     size_t size;
-    CLEANUP(free) void *bytes = read_reach(storage, tensor, &buffer, &size, error);
+    CLEANUP(free) void *bytes = read_reach(storage, tensor, &home, &size, error);
     if (bytes)
         view_scatter(&stored->view, storage->graph->tensors[tensor].dtype, data, bytes);
-    return bytes && buffer_write(storage->device, buffer, bytes, size, error);
+    return bytes && write_bytes(storage, home, bytes, size, error);
 }
 
 bool storage_poison_tensor(Storage *storage, int tensor, uint8_t byte, Error *error)
@@ -269,7 +331,7 @@ bool storage_poison(Storage *storage, uint8_t byte, Error *error)
     for (int i = 0; i < storage->buffers.count; i++) {
         const Allocation *shared = &storage->shared[i];
         if (shared->buffer &&
-            !buffer_set(storage->device, shared->buffer, shared->bytes, byte, error))
+            !fill_bytes(storage, shared, shared->bytes, fill_with_byte, &byte, error))
             return false;
     }
     return true;

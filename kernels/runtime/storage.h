@@ -9,6 +9,7 @@ typedef struct {
     cl_mem buffer;
     uint64_t bytes;
     void *mapping; /* where a large constant's host data has moved into the buffer */
+    Image2d image; /* where `buffer` is one */
 } Allocation;
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
     Device *device;
     Graph *graph;
-    const Program *program;
+    Program *program;
     Buffers buffers;
     Allocation *shared;   /* by buffer */
     Allocation *uploaded; /* by tensor */
@@ -33,10 +34,11 @@ typedef struct {
 } Storage;
 
 /* Borrows the graph and its program. The graph must not be used after storage_done. */
-Storage storage_for(Device *device, Graph *graph, const Program *program);
+Storage storage_for(Device *device, Graph *graph, Program *program);
 void storage_done(Storage *storage);
 
-/* Shares the buffers out anew, while no step is bound; see buffers_of. */
+/* Shares the buffers out anew, while no step is bound; see buffers_of. It must follow any
+ * change to the program's images, as must storage_release_extras. */
 void storage_hold_until(Storage *storage, const int *horizons);
 
 uint64_t storage_bytes(const Storage *storage); /* with the graph's own data */
@@ -49,6 +51,10 @@ bool storage_scratch(Storage *storage, int slot, uint64_t bytes, cl_mem *ret, Er
 
 /* Frees what only bound steps use: constants, scratch and uploads. */
 void storage_release_extras(Storage *storage);
+
+/* Between a home and its bytes as they are stored. */
+bool storage_upload(Storage *storage, int home, const void *data, Error *error);
+bool storage_download(Storage *storage, int home, void *ret_data, Error *error);
 
 /* Between a tensor on the device and its elements in logical order. */
 bool storage_read(void *storage, int tensor, void *ret_data, Error *error);

@@ -41,30 +41,87 @@ static json_t *signature_of(const StepChoice *choice, ConvMethod method)
     for (int i = 0; i < sources.count; i++)
         json_array_append_new(inputs, json_string(sources.items[i].prelude));
     sources_done(&sources);
-    return json_pack("[s,o,o,b,i]", kernel_source_hash(), params, inputs, site->planar,
-                     has_methods(&choice->variants) ? (int)method : 0);
+    return json_pack("[s,o,o,b,i,i]", kernel_source_hash(), params, inputs, site->planar,
+                     (int)choice->weights, has_methods(&choice->variants) ? (int)method : 0);
+}
+
+static bool recipe_fits(const Traits *device, const Recipe *recipe, Allowance allowance)
+{
+    RecipeMemory memory = recipe_memory(recipe);
+    bool fits = memory.constants <= allowance.constants &&
+                memory.scratch[0] + memory.scratch[1] <= allowance.scratch &&
+                memory.largest <= MIN(device->max_allocation, (uint64_t)INT32_MAX);
+    for (int i = 0; i < recipe->launch_count && fits; i++) {
+        Geometry geometry;
+        Error ignored;
+        fits = geometry_of(device, &recipe->launches[i], (GroupShape){0}, device->max_group,
+                           &geometry, &ignored);
+    }
+    return fits;
 }
 
 bool choice_allows(const StepChoice *choice, int index)
 {
     const Variant *variant = &choice->variants.items[index];
     const Site *site = &choice->site;
-    Allowance allowance = choice->allowance;
-    if (variant->family->plain)
-        return true;
     Recipe recipe = variant_recipe(variant, site);
-    RecipeMemory memory = recipe_memory(&recipe);
-    bool fits = memory.constants <= allowance.constants &&
-                memory.scratch[0] + memory.scratch[1] <= allowance.scratch &&
-                memory.largest <= MIN(site->device->max_allocation, (uint64_t)INT32_MAX);
-    for (int i = 0; i < recipe.launch_count && fits; i++) {
-        Geometry geometry;
-        Error ignored;
-        fits = geometry_of(site->device, &recipe.launches[i], (GroupShape){0},
-                           site->device->max_group, &geometry, &ignored);
-    }
+    bool allowed =
+        recipe_suits_images(site->device, &recipe) &&
+        (variant->family->plain || recipe_fits(site->device, &recipe, choice->allowance));
     recipe_done(&recipe);
-    return fits;
+    return allowed;
+}
+
+/* A CPU's driver only emulates images. */
+bool may_choose_images(const Traits *device, const PlanOptions *options)
+{
+    return options->storage == STORAGE_AUTO && has_images(device) &&
+           device->architecture != ARCHITECTURE_CPU &&
+           (options->tune == TUNE_QUICK || options->tune == TUNE_FULL);
+}
+
+/* Other GPUs read buffers through the cache that serves their images, so these rarely win there. */
+bool tries_images(const Traits *device, TuneMode tune)
+{
+    return is_mali(device) || tune == TUNE_FULL;
+}
+
+void choice_drop_images(StepChoice *choice)
+{
+    Variants *variants = &choice->variants;
+    int kept = 0;
+    for (const Variant *each = variants->items; each < variants->items + variants->count; each++)
+        if (!each->knobs.image)
+            variants->items[kept++] = *each;
+    variants->count = kept;
+}
+
+/* A method that has images keeps only them, and its plain kernel. */
+static void drop_buffers(Variants *variants)
+{
+    unsigned methods = 0;
+    int kept = 0;
+    for (const Variant *each = variants->items; each < variants->items + variants->count; each++)
+        methods |= (unsigned)each->knobs.image << each->family->method;
+    for (const Variant *each = variants->items; each < variants->items + variants->count; each++)
+        if (each->knobs.image || each->family->plain || !(methods >> each->family->method & 1))
+            variants->items[kept++] = *each;
+    variants->count = kept;
+}
+
+static void list_variants(StepChoice *choice, const PlanOptions *options)
+{
+    const Site *site = &choice->site;
+    bool forced = options->storage == STORAGE_IMAGE;
+    choice->variants = variants_for(site);
+    int in_buffers = choice->variants.count;
+    /* A Mali's texture unit works beside its load/store unit, so there images are tried first. */
+    double factor = is_mali(site->device) ? 0.95 : 1.2;
+    if (forced || may_choose_images(site->device, options))
+        variants_add_image_twins(&choice->variants, site, forced ? 1 : factor);
+    choice->weights = choice->variants.count == in_buffers ? STORAGE_BUFFER : options->storage;
+    if (forced)
+        drop_buffers(&choice->variants);
 }
 
 /* Makes the first allowed variant of a method, or of any with CONV_AUTO, the default. */
@@ -159,7 +216,7 @@ bool choices_for(const Traits *device, const Program *program, const PlanOptions
         uint64_t own = constant_bytes(graph, choice->site.node), half = spare_bytes / 2;
         uint64_t growth = (uint64_t)((double)half * ((double)own / all_constants));
         choice->allowance = (Allowance){own + growth + (1U << 20), half};
-        choice->variants = variants_for(&choice->site);
+        list_variants(choice, options);
         if (!choose_default(choice, options, error)) {
             choices_free(choices, program->step_count);
             return false;

@@ -14,8 +14,9 @@ typedef struct {
     Site site;
     Variants variants; /* the default first, which fits; none for a view */
     Allowance allowance;
-    bool fell_back; /* the requested method cannot run this step */
-    char key[160];  /* equal for sites that tune alike */
+    StorageKind weights; /* where its variants have them; STORAGE_AUTO for both */
+    bool fell_back;      /* the requested method cannot run this step */
+    char key[160];       /* equal for sites that tune alike */
 
     int chosen;
     GroupShape shape;
@@ -45,6 +46,14 @@ bool record_applies(const json_t *record, const Traits *device, TuneMode tune);
 
 /* Follows a record if it applies and its variant is eligible. */
 bool choice_follow(StepChoice *choice, json_t *record, TuneMode tune);
+
+/* Whether the choice of storage is the tuner's, and whether it then measures images or only follows
+ * records that name them. */
+bool may_choose_images(const Traits *device, const PlanOptions *options);
+bool tries_images(const Traits *device, TuneMode tune);
+
+/* Leaves only the variants whose weights are in buffers; before one is chosen. */
+void choice_drop_images(StepChoice *choice);
 
 /* Whether there is anything to measure. */
 bool choice_is_tunable(const StepChoice *choice);

@@ -11,7 +11,6 @@
 
 #define MAX_RUNNERS 10
 #define MAX_LAPS 31
-#define WORTHWHILE_GAIN 0.02
 
 /* A chain that takes this many times as long as its steps apart is not made any longer. */
 #define PATIENCE 1.5
@@ -216,6 +215,20 @@ static bool run_laps(Race *race, double allowed_ms, Error *error)
             log_info("tuning the program with %d chains: %.5f ms", runner->cut.count, runner->ms);
     }
     unbind_runners(race);
+    return ran;
+}
+
+bool time_program(const Workshop *workshop, const StepChoice *choices, const Cut *cut,
+                  double allowed_ms, double *ret_ms, Error *error)
+{
+    Race race = {workshop,
+                 workshop->storage,
+                 choices,
+                 .count = workshop->storage->program->step_count,
+                 .runners = {{*cut}},
+                 .runner_count = 1};
+    bool ran = run_laps(&race, allowed_ms, error);
+    *ret_ms = race.runners[0].ms;
     return ran;
 }
 

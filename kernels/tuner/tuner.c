@@ -3,11 +3,13 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "kernels/tuner/placement.h"
 #include "kernels/tuner/race.h"
+#include "kernels/tuner/storage_race.h"
 #include "kernels/tuner/tasks.h"
 #include "kernels/tuner/trial.h"
 
-static json_t *look_up(const Workshop *workshop, Selection *selection, const char *key)
+json_t *selection_look_up(const Workshop *workshop, Selection *selection, const char *key)
 {
     json_t *record = device_recall(workshop->storage->device, key);
     json_object_set(selection->records, key, record ?: json_null());
@@ -19,7 +21,8 @@ static void follow_records(const Workshop *workshop, Selection *selection)
     for (StepChoice *each = selection->choices; each < selection->choices + selection->count;
          each++)
         if (choice_is_tunable(each))
-            choice_follow(each, look_up(workshop, selection, each->key), workshop->options->tune);
+            choice_follow(each, selection_look_up(workshop, selection, each->key),
+                          workshop->options->tune);
 }
 
 static bool build_chosen(const Workshop *workshop, const Selection *selection, Error *error)
@@ -70,9 +73,14 @@ static bool tune_steps(const Workshop *workshop, Selection *selection, double le
 {
     Tasks tasks = {0};
     for (StepChoice *each = selection->choices; each < selection->choices + selection->count;
-         each++)
-        if (!each->record && choice_is_tunable(each))
-            tasks_add(&tasks, each);
+         each++) {
+        if (each->record || !choice_is_tunable(each))
+            continue;
+        if (each->weights == STORAGE_AUTO &&
+            !tries_images(each->site.device, workshop->options->tune))
+            choice_drop_images(each);
+        tasks_add(&tasks, each);
+    }
     *tuned = tasks.count > 0;
     bool done = !*tuned || run_tasks(workshop, &tasks, left_ms, error);
     tasks_done(&tasks);
@@ -102,14 +110,16 @@ static bool tune_chains(const Workshop *workshop, Selection *selection, const in
         return true;
     char key[160];
     chain_key(choices, count, horizons, key);
-    if (!cut_follow(choices, count, look_up(workshop, selection, key), tune, &selection->cut)) {
+    if (!cut_follow(choices, count, selection_look_up(workshop, selection, key), tune,
+                    &selection->cut)) {
         /* Their kernel takes Mesa's Mali compiler as long as about eight tiles do. */
         if (is_mali(&storage->device->traits) && tune != TUNE_FULL)
             return true;
         storage_hold_until(storage, horizons);
         if (!race_chains(workshop, choices, horizons, key, error))
             return false;
-        cut_follow(choices, count, look_up(workshop, selection, key), tune, &selection->cut);
+        cut_follow(choices, count, selection_look_up(workshop, selection, key), tune,
+                   &selection->cut);
         *tuned = true;
     }
     const json_t *record = json_object_get(selection->records, key);
@@ -128,9 +138,15 @@ bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection 
     Storage *storage = workshop->storage;
     Device *device = storage->device;
     *ret = (Selection){.count = storage->program->step_count, .records = json_object()};
-    if (!choices_for(&device->traits, storage->program, workshop->options,
-                     device->memory_budget - needed_bytes, &ret->choices, error))
+    const PlanOptions *options = workshop->options;
+    uint64_t spare_bytes = device->memory_budget - needed_bytes;
+    if (!(options->storage == STORAGE_IMAGE
+              ? choices_in_images(&device->traits, storage->program, options, spare_bytes,
+                                  &ret->choices, error)
+              : choices_for(&device->traits, storage->program, options, spare_bytes, &ret->choices,
+                            error)))
         return false;
+    storage_hold_until(storage, NULL);
     if (workshop->options->tune != TUNE_QUICK && workshop->options->tune != TUNE_FULL)
         return build_chosen(workshop, ret, error);
 
@@ -142,7 +158,8 @@ bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection 
     double start_ms = monotonic_ms(), compiled_ms = device->compile_ms;
     bool tuned;
     if (!tune_steps(workshop, ret, deadline_ms - start_ms, &tuned, error) ||
-        !tune_chains(workshop, ret, horizons, needed_bytes, &tuned, error))
+        !tune_chains(workshop, ret, horizons, needed_bytes, &tuned, error) ||
+        !choose_storage(workshop, ret, needed_bytes, &tuned, error))
         return false;
     if (tuned) {
         ret->tune_ms = monotonic_ms() - start_ms - (device->compile_ms - compiled_ms);

@@ -16,3 +16,6 @@ typedef struct {
  * the device's budget are the program's own. Call selection_done even after a failure. */
 bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection *ret, Error *error);
 void selection_done(Selection *selection);
+
+/* The device's record, or NULL. The selection notes which it saw. */
+json_t *selection_look_up(const Workshop *workshop, Selection *selection, const char *key);

@@ -24,6 +24,10 @@ static const Property PROPERTIES[] = {
     {CL_DEVICE_GLOBAL_MEM_SIZE, "memory_bytes", sizeof(cl_ulong)},
     {CL_DEVICE_MAX_MEM_ALLOC_SIZE, "max_allocation_bytes", sizeof(cl_ulong)},
     {CL_DEVICE_MAX_WORK_GROUP_SIZE, "device_work_group", sizeof(size_t)},
+    {CL_DEVICE_IMAGE_SUPPORT, "image_support", sizeof(cl_bool)},
+    {CL_DEVICE_IMAGE2D_MAX_WIDTH, "image_width", sizeof(size_t)},
+    {CL_DEVICE_IMAGE2D_MAX_HEIGHT, "image_height", sizeof(size_t)},
+    {CL_DEVICE_MAX_READ_IMAGE_ARGS, "read_images", sizeof(cl_uint)},
     {CL_DEVICE_PROFILING_TIMER_RESOLUTION, "tick_ns", sizeof(size_t)},
 };
 

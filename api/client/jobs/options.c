@@ -54,6 +54,7 @@ const OptionGroup MEASURE_OPTIONS = {
         {"device", "ID", "Such as cl0 or cpu; by default the first GPU", "device"},
         {"tune", "quick|full|off|plain", "How hard to tune the kernels", "tune"},
         {"conv-method", "auto|gemm|direct|winograd|layerwise", "How to convolve", "conv_method"},
+        {"storage", "auto|buffer|image", "Where the device keeps tensors", "storage"},
         {"runs", "N", "Measure exactly this many runs", "measure.runs", SETS_VALUE},
         {"warmup", "N", "Runs before the measured ones", "measure.warmup", SETS_VALUE},
         {"precision", "FRACTION", "Stop when the median is known this well", "measure.precision",

@@ -35,6 +35,7 @@ const UNREMARKABLE = {
   batch: [1],
   tune: ["quick"],
   conv_method: ["auto"],
+  storage: ["auto"],
   stride: ["1", "1×1"],
   dilation: ["1", "1×1"],
   pad: ["0", "0×0×0×0"],
@@ -78,6 +79,7 @@ export const requestDetails = (request) => [
   ...setting("batch", request.batch),
   ...Object.entries(request.params ?? {}).flatMap(([name, value]) => setting(name, value)),
   ...setting("conv_method", request.conv_method),
+  ...setting("storage", request.storage),
   ...setting("tune", request.tune),
   request.versus && "A/B",
 ].filter(Boolean).join(" · ");

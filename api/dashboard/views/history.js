@@ -54,9 +54,11 @@ export async function historyView(page) {
       get("v1/history", { workload, board }, signal),
       listJobs({ workload, board }, 1, signal),
     ]);
-    // A workload is the same whatever the tuning and the method.
+    // A workload is the same whatever the tuning, the method and the storage.
     const details = latest &&
-      requestDetails({ ...effectiveRequest(latest), tune: null, conv_method: null, versus: null });
+      requestDetails({
+        ...effectiveRequest(latest), tune: null, conv_method: null, storage: null, versus: null,
+      });
     patch(page.root,
       pageHeader(latest ? `History of ${jobName(latest)}` : "History",
         [details, board && `on ${board}`].filter(Boolean).join(" · "),

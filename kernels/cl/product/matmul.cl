@@ -16,7 +16,11 @@ INLINE Terms column_terms(int matrix, int column, int k, int block, OPERAND_PARA
 #if BITS == 8
     Terms codes = CONVERT_WIDE(float, DEPTH, load_second(0, 0, column, k, DEPTH));
 #elif DEPTH == 8
+#if IMAGE_second
+    uint word = pack_codes(1, load_second(0, 0, column, k / 2, 4));
+#else
     uint word = *(__global const uint *)second_at(0, 0, column, k / 2);
+#endif
     Terms codes = convert_float8((uint8)word >> (uint8)(0, 4, 8, 12, 16, 20, 24, 28) & 15);
 #else
     Terms codes = load_second(0, 0, column, k / 2, 1) >> k % 2 * 4 & 15;

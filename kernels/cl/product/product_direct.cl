@@ -9,7 +9,7 @@
 /* Chunks that are summed in half before they join the float sums. */
 #define HALF_RUN (16 / DEPTH)
 
-INLINE void add_chunk(Tile *tile, __global const PackedWord *restrict weights, const Row *rows,
+INLINE void add_chunk(Tile *tile, WEIGHTS_PARAMETER, int tap_word, const Row *rows,
                       const int *columns, int dy, int dx, int chunk, Window w, Extent extent,
                       OPERAND_PARAMETERS)
 {
@@ -20,7 +20,7 @@ INLINE void add_chunk(Tile *tile, __global const PackedWord *restrict weights, c
     {
         Words b[VECTORS];
         UNROLL for (int j = 0; j < VECTORS; j++)
-            b[j] = load_words(V, weights + columns[j] + (chunk * DEPTH + k) * WEIGHT_BLOCK);
+            b[j] = weight_words(weights, columns[j], tap_word + chunk * DEPTH + k);
         UNROLL for (int i = 0; i < ROWS; i++)
             tile_add(tile, i, a[i].word[k], b);
     }
@@ -59,6 +59,7 @@ __kernel void product_direct(PRODUCT_PARAMETERS
 
     Tile tile;
     tile_clear(&tile);
+    int tap_word = 0;
     for (int ky = 0; ky < (POINTWISE ? 1 : w.kernel_h); ky++) {
         for (int kx = 0; kx < (POINTWISE ? 1 : w.kernel_w); kx++) {
 #if UNROLLED
@@ -67,13 +68,13 @@ __kernel void product_direct(PRODUCT_PARAMETERS
 #pragma unroll 1
 #endif
             for (int chunk = lane; chunk < extent.chunks_per_tap; chunk += lanes) {
-                add_chunk(&tile, weights, rows, columns, ky * w.dilation_h, kx * w.dilation_w, chunk,
-                          w, extent, OPERAND_ARGUMENTS);
+                add_chunk(&tile, weights, tap_word, rows, columns, ky * w.dilation_h,
+                          kx * w.dilation_w, chunk, w, extent, OPERAND_ARGUMENTS);
                 if (chunk % HALF_RUN == HALF_RUN - 1)
                     tile_gather_recent(&tile);
             }
             tile_gather_recent(&tile);
-            weights += extent.chunks_per_tap * DEPTH * WEIGHT_BLOCK;
+            tap_word += extent.chunks_per_tap * DEPTH;
         }
     }
     tile_close(&tile, w);

@@ -44,7 +44,7 @@ typedef struct {
 #define has_a(item, load) (BLOCK_ROWS * STAGE_CHUNKS % ITEMS == 0 || a_row(item, load) < BLOCK_ROWS)
 #define has_b(item, load) (BLOCK_VECTORS * STAGE % ITEMS == 0 || b_word(item, load) < STAGE)
 
-INLINE void fetch_stage(Fetch *fetch, uint item, __global const PackedWord *restrict weights,
+INLINE void fetch_stage(Fetch *fetch, uint item, WEIGHTS_PARAMETER,
                         Window w, Extent extent, OPERAND_PARAMETERS)
 {
 #if POINTWISE
@@ -69,7 +69,7 @@ INLINE void fetch_stage(Fetch *fetch, uint item, __global const PackedWord *rest
     {
         int word = fetch->word + b_word(item, i);
         fetch->b[i] = word < extent.words && has_b(item, i)
-                          ? load_words(V, weights + fetch->weight_index + word * WEIGHT_BLOCK)
+                          ? weight_words(weights, fetch->weight_index, word)
                           : (Words)0;
     }
     fetch->chunk += STAGE_CHUNKS;

@@ -2,7 +2,8 @@
  *
  * The sum runs over words. A word is one float channel or four 8-bit ones, so every type shares
  * this code. DEPTH words make a chunk, which is one load; each tap's channels are padded to whole
- * chunks. Weights are packed as [group][column block][word][WEIGHT_BLOCK].
+ * chunks. Weights are packed as [group][column block][word][WEIGHT_BLOCK]; with
+ * WEIGHT_IMAGE, each word is a row of an image, and a texel has four columns.
  *
  * POINTWISE: rows are the input's own pixels. */
 #if QUANTIZED
@@ -84,6 +85,8 @@ INLINE ChunkWords load_chunk(Row row, int dy, int dx, int chunk, Window w, Exten
 #endif
 #if RAW_input
     return inside ? load_words(DEPTH, input_at(0, 0, pixel, channel)) : (ChunkWords)zero;
+#elif QUANTIZED && IMAGE_input
+    return inside ? pack_codes(DEPTH, load_input(0, 0, pixel, channel, count)) : (ChunkWords)zero;
 #elif QUANTIZED
     Chunk gathered;
     UNROLL for (int i = 0; i < DEPTH; i++)
@@ -105,5 +108,23 @@ INLINE ChunkWords load_chunk(Row row, int dy, int dx, int chunk, Window w, Exten
 INLINE int weight_index(int column, int group, Extent extent)
 {
     uint packed = group * extent.padded_columns + min(column, extent.padded_columns - V);
+#if WEIGHT_IMAGE
+    return packed / 4;
+#else
     return packed / WEIGHT_BLOCK * extent.words * WEIGHT_BLOCK + packed % WEIGHT_BLOCK;
+#endif
 }
+
+/* weight_words gives one word of the V columns that start at a weight_index. */
+#if WEIGHT_IMAGE
+#define WEIGHTS_PARAMETER __read_only image2d_t weights
+INLINE Words weight_words(WEIGHTS_PARAMETER, int index, int word)
+{
+    TEXELS_OF(VALUE, V) words;
+    EACH_TEXEL(i, V) words.texel[i] = FETCH(VALUE, weights, (int2)(index + i, word));
+    return CONVERT(WORD, words.all);
+}
+#else
+#define WEIGHTS_PARAMETER __global const PackedWord *restrict weights
+#define weight_words(weights, index, word) load_words(V, weights + (index) + (word) * WEIGHT_BLOCK)
+#endif

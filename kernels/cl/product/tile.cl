@@ -9,8 +9,7 @@
 #endif
 
 #define PRODUCT_PARAMETERS                                                                         \
-    __global const PackedWord *restrict weights, Window w, int group_channels, int group_columns,  \
-        FINISH_PARAMETERS
+    WEIGHTS_PARAMETER, Window w, int group_channels, int group_columns, FINISH_PARAMETERS
 
 #define EACH_SUM(i, j) UNROLL for (int i = 0; i < ROWS; i++) UNROLL for (int j = 0; j < VECTORS; j++)
 

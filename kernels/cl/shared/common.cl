@@ -69,6 +69,9 @@ typedef union {
 
 #include "access.cl"
 #include "codes.cl"
+#if IMAGES
+#include "images.cl"
+#endif
 
 /* get_group_id ignores the global offset of a launch that was split. */
 #define group_index(dimension) ((int)get_global_id(dimension) / (int)get_local_size(dimension))

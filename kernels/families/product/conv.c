@@ -26,6 +26,13 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     product_build(site, &product, knobs, recipe);
 }
 
+static Image2d weight_image(const Site *site, const Knobs *knobs)
+{
+    (void)knobs;
+    Product product = conv_product(site);
+    return packed_weight_image(site->device, &product);
+}
+
 /* The product over the im2col matrix, whose rows follow the packed weights' order. A pointwise
  * convolution's input is that matrix already. False if the matrix would be too large. */
 static bool unfold(const Product *product, Product *ret)
@@ -82,9 +89,12 @@ static void build_gemm(const Site *site, const Knobs *knobs, Recipe *recipe)
     product_build(site, &unfolded, knobs, recipe);
 }
 
-const Family family_conv_direct = {"conv_direct", FOR_OPERATORS(&op_conv2d), CONV_DIRECT,
-                                   .propose = propose_direct, .build = build};
-const Family family_conv_gemm = {"conv_gemm", FOR_OPERATORS(&op_conv2d), CONV_GEMM,
-                                 .propose = propose_gemm, .build = build_gemm};
-const Family family_conv_staged = {"conv_staged", FOR_OPERATORS(&op_conv2d), CONV_GEMM,
-                                   .propose = propose_staged, .build = build};
+const Family family_conv_direct = {"conv_direct",  FOR_OPERATORS(&op_conv2d),
+                                   CONV_DIRECT,    .propose = propose_direct,
+                                   .build = build, .weight_image = weight_image};
+const Family family_conv_gemm = {"conv_gemm",         FOR_OPERATORS(&op_conv2d),
+                                 CONV_GEMM,           .propose = propose_gemm,
+                                 .build = build_gemm, .weight_image = weight_image};
+const Family family_conv_staged = {"conv_staged",  FOR_OPERATORS(&op_conv2d),
+                                   CONV_GEMM,      .propose = propose_staged,
+                                   .build = build, .weight_image = weight_image};

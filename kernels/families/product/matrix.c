@@ -38,6 +38,13 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     product_build(site, &product, knobs, recipe);
 }
 
+static Image2d weight_image(const Site *site, const Knobs *knobs)
+{
+    (void)knobs;
+    Product product = product_of(site, window_for(site));
+    return packed_weight_image(site->device, &product);
+}
+
 /* A classifier's last layer is often a 1x1 convolution of one pixel. */
 static bool is_matrix(const Site *site)
 {
@@ -92,6 +99,8 @@ static void build_matvec(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch->work = (double)node_work(site->graph, site->node).macs;
     launch_arguments(launch, argument_struct(window));
     Place weights = place_of(site, site->node->inputs[INPUT_WEIGHTS]);
+    if (knobs->image)
+        weights = place_in_image(site, weights);
     Prelude prelude = {0};
     prelude_input(&prelude, site, &(Frame){{0, 0, window.in_h, window.in_c}, knobs->vector});
     prelude_load(&prelude, "weights", &weights,
@@ -99,7 +108,17 @@ static void build_matvec(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_finish(launch, &prelude, site, &(Frame){{0, 0, window.out_h, window.out_c}, 1}, false);
 }
 
+static Image2d matvec_weight_image(const Site *site, const Knobs *knobs)
+{
+    bool wasteful = site->device->unified_memory && weight_bytes(site) >= LARGE_WEIGHT_BYTES;
+    return wasteful ? (Image2d){0} : unpacked_weight_image(site, knobs);
+}
+
 const Family family_matrix = {"matrix", FOR_OPERATORS(&op_fully_connected, &op_gemm),
-                              .propose = propose, .build = build};
-const Family family_matvec = {"matvec", FOR_OPERATORS(&op_fully_connected, &op_conv2d), CONV_GEMM,
-                              .propose = propose_matvec, .build = build_matvec};
+                              .propose = propose, .build = build, .weight_image = weight_image};
+const Family family_matvec = {"matvec",
+                              FOR_OPERATORS(&op_fully_connected, &op_conv2d),
+                              CONV_GEMM,
+                              .propose = propose_matvec,
+                              .build = build_matvec,
+                              .weight_image = matvec_weight_image};

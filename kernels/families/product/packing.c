@@ -10,6 +10,16 @@ uint64_t packed_weight_bytes(const Product *product)
            size.word_channels * dtype_size(product->dtype);
 }
 
+Image2d packed_weight_image(const Traits *device, const Product *product)
+{
+    ProductSize size = product_size(product);
+    int64_t columns = (int64_t)size.groups * ROUND_UP(size.columns, WEIGHT_BLOCK);
+    Image2d image = image2d_of_size(device, size.word_channels > 1 ? DTYPE_I32 : product->dtype,
+                                    columns / TEXEL_ELEMENTS, size.words);
+    image.strip = WEIGHT_BLOCK / TEXEL_ELEMENTS;
+    return image;
+}
+
 size_t packed_weight_index(const ProductSize *size, int32_t group, int32_t column, int64_t position)
 {
     size_t block = (size_t)group * DIV_UP(size->columns, WEIGHT_BLOCK) + column / WEIGHT_BLOCK;

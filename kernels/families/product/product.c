@@ -106,15 +106,22 @@ void product_input(Launch *launch, Prelude *prelude, const Site *site, const Pro
         prelude_load(prelude, "input", &product->input, &frame);
 }
 
-static void launch_operands_of(Launch *launch, const Site *site, const Product *product, int vector)
+static void launch_operands_of(Launch *launch, const Site *site, const Product *product,
+                               const Knobs *knobs)
 {
+    int vector = knobs->vector;
     ProductSize size = product_size(product);
     Prelude prelude = {0};
     product_input(launch, &prelude, site, product);
     Frame frame = {
         {0, 0, (int32_t)size.rows, product->window.out_c}, vector, size.columns % vector != 0};
-    launch_arguments(launch, product->weights, argument_struct(product->window),
-                     argument_int(size.channels), argument_int(size.columns));
+    Argument weights = product->weights;
+    if (knobs->image) {
+        weights.image = packed_weight_image(site->device, product);
+        launch_define(launch, "WEIGHT_IMAGE", 1);
+    }
+    launch_arguments(launch, weights, argument_struct(product->window), argument_int(size.channels),
+                     argument_int(size.columns));
     if (frame.ragged && size.groups > 1)
         launch_define(launch, "UNALIGNED", 1);
     if (product->output.buffer.kind == ARGUMENT_NULL) {
@@ -140,7 +147,7 @@ void product_build(const Site *site, const Product *product, const Knobs *knobs,
     define_arithmetic(launch, site->device, product, knobs, recipe);
     launch->work =
         (double)size.rows * product->window.out_c * (double)size.words * size.word_channels;
-    launch_operands_of(launch, site, product, knobs->vector);
+    launch_operands_of(launch, site, product, knobs);
     if (knobs->stage)
         lay_out_staged(launch, &size, knobs);
     else

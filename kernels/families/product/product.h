@@ -34,6 +34,9 @@ void product_input(Launch *launch, Prelude *prelude, const Site *site, const Pro
 
 uint64_t packed_weight_bytes(const Product *product);
 
+/* The image that the packed weights would take, if the device allows one. */
+Image2d packed_weight_image(const Traits *device, const Product *product);
+
 /* The element that holds a column's weight for a position of the padded sum. */
 size_t packed_weight_index(const ProductSize *size, int32_t group, int32_t column,
                            int64_t position);

@@ -159,5 +159,12 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     recipe->summation = SUM_BY_WINOGRAD;
 }
 
-const Family family_conv_winograd = {"conv_winograd", FOR_OPERATORS(&op_conv2d), CONV_WINOGRAD,
-                                     .propose = propose, .build = build};
+static Image2d weight_image(const Site *site, const Knobs *knobs)
+{
+    Product product = middle_product(site, knobs->tile);
+    return packed_weight_image(site->device, &product);
+}
+
+const Family family_conv_winograd = {"conv_winograd", FOR_OPERATORS(&op_conv2d),
+                                     CONV_WINOGRAD,   .propose = propose,
+                                     .build = build,  .weight_image = weight_image};

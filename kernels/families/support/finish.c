@@ -23,6 +23,13 @@ bool has_constant_weights(const Site *site)
     return weights_of(site)->kind == TENSOR_CONSTANT;
 }
 
+Image2d unpacked_weight_image(const Site *site, const Knobs *knobs)
+{
+    return knobs->vector % TEXEL_ELEMENTS == 0
+               ? constant_image(site, site->node->inputs[INPUT_WEIGHTS])
+               : (Image2d){0};
+}
+
 /* The node's third input, if it has one for this use. */
 static const Tensor *third_input(const Site *site, InputUse use)
 {

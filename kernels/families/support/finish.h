@@ -16,6 +16,9 @@ void launch_finish(Launch *launch, Prelude *prelude, const Site *site, const Fra
 const Tensor *weights_of(const Site *site);
 bool has_constant_weights(const Site *site);
 
+/* The weight_image of a family that loads vectors of the weights as they are. */
+Image2d unpacked_weight_image(const Site *site, const Knobs *knobs);
+
 /* The weights, with the output's channel as their last axis. */
 Place weights_by_column(const Site *site);
 

@@ -9,6 +9,26 @@
 /* Each try may compile a program. After these, only the plain kernel is left. */
 #define MAX_REFUSALS 4
 
+static void describe_storage(const Site *site, const Variant *variant, const Recipe *recipe,
+                             StepReport *report)
+{
+    report->inputs = report->output = STORAGE_BUFFER;
+    for (int slot = 0; slot < site->node->input_count; slot++) {
+        const Tensor *input = node_input(site->graph, site->node, slot);
+        if (input && input->role == ROLE_WEIGHTS)
+            report->weights = STORAGE_BUFFER;
+    }
+    if (variant->knobs.image)
+        report->weights = STORAGE_IMAGE;
+    for (int i = 0; i < recipe->launch_count; i++) {
+        const Launch *launch = &recipe->launches[i];
+        for (const Argument *each = launch->arguments;
+             each < launch->arguments + launch->argument_count; each++)
+            if (each->kind == ARGUMENT_TENSOR && is_image(each->image))
+                *(each->written ? &report->output : &report->inputs) = STORAGE_IMAGE;
+    }
+}
+
 static StepReport describe(const Site *site, const Variant *variant, const Recipe *recipe,
                            const BoundRecipe *step)
 {
@@ -29,6 +49,7 @@ static StepReport describe(const Site *site, const Variant *variant, const Recip
     snprintf(report.variant, sizeof report.variant, "%s", variant_name(variant).text);
     if (site->node->op == &op_conv2d)
         report.method = choice_name(CONV_METHOD_CHOICES, variant->family->method);
+    describe_storage(site, variant, recipe, &report);
     return report;
 }
 

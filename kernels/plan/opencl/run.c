@@ -65,14 +65,10 @@ static bool stage(OpenClPlan *plan, const int *tensors, int count, Error *error)
 static bool transfer(OpenClPlan *plan, bool upload, Error *error)
 {
     const Graph *graph = plan->base.graph;
-    Device *device = plan->storage.device;
     for (int i = 0; i < (upload ? graph->input_count : graph->output_count); i++) {
         int tensor = upload ? graph->inputs[i] : graph->outputs[i];
-        size_t size = tensor_bytes(&graph->tensors[tensor]);
-        cl_mem buffer;
-        if (!storage_tensor(&plan->storage, tensor, &buffer, error) ||
-            !(upload ? buffer_write(device, buffer, plan->staged[tensor], size, error)
-                     : buffer_read(device, buffer, plan->staged[tensor], size, error)))
+        if (!(upload ? storage_upload(&plan->storage, tensor, plan->staged[tensor], error)
+                     : storage_download(&plan->storage, tensor, plan->staged[tensor], error)))
             return false;
     }
     return true;

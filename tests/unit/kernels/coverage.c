@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "kernels/recipe/prelude.h"
 #include "ops/operators/linear/recurrent.h"
 #include "tests/unit/kernels/random_transformer_jobs.h"
 
@@ -86,6 +87,12 @@ static void add_options(json_t *keys, const Family *family, const Site *site)
         add_key(keys, family, DTYPE_F16, "cells");
 }
 
+/* Those that read an image with code of their own, and not only through the prelude. */
+static bool is_due_in_images(const Family *family)
+{
+    return text_has_word("conv_direct depthwise depthwise_dot", family->name);
+}
+
 json_t *coverage_of(const Variant *variant, const Site *site)
 {
     const Family *family = variant->family;
@@ -94,6 +101,10 @@ json_t *coverage_of(const Variant *variant, const Site *site)
     Recipe recipe = variant_recipe(variant, site);
     add_key(keys, family, dtype, recipe.arithmetic ?: "");
     recipe_done(&recipe);
+    if (is_due_in_images(family) && variant->knobs.image && !site_has_head(site) &&
+        is_image(place_of(site, site->node->inputs[0]).buffer.image) &&
+        is_image(place_of(site, site->step->output).buffer.image))
+        add_key(keys, family, dtype, "images");
     for (int i = 0; i < site->step->node_count; i++) {
         const Operator *op = site->graph->nodes[site->step->nodes[i]].op;
         if (is_due(family, op, dtype))
@@ -119,7 +130,7 @@ static void add_arithmetics(json_t *keys, const Family *family, DType dtype)
             add_key(keys, family, dtype, dot_product_name(dot));
 }
 
-void coverage_add_wanted(json_t *keys, DType dtype, const char *families)
+void coverage_add_wanted(json_t *keys, DType dtype, const char *families, bool images)
 {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
         const Family *family = FAMILIES[i];
@@ -127,6 +138,8 @@ void coverage_add_wanted(json_t *keys, DType dtype, const char *families)
             (families && !text_has_word(families, family->name)))
             continue;
         add_arithmetics(keys, family, dtype);
+        if (images && is_due_in_images(family))
+            add_key(keys, family, dtype, "images");
         for (const Operator *const *op = OPERATORS; *op; op++)
             if (is_due(family, *op, dtype))
                 add_key(keys, family, dtype, (*op)->name);

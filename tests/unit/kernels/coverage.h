@@ -10,7 +10,7 @@
 json_t *coverage_of(const Variant *variant, const Site *site);
 
 /* Adds a type's keys, for a list of families, or all if that is NULL. */
-void coverage_add_wanted(json_t *keys, DType dtype, const char *families);
+void coverage_add_wanted(json_t *keys, DType dtype, const char *families, bool images);
 
 /* One of `wanted` that `covered` lacks, or NULL. */
 const char *coverage_lacks(const json_t *covered, json_t *wanted);

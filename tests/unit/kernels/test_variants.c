@@ -6,11 +6,12 @@
  * takes a sample instead: so many jobs of every kind, and VARIANTS_PER_FAMILY variants for each.
  * VARIANT_SEED and VARIANT_MAX_WORK change the jobs. VARIANT_FAMILY, VARIANT_KIND, VARIANT_DTYPE,
  * VARIANT_POSE and VARIANT_NAME filter them, each by a list of names. A list of kinds may start
- * with "except". */
+ * with "except". A third of the jobs ask
+ * for images; VARIANT_STORAGE makes that all of them (image) or none (buffer). */
 #include <string.h>
 
 #include "base/text.h"
-#include "kernels/tuner/cut.h"
+#include "kernels/tuner/placement.h"
 #include "kernels/tuner/trial.h"
 #include "tests/mock/built_ins.h"
 #include "tests/unit/job/job_support.h"
@@ -55,7 +56,8 @@ typedef struct {
     uint64_t random;
     const char *pose;
     json_t *checked; /* a set of coverage keys */
-    int runs, half_runs, failures;
+    StorageKind storage;
+    int runs, half_runs, image_runs, failures;
 } Survey;
 
 static __typeof__(((OpenCl *)NULL)->CreateProgramWithSource) create_program;
@@ -89,6 +91,7 @@ static void pose_as(Survey *survey, const char *description)
     }
     traits->max_allocation = survey->own.max_allocation;
     traits->unified_memory = survey->own.unified_memory;
+    traits->images = survey->own.images;
     traits->max_launch_work = 2e4; /* so that these small launches are split too */
 }
 
@@ -158,6 +161,17 @@ static void build_together(Device *device, const StepChoice *choice, const int *
     sources_done(&sources);
 }
 
+static bool uses_images(const Variant *variant, const Site *site)
+{
+    KernelSources sources = {0};
+    variant_sources(variant, site, &sources);
+    bool uses = false;
+    for (int i = 0; i < sources.count; i++)
+        uses |= strstr(sources.items[i].options, "-DIMAGES") != NULL;
+    sources_done(&sources);
+    return uses;
+}
+
 static void check_site(Survey *survey, Storage *storage, const StepChoice *choice, const char *job)
 {
     CLEANUP(free) int *picked = must_calloc(choice->variants.count, sizeof(int));
@@ -178,9 +192,11 @@ static void check_site(Survey *survey, Storage *storage, const StepChoice *choic
         json_object_update_new(survey->checked, keys_of(survey, choice, picked[i]));
         survey->runs++;
         survey->half_runs += variant->knobs.half;
+        survey->image_runs += uses_images(variant, &choice->site);
         survey->failures += !agrees;
         if (!agrees)
-            fprintf(stderr, "%s, as %s: %s\n", job, survey->pose, error.detail);
+            fprintf(stderr, "%s, as %s, storage %s: %s\n", job, survey->pose,
+                    choice_name(STORAGE_CHOICES, survey->storage), error.detail);
     }
     trial_done(&trial);
 }
@@ -224,10 +240,15 @@ static void check_job(Survey *survey, const RandomKind *kind, const Draw *draw)
     }
     Program program = program_lower(graph);
     Storage storage = storage_for(survey->device, graph, &program);
+    PlanOptions options = {.storage = survey->storage};
     StepChoice *choices;
     Error error;
-    assert_true(choices_for(&survey->device->traits, &program, &(PlanOptions){0}, 1U << 30,
-                            &choices, &error));
+    assert_true((survey->storage == STORAGE_IMAGE
+                     ? choices_in_images(&survey->device->traits, &program, &options, 1U << 30,
+                                         &choices, &error)
+                     : choices_for(&survey->device->traits, &program, &options, 1U << 30, &choices,
+                                   &error)));
+    storage_hold_until(&storage, NULL);
     if (kind->site == GPU_NHWC_CHAIN)
         check_chain(survey, &storage, choices, job);
     /* A step in another type than the job's is left to that type's jobs, and so is the layer that
@@ -262,6 +283,9 @@ static void take_round(Survey *survey, unsigned types, int round)
             pose = (pose + 1) % poses;
         survey->pose = POSES[pose].name;
         pose_as(survey, POSES[pose].description);
+        bool images =
+            getenv("VARIANT_STORAGE") ? is_wanted("VARIANT_STORAGE", "image") : turn % 3 == 0;
+        survey->storage = images ? STORAGE_IMAGE : STORAGE_BUFFER;
         check_job(survey, kind, &draw);
     }
 }
@@ -273,7 +297,8 @@ static void cover_type(Survey *survey, DType dtype, int seed)
     bool reaches_all = survey->lends && !getenv("VARIANT_KIND") && !getenv("VARIANT_POSE") &&
                        !getenv("VARIANT_NAME");
     if (reaches_all)
-        coverage_add_wanted(wanted, dtype, getenv("VARIANT_FAMILY"));
+        coverage_add_wanted(wanted, dtype, getenv("VARIANT_FAMILY"),
+                            is_wanted("VARIANT_STORAGE", "image"));
     survey->random = (uint64_t)seed << 8 | dtype;
     for (int round = 0;
          round < (coverage_lacks(survey->checked, wanted) ? MOST_ROUNDS : LEAST_ROUNDS); round++)
@@ -308,9 +333,9 @@ static void variants_agree_with_the_reference(void **state)
     for (DType dtype = DTYPE_F32; dtype <= DTYPE_BOOL && !survey.samples; dtype++)
         if (types >> dtype & 1)
             cover_type(&survey, dtype, seed);
-    print_message("%d runs on %s covered %zu combinations, %d in half arithmetic\n", survey.runs,
-                  json_get_string(device->description, "name"), json_object_size(survey.checked),
-                  survey.half_runs);
+    print_message("%d runs on %s covered %zu combinations, %d in half arithmetic, %d with images\n",
+                  survey.runs, json_get_string(device->description, "name"),
+                  json_object_size(survey.checked), survey.half_runs, survey.image_runs);
     json_decref(survey.checked);
     assert_true(survey.runs > 0);
     assert_int_equal(survey.failures, 0);

@@ -12,6 +12,7 @@ const LABELS = {
   "/dtype": "Type",
   "/tune": "Tuning",
   "/conv_method": "Convolution method",
+  "/storage": "Storage",
   "/timeout_s": "Time-out (s)",
   "/keep": "Keep tensors",
   "/measure/max_seconds": "At most (s)",
