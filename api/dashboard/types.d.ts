@@ -94,6 +94,7 @@ interface Layer {
   shape: number[];
   kernel: string | null;
   variant?: string;
+  storage?: Record<string, string>;
   note?: string;
   macs?: number;
   time_ms?: number | null;

@@ -116,11 +116,16 @@ cl_mem kernel_output(cl_kernel kernel)
     return find_output(kernel) ? find_output(kernel)->output : NULL;
 }
 
-/* A kernel writes its global pointers that are not const. */
+/* A kernel writes its global pointers that are not const, and its write-only images. */
 static bool is_written(cl_kernel kernel, cl_uint index)
 {
     cl_kernel_arg_address_qualifier space;
     cl_kernel_arg_type_qualifier type;
+    cl_kernel_arg_access_qualifier access = CL_KERNEL_ARG_ACCESS_NONE;
+    pocl.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access,
+                            NULL);
+    if (access != CL_KERNEL_ARG_ACCESS_NONE)
+        return access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
     return !pocl.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
                                     &space, NULL) &&
            !pocl.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof type, &type,

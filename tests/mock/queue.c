@@ -86,12 +86,19 @@ static cl_int check_sizes(cl_uint rank, const size_t *global, const size_t *loca
     return group > work_group_limit() || too_long ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }
 
-/* The first four bytes become a finite value that is large in every type. */
+/* The first four bytes, or the first texel, become a finite value that is large in every type. */
 static void corrupt_output(cl_command_queue queue, cl_kernel kernel)
 {
-    const uint8_t byte = 0x5b;
-    if (kernel_output(kernel))
-        pocl.clEnqueueFillBuffer(queue, kernel_output(kernel), &byte, 1, 0, 4, 0, NULL, NULL);
+    const uint32_t words[4] = {0x5b5b5b5b, 0x5b5b5b5b, 0x5b5b5b5b, 0x5b5b5b5b};
+    cl_mem output = kernel_output(kernel);
+    cl_mem_object_type type;
+    if (!output || pocl.clGetMemObjectInfo(output, CL_MEM_TYPE, sizeof type, &type, NULL))
+        return;
+    if (type == CL_MEM_OBJECT_BUFFER)
+        pocl.clEnqueueFillBuffer(queue, output, words, 1, 0, 4, 0, NULL, NULL);
+    else
+        pocl.clEnqueueFillImage(queue, output, words, (size_t[]){0, 0, 0}, (size_t[]){1, 1, 1}, 0,
+                                NULL, NULL);
 }
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,

@@ -32,7 +32,8 @@ device_work_group, kernel_work_group, max_launch_items   Larger launches are ref
 type              "gpu" passes the device off as one.
 extensions        Replaces the list. Arm's dot products are supplied as plain functions.
 name, vendor, version, driver_version, platform_name, platform_version, vendor_id, clock_mhz,
-compute_units, memory_bytes, max_allocation_bytes        What the queries answer.
+compute_units, memory_bytes, max_allocation_bytes, image_support, image_width, image_height,
+read_images       What the queries answer.
 """
 
 import json

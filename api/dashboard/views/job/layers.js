@@ -39,13 +39,20 @@ export function rooflineCard(job, { roofline, layers = [], work, environment }) 
 
 /** @typedef {import("../../parts/widgets.js").TableColumn<Layer>} LayerColumn */
 
+/** @type {(storage?: Record<string, string>) => string} */
+function imagesText(storage = {}) {
+  const operands = Object.keys(storage).filter((operand) => storage[operand] === "image");
+  return operands.length ? `images: ${operands.join(", ")}` : "";
+}
+
 /** @type {(steps: Layer[]) => LayerColumn} */
 function nameColumn(steps) {
   const label = layerLabels(steps);
   return {
     title: "Layer",
-    cell: ({ name, op, shape: dimensions, variant, note: remark }) =>
-      label(name, [op, shape(dimensions), variant, remark].filter(Boolean).join(" · ")),
+    cell: ({ name, op, shape: dimensions, variant, storage, note: remark }) =>
+      label(name,
+        [op, shape(dimensions), variant, imagesText(storage), remark].filter(Boolean).join(" · ")),
     classes: "wide",
   };
 }
