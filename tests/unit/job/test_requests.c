@@ -57,7 +57,8 @@ static void defaults_are_filled_in(void **state)
     assert_json_is(request,
                    "{'model':'mobilenet','dtype':'f32','layout':'nhwc','batch':1,'seed':42,"
                    "'params':{'multiplier':1.0,'resolution':224},'tune':'quick',"
-                   "'conv_method':'auto','verify':true,'profile':false,'keep':false,'tags':[],"
+                   "'conv_method':'auto','storage':'auto',"
+                   "'verify':true,'profile':false,'keep':false,'tags':[],"
                    "'measure':{'precision':0.01,'max_seconds':2.0,'transfers':false,"
                    "'pin_governor':false},'timeout_s':1800.0,'priority':0}");
 }
@@ -70,6 +71,7 @@ static void workload_ignores_spelling_and_how_it_is_run(void **state)
     static const char *const SAME[] = {
         "{'op':'ADD','input':['2',2.0],'dtype':'Float32','seed':'42','params':null}",
         "{'op':'add','input':[1,2],'batch':2,'params':{'activation':'none'}}",
+        "{'op':'add','input':[2,2],'storage':'image'}",
         ADD ",'device':'cpu','tune':'full','measure':{'runs':3},'tags':'x','keep':true}",
         ADD ",'tensors':{'output':{'values':[1,2,3,4],'tolerance':9}}}",
     };

@@ -125,6 +125,23 @@ static bool covers_more(const Survey *survey, const StepChoice *choice, int inde
     return coverage_lacks(survey->checked, keys) != NULL;
 }
 
+static bool uses_images(const Variant *variant, const Site *site)
+{
+    KernelSources sources = {0};
+    variant_sources(variant, site, &sources);
+    bool uses = false;
+    for (int i = 0; i < sources.count; i++)
+        uses |= strstr(sources.items[i].options, "-DIMAGES") != NULL;
+    sources_done(&sources);
+    return uses;
+}
+
+/* A sample of images spends no time on the variants that stay in buffers. */
+static bool has_wanted_storage(const Survey *survey, const Variant *variant, const Site *site)
+{
+    return !survey->samples || is_wanted("VARIANT_STORAGE", "buffer") || uses_images(variant, site);
+}
+
 /* In random order, those that were never checked. A sample takes at least one of each family. */
 static int pick_variants(Survey *survey, const StepChoice *choice, int *ret)
 {
@@ -146,7 +163,8 @@ static int pick_variants(Survey *survey, const StepChoice *choice, int *ret)
         if (siblings < (turn < count ? setting("VARIANTS_PER_FAMILY", 1) : 1) &&
             is_wanted("VARIANT_FAMILY", variant->family->name) &&
             is_wanted("VARIANT_NAME", variant_name(variant).text) &&
-            (turn >= count || covers_more(survey, choice, index)) && choice_allows(choice, index))
+            (turn >= count || covers_more(survey, choice, index)) && choice_allows(choice, index) &&
+            has_wanted_storage(survey, variant, &choice->site))
             ret[picked++] = index;
     }
     return picked;
@@ -159,17 +177,6 @@ static void build_together(Device *device, const StepChoice *choice, const int *
         variant_sources(&choice->variants.items[picked[i]], &choice->site, &sources);
     programs_build(device, sources.items, sources.count);
     sources_done(&sources);
-}
-
-static bool uses_images(const Variant *variant, const Site *site)
-{
-    KernelSources sources = {0};
-    variant_sources(variant, site, &sources);
-    bool uses = false;
-    for (int i = 0; i < sources.count; i++)
-        uses |= strstr(sources.items[i].options, "-DIMAGES") != NULL;
-    sources_done(&sources);
-    return uses;
 }
 
 static void check_site(Survey *survey, Storage *storage, const StepChoice *choice, const char *job)
