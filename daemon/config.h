@@ -12,6 +12,7 @@ typedef struct {
 
     bool concurrent_devices;
     double device_list_timeout_s, worker_start_timeout_s, inspect_timeout_s, device_grace_s;
+    double compile_timeout_s, device_scan_s;
 
     int32_t kept_tensors_mb;
     int64_t retention_jobs;

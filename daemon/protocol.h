@@ -17,11 +17,12 @@
  *
  * ROLE worker, one per device:
  *   > {"type": "start", "config", "device": its entry in the list, "warnings": the list's,
- *      "tuning": {key: record}}
+ *      "twin": how many equal devices come before it, "tuning": {key: record}}
  *   < {"type": "ready"}, or {"type": "unavailable", "error"} and it exits
  *   > {"type": "job", "id", "request", "files", "upload_order", "keep_dir"}
  *   < {"type": "progress", "id", "progress": {"phase", "done", "total"}}
  *   < {"type": "clock", "clock": "event" or "wall", "problem"}, early in a job on OpenCL
+ *   < {"type": "compile", "key", "kernel"}, before a compile, and with a null "kernel" after it
  *   < {"type": "tuning", "key", "record"}
  *   > {"type": "tuning", "records": {key: record}}, before the next job after an import
  *   > {"type": "cancel", "id"}

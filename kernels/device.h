@@ -17,6 +17,10 @@ json_t *devices_list(const json_t *libraries, const char *sysfs_root);
 
 typedef struct {
     const char *id;
+    /* With a fingerprint, that names the device, wherever a newly found one has moved it in the
+     * list; `twin` counts the equal devices before it. */
+    const char *fingerprint;
+    int twin;
     const json_t *libraries;
     const char *program_cache; /* a folder for program binaries, or NULL */
     uint64_t program_cache_bytes;
@@ -27,6 +31,12 @@ typedef struct {
      * reports each new record so that it can be stored. */
     json_t *tuning;
     void (*on_tuning)(void *context, const char *key, const json_t *record);
+
+    /* Called before each compile, and after it with a NULL `kernel`; by one thread at a time. If
+     * the compiler ends the process in between, a record under `key` keeps that from happening
+     * again: one with a "failure" forbids the program, and one with a "suspicion" has it compiled
+     * alone. */
+    void (*on_compile)(void *context, const char *key, const char *kernel);
     void *context;
 } DeviceOptions;
 
@@ -50,13 +60,18 @@ typedef struct {
     double bandwidth_gbs; /* read plus written */
     double f32_gflops;
     double int8_gops;
-    double launch_ms;     /* what one more empty kernel adds to a run */
-    double round_trip_ms; /* a run of one empty kernel */
+    double launch_ms;      /* what one more empty kernel adds to a run */
+    double round_trip_ms;  /* a run of one empty kernel */
+    double checked_excess; /* by how many times a job beat them even when measured again, or 0 */
 } Peaks;
 
 /* Measured once, then kept with the tuning records. */
 bool device_peaks(Device *device, Peaks *ret, Error *error);
 bool device_has_peaks(const Device *device);
+void device_keep_peaks(Device *device, const Peaks *peaks);
+
+/* Measures them again, and keeps the better of each figure. */
+bool device_improve_peaks(Device *device, Peaks *peaks, Error *error);
 
 /* A hash of every kernel's source. */
 const char *kernel_source_hash(void);

@@ -7,6 +7,9 @@
 #define CHAINS 8 /* as in peak.cl */
 #define ROUNDS 256
 #define BURST 64
+#define FULL_ITEMS 8192 /* for each compute unit */
+#define FEW_ITEMS 256
+#define LONG_ENOUGH_MS 30
 
 static const Field PEAK_FIELDS[] = {
     {"bandwidth_gbs", &field_double, offsetof(Peaks, bandwidth_gbs), .required = true},
@@ -14,6 +17,7 @@ static const Field PEAK_FIELDS[] = {
     {"int8_gops", &field_double, offsetof(Peaks, int8_gops), .required = true},
     {"launch_ms", &field_double, offsetof(Peaks, launch_ms), .required = true},
     {"round_trip_ms", &field_double, offsetof(Peaks, round_trip_ms), .required = true},
+    {"checked_excess", &field_double, offsetof(Peaks, checked_excess), .fallback = "0"},
     {NULL},
 };
 
@@ -72,17 +76,22 @@ static int add_peak_launch(Recipe *recipe, const Traits *device, DType dtype, in
     return operations;
 }
 
+/* A device that only emulates a GPU, as llvmpipe does, would take minutes over the full count. */
 static bool measure_arithmetic(Storage *storage, DType dtype, double *ret_rate, Error *error)
 {
     const Traits *device = &storage->device->traits;
-    int items = 8192 * device->compute_units;
-    Recipe recipe = {0};
-    int operations = add_peak_launch(&recipe, device, dtype, items, ROUNDS);
-    double ms;
-    if (!best_time(storage, &recipe, &ms, error))
-        return false;
-    *ret_rate = (double)items * operations / ms / 1e6;
-    return true;
+    int per_unit = device->architecture == ARCHITECTURE_CPU ? FEW_ITEMS : FULL_ITEMS;
+    for (;; per_unit = FULL_ITEMS) {
+        int items = per_unit * device->compute_units;
+        Recipe recipe = {0};
+        int operations = add_peak_launch(&recipe, device, dtype, items, ROUNDS);
+        double ms;
+        if (!best_time(storage, &recipe, &ms, error))
+            return false;
+        *ret_rate = (double)items * operations / ms / 1e6;
+        if (per_unit == FULL_ITEMS || ms >= LONG_ENOUGH_MS)
+            return true;
+    }
 }
 
 static bool time_burst(const BoundRecipe *step, int launches, double *ret_ms, Error *error)
@@ -134,10 +143,15 @@ bool device_has_peaks(const Device *device)
     return recall(device, &(Peaks){0});
 }
 
-bool device_peaks(Device *device, Peaks *ret, Error *error)
+void device_keep_peaks(Device *device, const Peaks *peaks)
 {
-    if (recall(device, ret))
-        return true;
+    CLEANUP(free) char *key = record_key();
+    device_remember(device, key, fields_write(PEAK_FIELDS, peaks));
+}
+
+static bool measure_all(Device *device, Peaks *ret, Error *error)
+{
+    *ret = (Peaks){0};
     CLEANUP(graph_free) Graph *nothing = graph_new(LAYOUT_NHWC);
     Storage storage = storage_for(device, nothing, &(Program){nothing});
     bool measured = measure_bandwidth(&storage, ret, error) &&
@@ -145,8 +159,29 @@ bool device_peaks(Device *device, Peaks *ret, Error *error)
                     measure_arithmetic(&storage, DTYPE_QASYMM8_SIGNED, &ret->int8_gops, error) &&
                     measure_launch(&storage, ret, error);
     storage_done(&storage);
-    CLEANUP(free) char *key = record_key();
-    if (measured)
-        device_remember(device, key, fields_write(PEAK_FIELDS, ret));
     return measured;
+}
+
+bool device_peaks(Device *device, Peaks *ret, Error *error)
+{
+    if (recall(device, ret))
+        return true;
+    if (!measure_all(device, ret, error))
+        return false;
+    device_keep_peaks(device, ret);
+    return true;
+}
+
+bool device_improve_peaks(Device *device, Peaks *peaks, Error *error)
+{
+    Peaks fresh;
+    if (!measure_all(device, &fresh, error))
+        return false;
+    peaks->bandwidth_gbs = fmax(peaks->bandwidth_gbs, fresh.bandwidth_gbs);
+    peaks->f32_gflops = fmax(peaks->f32_gflops, fresh.f32_gflops);
+    peaks->int8_gops = fmax(peaks->int8_gops, fresh.int8_gops);
+    peaks->launch_ms = fmin(peaks->launch_ms, fresh.launch_ms);
+    peaks->round_trip_ms = fmin(peaks->round_trip_ms, fresh.round_trip_ms);
+    device_keep_peaks(device, peaks);
+    return true;
 }

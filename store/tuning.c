@@ -106,6 +106,12 @@ bool store_put_tuning(Store *store, const char *fingerprint, const json_t *recor
     return store_end(store, stored, error);
 }
 
+bool store_delete_peaks(Store *store, const char *fingerprint, Error *error)
+{
+    return sql_run(store, "DELETE FROM tuning WHERE fingerprint = ? AND key GLOB 'peaks *'",
+                   VALUES(SQL_TEXT(fingerprint)), error);
+}
+
 static bool delete_batch(Store *store, void *fingerprint, int limit, bool *ret_more, Error *error)
 {
     if (!sql_run(store,

@@ -20,5 +20,8 @@ bool store_put_tuning(Store *store, const char *fingerprint, const json_t *recor
 /* The memory that all records would take in a worker. */
 bool store_tuning_cost(Store *store, uint64_t *ret, Error *error);
 
+/* Deletes a device's peaks, which kernels/peaks.c keeps among its records. */
+bool store_delete_peaks(Store *store, const char *fingerprint, Error *error);
+
 /* A batch of one fingerprint's records, or with NULL of all. Call it again while `ret_more`. */
 bool store_delete_tuning(Store *store, const char *fingerprint, bool *ret_more, Error *error);

@@ -1,15 +1,18 @@
 /* One job: submitting it, reading it, cancelling it and deleting it. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "api/admission/admit.h"
 #include "api/admission/submission.h"
 #include "api/http/budget.h"
 #include "api/http/reply.h"
 #include "api/jobs/document.h"
+#include "api/routes/devices.h"
 #include "api/routes/tables.h"
 #include "formats/job/job.h"
 #include "store/jobs/queue.h"
 #include "store/jobs/retention.h"
+#include "store/tuning.h"
 
 /* Checking a graph with more would hold up the other clients, so a child does it. */
 #define MAX_QUICK_LAYERS 256
@@ -119,6 +122,36 @@ static bool submit_job(Request *request, Error *error)
                            : submit_small_body(request, error);
 }
 
+/* Peaks are measured by the first profiled job that finds none, and so wait their turn. */
+static bool measure_peaks(Request *request, Error *error)
+{
+    Api *api = request->api;
+    const json_t *device;
+    if (!find_device(api, request->id_text, &device, error))
+        return false;
+    if (strcmp(json_get_string(device, "type"), "reference") == 0)
+        return fail(error, ERROR_CONFLICT, "only an OpenCL device has peaks, and %s is not one",
+                    json_get_string(device, "id"));
+    if (!find_by_key(request, store_find_job_by_key, error))
+        return false;
+    if (request->id)
+        return reply_after_wait(request, has_ended, reply_submitted, error);
+
+    const char *fingerprint = json_get_string(device, "fingerprint");
+    CLEANUP(json_decref) json_t *no_files = json_object();
+    CLEANUP(json_decref) json_t *site = NULL;
+    CLEANUP(json_decref)
+    json_t *body = json_pack("{s:s,s:[i,i,i,i],s:O,s:s,s:b,s:{s:i}}", "op", "add", "input", 1, 8, 8,
+                             4, "device", json_object_get(device, "id"), "tune", "plain", "profile",
+                             true, "measure", "runs", 1);
+    if (!describe_site(api, no_files, &site, error) ||
+        !admit_job(body, site, &submission_of(request)->answer, error) ||
+        !check_queue_room(request, 1, error) || !store_delete_peaks(api->store, fingerprint, error))
+        return false;
+    api->scheduler.tuning_changed(api->scheduler.context, fingerprint, true);
+    return queue_admitted(request, error);
+}
+
 static bool get_job(Request *request, Error *error)
 {
     return reply_after_wait(request, has_ended, reply_job, error);
@@ -200,5 +233,11 @@ const Route JOB_ROUTES[] = {
      .answers = {{200, "The samples, in order.", "Samples"}, {409, "The job has not ended."}}},
     {"GET", "/v1/jobs/{id}/trace", get_trace, "getTrace", "Read a profiled job's trace",
      .answers = {{200, "A trace for Perfetto.", "Trace"}, {409, "The job has not ended."}}},
+    {"POST", "/v1/devices/{id}/peaks", measure_peaks, "measurePeaks",
+     "Measure a device's peaks again", .text_id = true, QUERY(WaitQuery, WAIT_FIELDS),
+     .answers = {{200, "The job that measured them, which has them in its roofline.", "Job"},
+                 {202, "The job that will measure them.", "Job"},
+                 {409, "The device is not an OpenCL one."},
+                 {429, "The queue is full."}}},
     {0},
 };

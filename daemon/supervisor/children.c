@@ -275,12 +275,19 @@ static bool read_input(Child *child)
     return count > 0;
 }
 
+static bool is_fault(int signal)
+{
+    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+           signal == SIGFPE || signal == SIGTRAP;
+}
+
 static void report_end(Child *child, int status)
 {
     while (read_input(child))
         continue;
     ChildEnd end = {.left_unread = child->left_unread};
     end.ran_out_of_memory = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OUT_OF_MEMORY;
+    end.crashed = WIFSIGNALED(status) ? is_fault(WTERMSIG(status)) : !end.ran_out_of_memory;
     if (end.ran_out_of_memory)
         snprintf(end.cause, sizeof end.cause, "ran out of memory");
     else if (WIFSIGNALED(status))

@@ -12,6 +12,7 @@ typedef struct {
     char cause[96];   /* such as "was killed by signal 11 (Segmentation fault)" */
     bool left_unread; /* it had not read all that it was sent */
     bool ran_out_of_memory;
+    bool crashed; /* by its own doing, rather than by another's signal or for want of memory */
 } ChildEnd;
 
 typedef struct {

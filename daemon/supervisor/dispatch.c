@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/supervisor/rescan.h"
 #include "daemon/supervisor/workers.h"
 #include "store/files/files.h"
 #include "store/jobs/queue.h"
@@ -154,14 +155,6 @@ static bool cancel_stranded_jobs(Supervisor *supervisor, Error *error)
     return true;
 }
 
-static bool any_job_runs(const Supervisor *supervisor)
-{
-    for (size_t i = 0; i < supervisor->slot_count; i++)
-        if (supervisor->slots[i].run.id)
-            return true;
-    return false;
-}
-
 /* A board's devices share memory and heat, so by default they take turns. Even where they need not,
  * a lease of the whole host waits until other people's jobs have ended. */
 static bool host_is_free(const Supervisor *supervisor, bool *ret, Error *error)
@@ -199,7 +192,7 @@ static bool find_candidates(Supervisor *supervisor, Pick *ret_oldest, Pick *ret_
     for (size_t i = 0; i < supervisor->slot_count; i++) {
         Slot *slot = &supervisor->slots[i];
         QueueHead head = {0};
-        if (slot->state == WORKER_IDLE && !find_head(slot, &head, error))
+        if (slot->state == WORKER_IDLE && !slot->is_outdated && !find_head(slot, &head, error))
             return false;
         if (!head.oldest)
             continue;
@@ -218,6 +211,10 @@ static bool find_candidates(Supervisor *supervisor, Pick *ret_oldest, Pick *ret_
 
 static bool start_next_job(Supervisor *supervisor, Error *error)
 {
+    /* Here too, or a queue that is never empty would leave no moment for it. */
+    rescan_advance(supervisor);
+    if (rescan_is_under_way(supervisor))
+        return true;
     bool is_free;
     Pick oldest = {0}, urgent = {0};
     if (!host_is_free(supervisor, &is_free, error) ||

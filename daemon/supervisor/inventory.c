@@ -4,12 +4,6 @@
 #include "base/log.h"
 #include "base/version.h"
 
-typedef struct {
-    Child *child; /* NULL once it has answered or ended */
-    json_t *inventory;
-    Error error;
-} Listing;
-
 static void on_message(void *owner, json_t *message)
 {
     Listing *listing = owner;
@@ -35,31 +29,53 @@ static json_t *reference_only(const char *cause)
                      "fingerprint", "reference", "warnings", warnings);
 }
 
-json_t *inventory_take(const Config *config, Children *children, int interrupt)
+void listing_start(Listing *listing, const Config *config, Children *children)
 {
     static const ChildHandlers HANDLERS = {on_message, on_end};
-    if (config->api.hub)
-        return json_pack("{s:[],s:[]}", "devices", "warnings");
+    *listing = (Listing){.timeout_s = config->device_list_timeout_s,
+                         .deadline_ms = monotonic_ms() + 1000 * config->device_list_timeout_s};
+    if (child_start(children, "devices", &HANDLERS, listing, &listing->child, &listing->error))
+        child_send(listing->child, json_pack("{s:o}", "config", config_json(config)));
+}
 
-    Listing listing = {0};
-    double deadline_ms = monotonic_ms() + 1000 * config->device_list_timeout_s;
-    if (child_start(children, "devices", &HANDLERS, &listing, &listing.child, &listing.error))
-        child_send(listing.child, json_pack("{s:o}", "config", config_json(config)));
-    bool interrupted = false;
-    while (listing.child && !interrupted && monotonic_ms() < deadline_ms)
-        interrupted = !children_wait(children, deadline_ms, interrupt);
-    if (listing.child) {
-        child_kill(listing.child);
-        error_set(&listing.error, ERROR_DEVICE, "",
-                  "the drivers timed out after %g s (device_list_timeout_s)",
-                  config->device_list_timeout_s);
+bool listing_goes_on(Listing *listing)
+{
+    if (listing->child && listing->deadline_ms <= monotonic_ms()) {
+        child_kill(TAKE(listing->child));
+        error_set(&listing->error, ERROR_DEVICE, "",
+                  "the drivers timed out after %g s (device_list_timeout_s)", listing->timeout_s);
     }
+    return listing->child;
+}
 
-    json_t *inventory = listing.inventory ?: reference_only(listing.error.detail);
+void listing_done(Listing *listing)
+{
+    if (listing->child)
+        child_kill(TAKE(listing->child));
+    json_decref(TAKE(listing->inventory));
+}
+
+void inventory_log_warnings(const json_t *inventory)
+{
     size_t index;
     json_t *warning;
     json_array_foreach (json_object_get(inventory, "warnings"), index, warning)
-        if (!interrupted)
-            log_warning("%s", json_get_string(warning, "detail"));
+        log_warning("%s", json_get_string(warning, "detail"));
+}
+
+json_t *inventory_take(const Config *config, Children *children, int interrupt)
+{
+    if (config->api.hub)
+        return json_pack("{s:[],s:[]}", "devices", "warnings");
+
+    Listing listing;
+    listing_start(&listing, config, children);
+    bool interrupted = false;
+    while (!interrupted && listing_goes_on(&listing))
+        interrupted = !children_wait(children, listing.deadline_ms, interrupt);
+    json_t *inventory = TAKE(listing.inventory) ?: reference_only(listing.error.detail);
+    listing_done(&listing);
+    if (!interrupted)
+        inventory_log_warnings(inventory);
     return inventory;
 }

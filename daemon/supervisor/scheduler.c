@@ -98,11 +98,12 @@ static bool describe_device(void *context, const char *id, json_t **ret, Error *
         !estimate_wait(slot, &wait_ms, error))
         return false;
     const char *health = health_of(slot, drain);
+    const json_t *first = json_at(supervisor->inventory, "devices/0");
     bool available = strcmp(health, "ok") == 0;
     *ret = json_copy(slot->device);
     json_object_update_new(
         *ret,
-        json_pack("{s:b,s:s,s:b,s:o,s:o,s:I,s:o,s:O?,s:O?}", "default", slot == supervisor->slots,
+        json_pack("{s:b,s:s,s:b,s:o,s:o,s:I,s:o,s:O?,s:O?}", "default", slot->device == first,
                   "health", health, "available", available, "worker", describe_worker(slot),
                   "running", describe_run(&slot->run), "queued", (json_int_t)queued,
                   "expected_wait_s", json_number_or_null(available ? round(wait_ms) / 1000 : NAN),
@@ -126,7 +127,7 @@ static char *find_obstacle(void *context, const JobStatus *job)
     const Supervisor *supervisor = context;
     const Slot *slot = slot_find(supervisor, job->device);
     if (!slot)
-        return must_format("%s was not found when the daemon last started", job->device);
+        return must_format("%s was not found since the daemon last started", job->device);
     if (slot->problem)
         return must_format("%s is unavailable: %s", slot->id, slot->problem);
     if (supervisor->store_problem)
@@ -159,7 +160,7 @@ static void on_tuning_changed(void *context, const char *fingerprint, bool was_d
         if (fingerprint && strcmp(json_get_string(slot->device, "fingerprint"), fingerprint) != 0)
             continue;
         slot->lacks_tuning = true;
-        slot->has_old_tuning |= was_deleted;
+        slot->is_outdated |= was_deleted;
         if (was_deleted)
             json_object_clear(slot->new_tuning);
     }

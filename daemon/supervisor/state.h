@@ -4,6 +4,7 @@
 
 #include "daemon/config.h"
 #include "daemon/supervisor/inspections.h"
+#include "daemon/supervisor/inventory.h"
 
 typedef struct Supervisor Supervisor;
 
@@ -11,7 +12,8 @@ typedef enum { WORKER_DOWN, WORKER_STARTING, WORKER_IDLE, WORKER_BUSY } WorkerSt
 
 /* A job from its start until its end is stored. */
 typedef struct {
-    int64_t id; /* 0 if there is none */
+    int64_t id;  /* 0 if there is none */
+    char *order; /* its message, which a new worker gets again if the compiler ends this one */
     double started_ms, timeout_s;
     bool cancelled;
     json_t *progress;
@@ -31,8 +33,10 @@ typedef struct {
     int starts, setbacks;
     char *problem; /* why the last start failed, until one succeeds */
     double failing_since_ms;
-    bool owes_failure; /* the oldest queued job is to fail with `problem` */
-    json_t *clock;     /* the latest "clock" message of its workers, or NULL */
+    bool owes_failure;      /* the oldest queued job is to fail with `problem` */
+    json_t *clock;          /* the latest "clock" message of its workers, or NULL */
+    json_t *compiling;      /* {key: kernel} */
+    double compile_news_ms; /* when a compile last began or ended */
 
     Run run;
     int64_t last_requeued;
@@ -40,8 +44,16 @@ typedef struct {
     double typical_job_ms; /* 0 if unknown */
     json_t *new_tuning;    /* records that are yet to be stored */
     bool lacks_tuning;     /* records were imported since the worker was last sent any */
-    bool has_old_tuning;   /* records were deleted, so the worker is replaced once it is idle */
+    bool is_outdated; /* its records or warnings are stale, so it is replaced once it is idle */
 } Slot;
+
+/* The search for a GPU that has appeared since the start. */
+typedef struct {
+    char *stamps; /* of the drivers' files, when they were last looked at */
+    double due_ms, retry_at_ms, retry_gap_ms;
+    bool is_under_way, has_failed;
+    Listing listing;
+} Rescan;
 
 struct Supervisor {
     const Config *config;
@@ -50,8 +62,9 @@ struct Supervisor {
     Children *children;
     Inspections *inspections;
     json_t *inventory;
-    Slot *slots;
-    size_t slot_count;
+    Rescan rescan;
+    Slot *slots; /* they never move, since their children point to them */
+    size_t slot_count, slot_capacity;
     bool stopping;
 
     bool recovered;        /* the jobs that an earlier supervisor left running are dealt with */

@@ -15,6 +15,7 @@
 #include "daemon/supervisor/dispatch.h"
 #include "daemon/supervisor/inventory.h"
 #include "daemon/supervisor/listener.h"
+#include "daemon/supervisor/rescan.h"
 #include "daemon/supervisor/scheduler.h"
 #include "daemon/supervisor/workers.h"
 #include "store/files/files.h"
@@ -80,11 +81,13 @@ static int ping_watchdog(void *context)
 static double advance(Supervisor *supervisor)
 {
     double deadline_ms = inspections_advance(supervisor->inspections);
+    rescan_advance(supervisor);
     for (size_t i = 0; i < supervisor->slot_count; i++)
         slot_advance(&supervisor->slots[i]);
     deadline_ms = fmin(deadline_ms, dispatch_advance(supervisor));
+    deadline_ms = fmin(deadline_ms, rescan_deadline_ms(supervisor));
     for (size_t i = 0; i < supervisor->slot_count; i++)
-        deadline_ms = fmin(deadline_ms, supervisor->slots[i].deadline_ms);
+        deadline_ms = fmin(deadline_ms, slot_deadline_ms(&supervisor->slots[i]));
     return fmin(deadline_ms,
                 fmin(children_deadline_ms(supervisor->children), api_deadline_ms(supervisor->api)));
 }
@@ -143,6 +146,7 @@ static bool start(Supervisor *supervisor, int stop_signals, Error *error)
     if (!api_start(&config->api, listener.socket, supervisor->store, &scheduler, &supervisor->api,
                    error))
         return false;
+    rescan_open(supervisor);
     supervisor->inventory = inventory_take(config, supervisor->children, stop_signals);
     supervisor->inspections = inspections_new(supervisor->children, config->inspect_timeout_s);
     slots_open(supervisor);
@@ -173,6 +177,7 @@ bool supervisor_run(Config *config, Error *error)
         stop(&supervisor);
     }
     api_free(supervisor.api);
+    rescan_done(&supervisor);
     children_free(supervisor.children);
     slots_free(&supervisor);
     json_decref(supervisor.inventory);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/board/board.h"
+#include "daemon/supervisor/compiles.h"
 #include "store/jobs/queue.h"
 #include "store/tuning.h"
 
@@ -22,6 +23,8 @@
 #define CANCEL_GRACE_MS 5000
 
 #define STOP_GRACE_MS 2000
+
+#define MAX_LATER_DEVICES 16
 
 static void set_state(Slot *slot, WorkerState state, double deadline_ms)
 {
@@ -39,10 +42,23 @@ static void fail_job(Slot *slot, const char *title, const char *detail)
                                   "detail", detail);
 }
 
+/* Whether its job was cut short by the compiler, and is to start again on the next worker. */
+static bool job_awaits_worker(const Slot *slot)
+{
+    return slot->run.id && !slot->run.outcome && slot->state != WORKER_BUSY;
+}
+
+static void send_job(Slot *slot)
+{
+    child_send_text(slot->child, slot->run.order);
+    set_state(slot, WORKER_BUSY, slot->run.started_ms + 1000 * slot->run.timeout_s);
+}
+
 /* The worker has ended, or has been told to. */
 static void go_down(Slot *slot, bool back_off)
 {
     slot->child = NULL;
+    json_object_clear(slot->compiling);
     governor_restore(slot->supervisor->config->state_dir, slot->id);
     double delay_ms =
         back_off ? fmin(ldexp(FIRST_BACK_OFF_MS, slot->setbacks), LONGEST_BACK_OFF_MS) : 0;
@@ -52,6 +68,8 @@ static void go_down(Slot *slot, bool back_off)
 
 static void fail_start(Slot *slot, const char *cause)
 {
+    if (job_awaits_worker(slot))
+        fail_job(slot, "Device unavailable", cause);
     if (!slot->problem)
         slot->failing_since_ms = monotonic_ms();
     if (!slot->problem || strcmp(slot->problem, cause) != 0)
@@ -69,7 +87,10 @@ static void on_ready(Slot *slot)
         log_info("%s is available again", slot->id);
     free(TAKE(slot->problem));
     slot->ready_ms = monotonic_ms();
-    set_state(slot, WORKER_IDLE, INFINITY);
+    if (job_awaits_worker(slot) && !slot->supervisor->stopping)
+        send_job(slot);
+    else
+        set_state(slot, WORKER_IDLE, INFINITY);
 }
 
 static void on_finished(Slot *slot, json_t *message)
@@ -106,6 +127,8 @@ static void on_message(void *owner, json_t *message)
         json_object_set(slot->new_tuning, json_get_string(message, "key"),
                         json_object_get(message, "record"));
         slot->supervisor->dispatch_at_ms = 0;
+    } else if (strcmp(type, "compile") == 0) {
+        compiles_note(slot, message);
     } else if (strcmp(type, "clock") == 0) {
         json_decref(slot->clock);
         slot->clock = json_incref(message);
@@ -138,7 +161,7 @@ static void on_end(void *owner, const ChildEnd *end)
         if (stopping || never_began) {
             slot->last_requeued = slot->run.id;
             slot->run.outcome = json_object();
-        } else {
+        } else if (!(end->crashed && compiles_blame(slot, end->cause)) || slot->run.cancelled) {
             fail_job(slot, "Worker died", cause);
         }
         go_down(slot, false);
@@ -173,9 +196,13 @@ static bool send_with_tuning(Slot *slot, json_t *message, const char *key, Error
 static json_t *start_message(const Slot *slot)
 {
     const Supervisor *supervisor = slot->supervisor;
-    return json_pack("{s:s,s:o,s:O,s:O?}", "type", "start", "config",
-                     config_json(supervisor->config), "device", slot->device, "warnings",
-                     json_object_get(supervisor->inventory, "warnings"));
+    int twin = 0;
+    for (const Slot *other = supervisor->slots; other < slot; other++)
+        twin += json_equal(json_object_get(other->device, "fingerprint"),
+                           json_object_get(slot->device, "fingerprint"));
+    return json_pack("{s:s,s:o,s:O,s:i,s:O?}", "type", "start", "config",
+                     config_json(supervisor->config), "device", slot->device, "twin", twin,
+                     "warnings", json_object_get(supervisor->inventory, "warnings"));
 }
 
 static void start_worker(Slot *slot)
@@ -184,7 +211,7 @@ static void start_worker(Slot *slot)
     Supervisor *supervisor = slot->supervisor;
     Error error;
     slot->starts++;
-    slot->has_old_tuning = false;
+    slot->is_outdated = false;
     if (!child_start(supervisor->children, "worker", &HANDLERS, slot, &slot->child, &error) ||
         !send_with_tuning(slot, start_message(slot), "tuning", &error)) {
         if (slot->child)
@@ -216,10 +243,33 @@ static void give_up_on_worker(Slot *slot)
     go_down(slot, false);
 }
 
+static void give_up_on_compiler(Slot *slot)
+{
+    CLEANUP(free)
+    char *did = must_format("hung for %g s (compile_timeout_s)",
+                            slot->supervisor->config->compile_timeout_s);
+    compiles_blame(slot, did);
+    if (slot->run.cancelled) {
+        give_up_on_worker(slot);
+        return;
+    }
+    child_kill(slot->child);
+    go_down(slot, false);
+}
+
+double slot_deadline_ms(const Slot *slot)
+{
+    if (slot->is_outdated && slot->state == WORKER_IDLE)
+        return 0;
+    return fmin(slot->deadline_ms, compiles_deadline_ms(slot));
+}
+
 void slot_advance(Slot *slot)
 {
-    /* Its cached plans follow the deleted records too. */
-    if (slot->has_old_tuning && slot->state == WORKER_IDLE) {
+    if (compiles_deadline_ms(slot) <= monotonic_ms())
+        give_up_on_compiler(slot);
+    /* Its cached plans would still follow deleted records. */
+    if (slot->is_outdated && slot->state == WORKER_IDLE) {
         child_dismiss(slot->child);
         go_down(slot, false);
     }
@@ -234,10 +284,9 @@ void slot_begin_job(Slot *slot, int64_t job, char *order, double timeout_s)
         !send_with_tuning(slot, json_pack("{s:s}", "type", "tuning"), "records", &error))
         log_warning("%s goes without the imported tuning for now: %s", slot->id, error.detail);
     json_splice(&order, "type", "\"job\"");
-    child_send_text(slot->child, order);
-    free(order);
-    slot->run = (Run){.id = job, .started_ms = monotonic_ms(), .timeout_s = timeout_s};
-    set_state(slot, WORKER_BUSY, slot->run.started_ms + 1000 * timeout_s);
+    slot->run =
+        (Run){.id = job, .order = order, .started_ms = monotonic_ms(), .timeout_s = timeout_s};
+    send_job(slot);
 }
 
 void slot_cancel_job(Slot *slot)
@@ -250,6 +299,7 @@ void slot_cancel_job(Slot *slot)
 
 void run_done(Run *run)
 {
+    free(run->order);
     json_decref(run->progress);
     json_decref(run->outcome);
     *run = (Run){0};
@@ -263,19 +313,33 @@ Slot *slot_find(const Supervisor *supervisor, const char *device)
     return NULL;
 }
 
+bool any_job_runs(const Supervisor *supervisor)
+{
+    for (size_t i = 0; i < supervisor->slot_count; i++)
+        if (supervisor->slots[i].run.id)
+            return true;
+    return false;
+}
+
+void slot_add(Supervisor *supervisor, json_t *device)
+{
+    Slot *slot = &supervisor->slots[supervisor->slot_count++];
+    *slot = (Slot){.supervisor = supervisor,
+                   .device = device,
+                   .id = json_get_string(device, "id"),
+                   .compiling = json_object(),
+                   .new_tuning = json_object()};
+    Error unknown;
+    store_typical_duration(supervisor->store, slot->id, &slot->typical_job_ms, &unknown);
+}
+
 void slots_open(Supervisor *supervisor)
 {
-    size_t index;
-    json_t *device;
-    json_array_foreach (json_object_get(supervisor->inventory, "devices"), index, device) {
-        Slot *slot = APPEND(supervisor->slots, supervisor->slot_count);
-        *slot = (Slot){.supervisor = supervisor,
-                       .device = device,
-                       .id = json_get_string(device, "id"),
-                       .new_tuning = json_object()};
-        Error unknown;
-        store_typical_duration(supervisor->store, slot->id, &slot->typical_job_ms, &unknown);
-    }
+    const json_t *devices = json_object_get(supervisor->inventory, "devices");
+    supervisor->slot_capacity = json_array_size(devices) + MAX_LATER_DEVICES;
+    supervisor->slots = must_calloc(supervisor->slot_capacity, sizeof(Slot));
+    for (size_t i = 0; i < json_array_size(devices); i++)
+        slot_add(supervisor, json_array_get(devices, i));
 }
 
 void slots_stop(Supervisor *supervisor)
@@ -288,7 +352,7 @@ void slots_stop(Supervisor *supervisor)
         Slot *slot = &supervisor->slots[i];
         while (slot->state == WORKER_BUSY && monotonic_ms() < deadline_ms)
             children_wait(supervisor->children, deadline_ms, -1);
-        if (slot->state == WORKER_BUSY)
+        if (slot->run.id && !slot->run.outcome)
             slot->run.outcome = json_object();
         if (slot->child) {
             (slot->state == WORKER_BUSY ? child_kill : child_dismiss)(slot->child);
@@ -303,6 +367,7 @@ void slots_free(Supervisor *supervisor)
         run_done(&supervisor->slots[i].run);
         json_decref(supervisor->slots[i].new_tuning);
         json_decref(supervisor->slots[i].clock);
+        json_decref(supervisor->slots[i].compiling);
         free(supervisor->slots[i].problem);
     }
     free(supervisor->slots);

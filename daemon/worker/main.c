@@ -53,13 +53,22 @@ static void report_tuning(void *channel, const char *key, const json_t *record)
                                     json_deep_copy(record)));
 }
 
-static bool open_device(Worker *worker, const json_t *config, Error *error)
+static void report_compile(void *channel, const char *key, const char *kernel)
 {
+    channel_send(channel, json_pack("{s:s, s:s, s:o}", "type", "compile", "key", key, "kernel",
+                                    json_text(kernel)));
+}
+
+static bool open_device(Worker *worker, const json_t *start, Error *error)
+{
+    const json_t *config = json_object_get(start, "config");
     const char *id = json_get_string(worker->description, "id");
     if (strcmp(id, REFERENCE_DEVICE_ID) == 0)
         return true;
     DeviceOptions options = {
         .id = id,
+        .fingerprint = json_get_string(worker->description, "fingerprint"),
+        .twin = (int)json_get_number(start, "twin", 0),
         .libraries = json_object_get(config, "opencl_libraries"),
         .program_cache = worker->program_cache,
         /* A driver holds about a megabyte for each, and the cache on disk brings them back. */
@@ -68,12 +77,13 @@ static bool open_device(Worker *worker, const json_t *config, Error *error)
         .memory_budget = worker->memory_budget,
         .tuning = worker->tuning,
         .on_tuning = report_tuning,
+        .on_compile = report_compile,
         .context = worker->channel,
     };
     if (!device_open(&options, &worker->device, error))
         return false;
 
-    /* Ids go by position, so a GPU that has dropped out leaves its id to the next device. */
+    /* A GPU that has dropped out leaves its place in the list to the next device. */
     const json_t *opened = device_description(worker->device);
     if (strcmp(json_get_string(opened, "fingerprint"),
                json_get_string(worker->description, "fingerprint")) != 0)
@@ -133,7 +143,7 @@ static bool worker_start(Worker *worker, const json_t *start, Error *error)
 
     pin_cpus(worker, config_text(config, "worker_cpus", "big"));
     worker->environment = describe_environment(worker);
-    return open_device(worker, config, error);
+    return open_device(worker, start, error);
 }
 
 static void worker_done(Worker *worker)

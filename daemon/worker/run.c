@@ -187,7 +187,7 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
     json_object_set_new(result, "work", work_json(side->prepared->work));
     CLEANUP(json_decref)
     json_t *trace =
-        side_describe_layers(run->worker, side, run->has_peaks ? &run->peaks : NULL, result);
+        side_describe_against_peaks(run->worker, side, run->has_peaks ? &run->peaks : NULL, result);
     if (trace && index == 0)
         json_object_set(run->answer, "trace", trace);
 

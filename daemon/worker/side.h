@@ -57,6 +57,10 @@ json_t *step_json(const StepReport *report);
 json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks *peaks,
                              json_t *result);
 
+/* The same, but if the job beats the peaks by far, it measures them again or warns. */
+json_t *side_describe_against_peaks(const Worker *worker, const Side *side, Peaks *peaks,
+                                    json_t *result);
+
 /* Writes the tensors that the API serves into `folder`, and lists them as the protocol says. */
 bool side_keep_tensors(const Side *side, const char *folder, json_t **ret_kept, Error *error);
 

@@ -10,6 +10,7 @@ typedef struct {
     Digest key;
     cl_program program; /* NULL if the build failed */
     char *failure;
+    bool is_forbidden; /* the compiler crashed or hung on it before */
     uint64_t last_use;
 } Compiled;
 
@@ -39,6 +40,7 @@ struct Device {
 
     json_t *tuning;
     void (*on_tuning)(void *context, const char *key, const json_t *record);
+    void (*on_compile)(void *context, const char *key, const char *kernel);
     void *tuning_context;
 };
 
@@ -82,6 +84,9 @@ bool program_is_built(const Device *device, const KernelSource *source);
 
 /* Builds those that are not built yet, side by side. Failures wait for kernel_create. */
 void programs_build(Device *device, const KernelSource *sources, size_t count);
+
+/* Warns of the programs that were wanted since programs_tidy, but had crashed the compiler. */
+void programs_warn_of_forbidden(const Device *device, json_t *warnings);
 
 /* Lets failed builds be tried again, and drops the programs that have been unused for longest. */
 void programs_tidy(Device *device);

@@ -70,18 +70,36 @@ static uint64_t automatic_budget(const Traits *traits)
                                   : traits->global_bytes / 10 * 9;
 }
 
+/* Where no device has the fingerprint, the one with the id, so that the caller can say what
+ * changed. */
+static FoundDevice *pick_device(FoundDevice *found, size_t count, const DeviceOptions *options)
+{
+    FoundDevice *by_id = NULL;
+    int twins = 0;
+    for (FoundDevice *each = found; each < found + count; each++) {
+        if (strcmp(json_get_string(each->description, "fingerprint"), options->fingerprint ?: "") ==
+            0) {
+            if (twins++ == options->twin)
+                return each;
+        } else if (strcmp(json_get_string(each->description, "id"), options->id) == 0) {
+            by_id = each;
+        }
+    }
+    return by_id;
+}
+
 static bool take_device(Device *device, const DeviceOptions *options, cl_platform_id *ret_platform,
                         Error *error)
 {
     FoundDevice *found;
     size_t count = opencl_find_devices(options->libraries, NULL, &found);
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(json_get_string(found[i].description, "id"), options->id) != 0)
-            continue;
-        device->cl = found[i].cl;
-        device->id = found[i].id;
-        device->description = TAKE(found[i].description);
-        *ret_platform = found[i].platform;
+    FoundDevice *picked = pick_device(found, count, options);
+    if (picked) {
+        device->cl = picked->cl;
+        device->id = picked->id;
+        device->description = TAKE(picked->description);
+        json_object_set_new(device->description, "id", json_string(options->id));
+        *ret_platform = picked->platform;
     }
     found_devices_free(found, count);
     return device->description ||
@@ -105,6 +123,7 @@ bool device_open(const DeviceOptions *options, Device **ret, Error *error)
     device->kept_programs = options->kept_programs;
     device->tuning = options->tuning ? json_incref(options->tuning) : json_object();
     device->on_tuning = options->on_tuning;
+    device->on_compile = options->on_compile;
     device->tuning_context = options->context;
     binary_cache_recover(device);
 

@@ -1,4 +1,5 @@
 /* A device's programs: from memory, else from the binary cache, else from source. */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -62,6 +63,10 @@ static void compile(const Device *device, const KernelSource *source, Compiled *
     if (status == CL_SUCCESS)
         status = device->cl.BuildProgram(program, 1, &device->id, options, NULL, NULL);
     if (status == CL_SUCCESS) {
+        /* Some drivers compile only when a kernel is first created. */
+        cl_kernel kernel = device->cl.CreateKernel(program, source->kernel, &status);
+        if (kernel)
+            device->cl.ReleaseKernel(kernel);
         /* Asking for the binary also makes PoCL generate code now, and not in a timed launch. */
         binary_cache_save(device, &entry->key, program);
         entry->program = program;
@@ -70,6 +75,58 @@ static void compile(const Device *device, const KernelSource *source, Compiled *
     entry->failure = build_failure(device, program, source, status);
     if (program)
         device->cl.ReleaseProgram(program);
+}
+
+static char *record_key(const Compiled *entry)
+{
+    return must_format("program %.32s", entry->key.hex);
+}
+
+/* What an earlier compile of it did to its process; see on_compile in DeviceOptions. */
+static const char *recorded(const Device *device, const Compiled *entry, const char *member)
+{
+    CLEANUP(free) char *key = record_key(entry);
+    return json_string_value(json_object_get(json_object_get(device->tuning, key), member));
+}
+
+static void report_compile(const Device *device, const Compiled *entry, const char *kernel)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    CLEANUP(free) char *key = record_key(entry);
+    pthread_mutex_lock(&turn);
+    if (device->on_compile)
+        device->on_compile(device->tuning_context, key, kernel);
+    pthread_mutex_unlock(&turn);
+}
+
+static char *kernel_label(const KernelSource *source)
+{
+    return must_format("kernel %s with%s", source->kernel, source->options);
+}
+
+static void compile_watched(const Device *device, const KernelSource *source, Compiled *entry)
+{
+    CLEANUP(free) char *label = kernel_label(source);
+    report_compile(device, entry, label);
+    compile(device, source, entry);
+    report_compile(device, entry, NULL);
+}
+
+static void forbid_if_recorded(const Device *device, const KernelSource *source, Compiled *entry)
+{
+    const char *failure = recorded(device, entry, "failure");
+    if (!failure)
+        return;
+    CLEANUP(free) char *label = kernel_label(source);
+    entry->is_forbidden = true;
+    entry->failure = must_format("the driver's compiler %s while it built %s; `nnbench tuning "
+                                 "delete` lets it try again",
+                                 failure, label);
+}
+
+static bool is_pending(const Compiled *entry)
+{
+    return !entry->program && !entry->failure;
 }
 
 /* The new entries of the device's programs, and their sources. */
@@ -86,8 +143,16 @@ static void compile_some(void *context, int64_t begin, int64_t end)
     (void)begin, (void)end;
     Batch *batch = context;
     for (size_t i; (i = atomic_fetch_add(&batch->next, 1)) < batch->count;)
-        if (!batch->entries[i].program)
-            compile(batch->device, batch->sources[i], &batch->entries[i]);
+        if (is_pending(&batch->entries[i]))
+            compile_watched(batch->device, batch->sources[i], &batch->entries[i]);
+}
+
+static void compile_suspects(const Batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (is_pending(&batch->entries[i]) &&
+            recorded(batch->device, &batch->entries[i], "suspicion"))
+            compile_watched(batch->device, batch->sources[i], &batch->entries[i]);
 }
 
 /* Returns how many are left to compile. */
@@ -98,8 +163,10 @@ static int load_cached(const Batch *batch)
     for (size_t i = 0; i < batch->count; i++) {
         CLEANUP(free) char *options = build_options(batch->device, batch->sources[i]);
         Compiled *entry = &batch->entries[i];
-        entry->program = binary_cache_load(batch->device, &entry->key, options);
-        missing += !entry->program;
+        forbid_if_recorded(batch->device, batch->sources[i], entry);
+        if (is_pending(entry))
+            entry->program = binary_cache_load(batch->device, &entry->key, options);
+        missing += is_pending(entry);
     }
     binary_cache_guard(batch->device, false);
     return missing;
@@ -126,6 +193,7 @@ void programs_build(Device *device, const KernelSource *sources, size_t count)
 
     double start_ms = monotonic_ms();
     int threads = MIN(device->build_threads, missing);
+    compile_suspects(&batch);
     parallel_for(threads, threads, compile_some, &batch);
     device->compile_ms += monotonic_ms() - start_ms;
     if (getenv("NNBENCHD_LOG_TUNING"))
@@ -146,6 +214,19 @@ bool kernel_create(Device *device, const KernelSource *source, cl_kernel *ret, E
     cl_int status;
     *ret = device->cl.CreateKernel(entry->program, source->kernel, &status);
     return device_check(device, status, "clCreateKernel", error);
+}
+
+void programs_warn_of_forbidden(const Device *device, json_t *warnings)
+{
+    const char *first = NULL;
+    int count = 0;
+    for (size_t i = 0; i < device->program_count; i++)
+        if (device->programs[i].is_forbidden && count++ == 0)
+            first = device->programs[i].failure;
+    if (first)
+        warning_add(warnings, "compiler_failed",
+                    "The job goes without %d of its programs, and so may be slower: %s.", count,
+                    first);
 }
 
 static void compiled_done(Device *device, Compiled *entry)

@@ -397,6 +397,16 @@ def test_the_roofline_has_the_devices_peaks(dashboard):
     assert len(series["Layers"]) == 4
 
 
+def test_a_button_queues_the_job_that_measures_peaks(dashboard, use_daemon):
+    daemon = use_daemon(opencl=True)
+    daemon.post("/v1/devices/cl0/drain").expect(200)
+    dashboard.open("/")
+    dashboard.page.get_by_role("button", name="Measure peaks of cl0").click()
+    expect(dashboard.page).to_have_url(re.compile(r"#/jobs/1$"))
+    job = daemon.job(1)
+    assert (job["device"], job["request"]["profile"]) == ("cl0", True)
+
+
 def test_a_token_is_asked_for(dashboard, use_daemon, tmp_path):
     page = dashboard.page
     (tmp_path / "tokens").write_text("full-secret\nread-secret read\n")

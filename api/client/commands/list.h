@@ -15,6 +15,7 @@
     X(COMPARE_COMMAND)                                                                             \
     X(HISTORY_COMMAND)                                                                             \
     X(DEVICES_COMMAND)                                                                             \
+    X(PEAKS_COMMAND)                                                                               \
     X(TUNING_COMMAND)                                                                              \
     X(FARM_COMMAND)
 

@@ -1,10 +1,10 @@
-import { get, listJobs } from "../core/api.js";
+import { get, listJobs, post } from "../core/api.js";
 import { div, element, link, patch, span } from "../core/dom.js";
 import { capitalized, celsius, dateTime, duration, megahertz, plural, sentence, whole }
   from "../core/format.js";
 import { keepFresh, listen } from "../core/live.js";
-import { address } from "../core/router.js";
-import { cancelButton } from "../parts/actions.js";
+import { address, navigate } from "../core/router.js";
+import { button, cancelButton, mayWrite } from "../parts/actions.js";
 import { jobTable, noJobsYet } from "../parts/job_table.js";
 import { jobLink, jobTitle, progressOf } from "../parts/job_text.js";
 import { badge, card, figure, notice, pageHeader } from "../parts/widgets.js";
@@ -46,6 +46,14 @@ function activity({ running }, job) {
     progressOf(running.progress));
 }
 
+/** @param {Device} device */
+function peaksButton({ id, type }) {
+  const measure = async () => navigate(`/jobs/${(await post(`v1/devices/${id}/peaks`)).id}`);
+  return mayWrite() && type !== "reference" && div("",
+    button("Measure peaks", measure,
+      { class: "button small", "aria-label": `Measure peaks of ${id}` }));
+}
+
 /** @type {(device: Device, running: Job[]) => HTMLElement} */
 function deviceCard(device, running) {
   const { id, queued, expected_wait_s: wait, clock_mhz: clock, temperature_c: heat } = device;
@@ -62,6 +70,7 @@ function deviceCard(device, running) {
       figure("Clock", megahertz(clock), clock === null && "no sensor"),
       figure("Temperature", celsius(heat), heat === null && "no sensor")),
     obstacles(device),
+    peaksButton(device),
     activity(device, running.find((job) => job.id === device.running?.id)));
 }
 

@@ -204,6 +204,7 @@ bool opencl_plan_create(Device *device, Graph *graph, const PlanOptions *options
     bool prepared = select_variants(&(Workshop){&plan->storage, options, base->warnings},
                                     device_bytes_needed(device, graph), &selection, error) &&
                     bind_steps(plan, &selection, options, error);
+    programs_warn_of_forbidden(device, base->warnings);
     plan->records = json_incref(selection.records);
     *ret_times =
         (SetupTimes){device->compile_ms - compiled_ms, selection.tune_ms, plan->storage.upload_ms};
