@@ -45,6 +45,7 @@ static const struct {
     {"cl_khr_integer_dot_product", PACKED_DOT("dot_4x8packed_uu_uint", "uint", "uchar4")
                                        PACKED_DOT("dot_4x8packed_ss_int", "int", "char4")},
     {"cl_khr_fp16", "#define cl_khr_fp16 1\n#define cast_to(x, type) ((type)(x))\n"
+                    "#define FETCH_Half FETCH_half\n#define PUT_Half PUT_half\n"
                     "#define BY_Half BY_half\n#define VALUE_Half VALUE_half\n" HALVES(
                         "", "", "cast_to", "vload_half", "vstore_half_rte") HALF_VECTORS(2)
                         HALF_VECTORS(4) HALF_VECTORS(8) HALF_VECTORS(16)},
