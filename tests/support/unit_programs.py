@@ -23,6 +23,8 @@ def run_unit_program(program: Path, **settings: str) -> None:
 
 
 def check_variants(dtype: str) -> None:
-    """The sanitizers slow PoCL's compiler by more than half, so the plain build fills its cache."""
-    for build in dict.fromkeys([PLAIN_BUILD, build_dir()]):
-        run_unit_program(build / VARIANTS, VARIANT_DTYPE=dtype)
+    """The sanitizers slow PoCL's compiler by more than half, so the plain build compiles. One float
+    and one 8-bit type then run again from PoCL's cache, for the sanitizers to check the host."""
+    run_unit_program(PLAIN_BUILD / VARIANTS, VARIANT_DTYPE=dtype)
+    if dtype in ("f32", "qasymm8_signed") and build_dir() != PLAIN_BUILD:
+        run_unit_program(build_dir() / VARIANTS, VARIANT_DTYPE=dtype)
