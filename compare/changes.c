@@ -22,6 +22,10 @@ const char *const WATCHED_FIELDS[] = {
     "result.conditions.before.gpu_limit_mhz",
     "result.conditions.before.cpu_governor",
     "result.conditions.before.cpu_limit_mhz",
+    "result.conditions.before.memory_governor",
+    "result.conditions.before.memory_limit_mhz",
+    /* Under load, since before the job a governor may have it anywhere. */
+    "result.conditions.after.memory_mhz",
     "result.generator_version",
     "request.tune",
     "request.conv_method",

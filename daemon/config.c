@@ -57,6 +57,7 @@ static const Field CONFIG_FIELDS[] = {
     {"retention_days", &field_double, AT(retention_days), .fallback = "0", .max = 36500},
 
     {"sysfs_root", &field_string, AT(sysfs_root)},
+    {"power_sensor", &field_string, AT(power_sensor)},
     {"worker_cpus", &field_string, AT(worker_cpus)},
     {"opencl_libraries", &field_json, AT(opencl_libraries)},
     {"memory_budget_mb", &field_int, AT(memory_budget_mb), .fallback = "0", .max = INT32_MAX},

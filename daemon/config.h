@@ -19,7 +19,7 @@ typedef struct {
     double retention_days;
 
     /* For the children. */
-    const char *sysfs_root, *worker_cpus;
+    const char *sysfs_root, *power_sensor, *worker_cpus;
     json_t *opencl_libraries;
     int32_t memory_budget_mb, plan_cache_mb, program_cache_mb, reference_cache_mb;
     bool allow_governor_pinning;

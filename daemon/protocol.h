@@ -4,7 +4,8 @@
  * Every child is this same binary, started by exec as `nnbenchd --child ROLE`. Its first message
  * carries `config`, an object with state_dir, sysfs_root, opencl_libraries (paths),
  * memory_budget_mb (0: automatic), plan_cache_mb, program_cache_mb, reference_cache_mb,
- * allow_governor_pinning and worker_cpus ("big", "little", "all" or a list such as "4-7").
+ * power_sensor, allow_governor_pinning and worker_cpus ("big", "little", "all" or a list such as
+ * "4-7").
  *
  * ROLE devices, short-lived:
  *   > {"config"}

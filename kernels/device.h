@@ -15,6 +15,10 @@ typedef struct Device Device;
  * where the warnings say what to install, or why a Mali under `sysfs_root` is unusable. */
 json_t *devices_list(const json_t *libraries, const char *sysfs_root);
 
+/* Under sysfs, for GLOB_BRACE: a device that Panfrost or Panthor has taken, whatever the device
+ * tree calls it, but not the driver's own files. */
+#define MESA_MALI_PATTERN "bus/platform/drivers/{panfrost,panthor}/*{[.:],gpu,mali}*"
+
 typedef struct {
     const char *id;
     /* With a fingerprint, that names the device, wherever a newly found one has moved it in the

@@ -123,10 +123,13 @@ interface Result {
   layers?: Layer[];
   environment?: Record<string, string | null>;
   conditions?: {
-    before: { gpu_governor: string | null; cpu_governor: string | null } | null;
+    before: Record<`${"gpu" | "cpu" | "memory"}_governor`, string | null> | null;
     during: Record<string, Spread | null> | null;
     throttled_at_ms: number | null;
     energy_per_run_mj: number | null;
+    energy_above_idle_mj?: number | null;
+    idle_power_w?: number | null;
+    power_sensor?: string | null;
   };
   warnings: Warning[];
   profile?: { runs: number; layers_ms: number; gaps_ms: number } | null;

@@ -41,6 +41,12 @@ static const struct {
     {"canonical_sha256", "result/outputs/0/canonical_sha256"},
     {"warnings", "result/warnings"},
     {"error", "error/detail"},
+    {"memory_mhz", "result/conditions/during/memory_mhz/mean"},
+    {"power_sensor", "result/conditions/power_sensor"},
+    {"power_w", "result/conditions/during/power_w/mean"},
+    {"idle_power_w", "result/conditions/idle_power_w"},
+    {"energy_per_run_mj", "result/conditions/energy_per_run_mj"},
+    {"energy_above_idle_mj", "result/conditions/energy_above_idle_mj"},
 };
 
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some

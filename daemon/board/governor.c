@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -23,77 +24,148 @@ static bool write_setting(const char *path, const char *value, Error *error)
     return true;
 }
 
-static void remember(json_t *journal, const char *folder, const char *name, const char *value,
-                     bool is_governor)
+/* The files of a kind of clock. */
+typedef struct {
+    const char *governor;
+    const char *chosen_frequency, *current_frequency; /* under the governor `userspace` */
+} ClockFiles;
+
+static const ClockFiles DEVFREQ = {"governor", "userspace/set_freq", "cur_freq"};
+static const ClockFiles CPUFREQ = {"scaling_governor", "scaling_setspeed", "scaling_cur_freq"};
+
+/* A governor's settings exist only while it is in use, so they go back after every governor. */
+typedef struct {
+    json_t *governors, *settings;
+} Journal;
+
+static void remember(json_t *entries, const char *path, const char *value)
 {
-    CLEANUP(free) char *path = must_format("%s/%s", folder, name);
-    json_array_append_new(journal, json_pack("{s:s, s:s, s:b}", "path", path, "value", value,
-                                             "governor", is_governor));
+    size_t index;
+    json_t *entry;
+    json_array_foreach (entries, index, entry)
+        if (strcmp(json_get_string(entry, "path"), path) == 0)
+            return;
+    json_array_append_new(entries, json_pack("{s:s, s:s}", "path", path, "value", value));
 }
 
-/* Returns whether there is a governor. `userspace` forgets its frequency when it is replaced. */
-static bool remember_clock(json_t *journal, const char *folder, const char *governor_name,
-                           const char *frequency_name)
+/* The kernel keeps a governor's tunables in a folder of its name, and resets them when it is
+ * chosen again. One that cannot be both read and written is a statistic or a command. */
+static void remember_tunables(json_t *settings, const char *parent, const char *governor)
 {
-    Line governor = sysfs_line(folder, governor_name);
-    if (governor.text[0] && strcmp(governor.text, PINNED) != 0)
-        remember(journal, folder, governor_name, governor.text, true);
-    if (strcmp(governor.text, "userspace") == 0) {
-        Line frequency = sysfs_line(folder, frequency_name);
-        if (strtod(frequency.text, NULL) > 0)
-            remember(journal, folder, frequency_name, frequency.text, false);
+    CLEANUP(free) char *folder = must_format("%s/%s", parent, governor);
+    Paths files = sysfs_find(folder, "*");
+    for (size_t i = 0; i < files.count; i++) {
+        struct stat status;
+        Line value = sysfs_line(files.paths[i], NULL);
+        if (value.text[0] && stat(files.paths[i], &status) == 0 && (status.st_mode & S_IWUSR))
+            remember(settings, files.paths[i], value.text);
     }
-    return governor.text[0];
+    paths_done(&files);
 }
 
-static bool remember_clocks(json_t *journal, const char *sysfs_root)
+/* Until a frequency is chosen, devfreq says "undefined" and keeps the one that it found. */
+static void remember_frequency(json_t *settings, const char *folder, const ClockFiles *files)
+{
+    CLEANUP(free) char *path = must_format("%s/%s", folder, files->chosen_frequency);
+    const char *source =
+        sysfs_number(path, NULL) > 0 ? files->chosen_frequency : files->current_frequency;
+    if (sysfs_number(folder, source) > 0)
+        remember(settings, path, sysfs_line(folder, source).text);
+}
+
+/* Returns whether there is a governor. `shared` is where clocks may have their tunables in common.
+ */
+static bool remember_clock(Journal *journal, const char *folder, const ClockFiles *files,
+                           const char *shared)
+{
+    Line governor = folder ? sysfs_line(folder, files->governor) : (Line){{0}};
+    if (!governor.text[0] || strcmp(governor.text, PINNED) == 0)
+        return governor.text[0];
+    CLEANUP(free) char *path = must_format("%s/%s", folder, files->governor);
+    remember(journal->governors, path, governor.text);
+    if (strcmp(governor.text, "userspace") == 0) {
+        remember_frequency(journal->settings, folder, files);
+        return true;
+    }
+    remember_tunables(journal->settings, folder, governor.text);
+    if (shared)
+        remember_tunables(journal->settings, shared, governor.text);
+    return true;
+}
+
+static bool remember_processors(Journal *journal, const char *sysfs_root)
 {
     CLEANUP(free) char *gpu = gpu_devfreq_folder(sysfs_root);
-    bool found = gpu && remember_clock(journal, gpu, "governor", "userspace/set_freq");
+    CLEANUP(free) char *shared = must_format("%s/devices/system/cpu/cpufreq", sysfs_root);
+    bool found = remember_clock(journal, gpu, &DEVFREQ, NULL);
     Paths policies = cpu_frequency_policies(sysfs_root);
     for (size_t i = 0; i < policies.count; i++)
-        found |= remember_clock(journal, policies.paths[i], "scaling_governor", "scaling_setspeed");
+        found |= remember_clock(journal, policies.paths[i], &CPUFREQ, shared);
     paths_done(&policies);
     return found;
 }
 
-bool governor_pin(const char *sysfs_root, const char *state_dir, const char *owner, Error *error)
+static bool save_journal(const Journal *journal, const char *state_dir, const char *owner,
+                         Error *error)
+{
+    CLEANUP(json_decref) json_t *entries = json_copy(journal->governors);
+    json_array_extend(entries, journal->settings);
+    CLEANUP(free) char *path = must_format("%s/" JOURNAL_NAME, state_dir, owner);
+    CLEANUP(free) char *text = json_dumps(entries, 0);
+    return file_replace(path, text, strlen(text), error);
+}
+
+bool governor_pin(const char *sysfs_root, const char *state_dir, const char *owner,
+                  json_t *warnings, Error *error)
 {
     governor_restore(state_dir, owner);
-    CLEANUP(json_decref) json_t *journal = json_array();
-    if (!remember_clocks(journal, sysfs_root))
+    CLEANUP(json_decref) json_t *governors = json_array();
+    CLEANUP(json_decref) json_t *settings = json_array();
+    Journal journal = {governors, settings};
+    bool found = remember_processors(&journal, sysfs_root);
+    size_t processor_count = json_array_size(governors);
+    CLEANUP(free) char *memory = memory_devfreq_folder(sysfs_root);
+    found |= remember_clock(&journal, memory, &DEVFREQ, NULL);
+    if (!found)
         return fail(error, ERROR_NOT_FOUND, "there is no governor under %s", sysfs_root);
-
-    CLEANUP(free) char *path = must_format("%s/" JOURNAL_NAME, state_dir, owner);
-    CLEANUP(free) char *text = json_dumps(journal, 0);
-    if (!file_replace(path, text, strlen(text), error))
+    if (!save_journal(&journal, state_dir, owner, error))
         return false;
 
     size_t index;
     json_t *entry;
-    json_array_foreach (journal, index, entry) {
-        if (json_is_true(json_object_get(entry, "governor")) &&
-            !write_setting(json_get_string(entry, "path"), PINNED, error)) {
+    json_array_foreach (governors, index, entry) {
+        if (write_setting(json_get_string(entry, "path"), PINNED, error))
+            continue;
+        if (index < processor_count) {
             governor_restore(state_dir, owner);
             return false;
         }
+        warning_add(warnings, "memory_not_pinned", "The memory's clock was not pinned: %s.",
+                    error->detail);
     }
     return true;
 }
 
-static void restore_journal(const char *path)
+static void restore_entries(const json_t *entries, bool log_failures)
 {
-    CLEANUP(json_decref) json_t *journal = json_load_file(path, 0, NULL);
     size_t index;
     json_t *entry;
-    json_array_foreach (journal, index, entry) {
+    json_array_foreach (entries, index, entry) {
         const char *setting = json_get_string(entry, "path");
         const char *value = json_get_string(entry, "value");
         Error error;
         if (strcmp(sysfs_line(setting, NULL).text, value) != 0 &&
-            !write_setting(setting, value, &error))
-            log_warning("a pinned governor was not put back: %s", error.detail);
+            !write_setting(setting, value, &error) && log_failures)
+            log_warning("a pinned governor's setting was not put back: %s", error.detail);
     }
+}
+
+static void restore_journal(const char *path)
+{
+    CLEANUP(json_decref) json_t *entries = json_load_file(path, 0, NULL);
+    /* Twice, since one tunable can limit another: a lower threshold must stay under the upper. */
+    restore_entries(entries, false);
+    restore_entries(entries, true);
     if (unlink(path) < 0 && errno != ENOENT)
         log_warning("cannot remove %s: %s", path, strerror(errno));
 }

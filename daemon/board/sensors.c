@@ -19,13 +19,25 @@ typedef struct {
 } Zone;
 
 struct Sensors {
-    char *gpu, *cpu; /* the folders of their clocks, or NULL */
-    double gpu_top_mhz, cpu_top_mhz;
+    char *gpu, *cpu, *memory; /* the folders of their clocks, or NULL */
+    double gpu_top_mhz, cpu_top_mhz, memory_top_mhz;
     Zone *zones;
     size_t zone_count;
     Paths coolers; /* those that work by slowing a clock */
-    Paths rails;
+    PowerSensor *power;
 };
+
+static char *first_match(const char *sysfs_root, const char *const *patterns, size_t count)
+{
+    char *folder = NULL;
+    for (size_t i = 0; i < count && !folder; i++) {
+        Paths found = sysfs_find(sysfs_root, patterns[i]);
+        if (found.count > 0)
+            folder = must_strdup(found.paths[0]);
+        paths_done(&found);
+    }
+    return folder;
+}
 
 char *gpu_devfreq_folder(const char *sysfs_root)
 {
@@ -34,14 +46,18 @@ char *gpu_devfreq_folder(const char *sysfs_root)
         "class/devfreq/*gpu*",
         "class/devfreq/*mali*",
     };
-    char *folder = NULL;
-    for (size_t i = 0; i < COUNT_OF(patterns) && !folder; i++) {
-        Paths found = sysfs_find(sysfs_root, patterns[i]);
-        if (found.count > 0)
-            folder = must_strdup(found.paths[0]);
-        paths_done(&found);
-    }
-    return folder;
+    return first_match(sysfs_root, patterns, COUNT_OF(patterns));
+}
+
+char *memory_devfreq_folder(const char *sysfs_root)
+{
+    static const char *const patterns[] = {
+        "class/devfreq/dmc",
+        "class/devfreq/*[.:]dmc",
+        "class/devfreq/*memory-controller",
+        "class/devfreq/*dram-controller",
+    };
+    return first_match(sysfs_root, patterns, COUNT_OF(patterns));
 }
 
 static bool may_run_on(const char *policy, const cpu_set_t *allowed)
@@ -93,7 +109,7 @@ static double read_mhz(const char *folder, const char *name, double per_mhz)
     return mhz > 0 ? mhz : NAN;
 }
 
-static double gpu_top_mhz(const char *folder)
+static double devfreq_top_mhz(const char *folder)
 {
     Line list = folder ? sysfs_line(folder, "available_frequencies") : (Line){{0}};
     double top_mhz = NAN;
@@ -105,12 +121,14 @@ static double gpu_top_mhz(const char *folder)
     }
 }
 
-Sensors *sensors_find(const char *sysfs_root)
+Sensors *sensors_find(const char *sysfs_root, const char *power_sensor, json_t *warnings)
 {
     Sensors *sensors = must_calloc(1, sizeof *sensors);
     sensors->gpu = gpu_devfreq_folder(sysfs_root);
     sensors->cpu = cpu_frequency_folder(sysfs_root);
-    sensors->gpu_top_mhz = gpu_top_mhz(sensors->gpu);
+    sensors->memory = memory_devfreq_folder(sysfs_root);
+    sensors->gpu_top_mhz = devfreq_top_mhz(sensors->gpu);
+    sensors->memory_top_mhz = devfreq_top_mhz(sensors->memory);
     sensors->cpu_top_mhz = read_mhz(sensors->cpu, "cpuinfo_max_freq", 1e3);
 
     Paths zones = sysfs_find(sysfs_root, "class/thermal/thermal_zone*");
@@ -125,9 +143,9 @@ Sensors *sensors_find(const char *sysfs_root)
             *APPEND(sensors->coolers.paths, sensors->coolers.count) = TAKE(coolers.paths[i]);
     paths_done(&coolers);
 
-    sensors->rails = sysfs_find(sysfs_root, "class/hwmon/hwmon*/power*_input");
-    if (sensors->rails.count == 0)
-        sensors->rails = sysfs_find(sysfs_root, "class/hwmon/hwmon*/power*_average");
+    Error error;
+    if (!power_sensor_find(sysfs_root, power_sensor, &sensors->power, &error) && warnings)
+        warning_add(warnings, "no_power_sensor", "No power is read: %s.", error.detail);
     return sensors;
 }
 
@@ -137,11 +155,12 @@ void sensors_free(Sensors *sensors)
         return;
     free(sensors->gpu);
     free(sensors->cpu);
+    free(sensors->memory);
     for (size_t i = 0; i < sensors->zone_count; i++)
         free(sensors->zones[i].folder);
     free(sensors->zones);
     paths_done(&sensors->coolers);
-    paths_done(&sensors->rails);
+    power_sensor_free(sensors->power);
     free(sensors);
 }
 
@@ -152,16 +171,22 @@ static double zone_temperature_c(const Zone *zone)
     return celsius > -100 && celsius < 200 ? celsius : NAN;
 }
 
+static ClockReading read_devfreq(const char *folder, double top_mhz)
+{
+    return (ClockReading){read_mhz(folder, "cur_freq", 1e6), read_mhz(folder, "max_freq", 1e6),
+                          top_mhz};
+}
+
 Reading sensors_read(const Sensors *sensors)
 {
     Reading reading = {
-        .gpu = {read_mhz(sensors->gpu, "cur_freq", 1e6), read_mhz(sensors->gpu, "max_freq", 1e6),
-                sensors->gpu_top_mhz},
+        .gpu = read_devfreq(sensors->gpu, sensors->gpu_top_mhz),
+        .memory = read_devfreq(sensors->memory, sensors->memory_top_mhz),
         .cpu = {read_mhz(sensors->cpu, "scaling_cur_freq", 1e3),
                 read_mhz(sensors->cpu, "scaling_max_freq", 1e3), sensors->cpu_top_mhz},
         .gpu_load = sensors->gpu ? sysfs_number(sensors->gpu, "load") : NAN,
         .temperature_c = NAN,
-        .power_w = NAN,
+        .power_w = sensors->power ? power_sensor_watts(sensors->power) : NAN,
         .load_average = sysfs_number("/proc", "loadavg"),
     };
     for (size_t i = 0; i < sensors->zone_count; i++) {
@@ -171,9 +196,12 @@ Reading sensors_read(const Sensors *sensors)
     }
     for (size_t i = 0; i < sensors->coolers.count; i++)
         reading.hot |= sysfs_number(sensors->coolers.paths[i], "cur_state") > 0;
-    for (size_t i = 0; i < sensors->rails.count; i++)
-        reading.power_w = fmax(reading.power_w, sysfs_number(sensors->rails.paths[i], NULL) / 1e6);
     return reading;
+}
+
+const PowerSensor *sensors_power(const Sensors *sensors)
+{
+    return sensors->power;
 }
 
 static json_t *governor_json(const char *folder, const char *name)
@@ -199,6 +227,9 @@ json_t *sensors_describe(const Sensors *sensors, const Reading *reading)
     json_set_number(description, "cpu_limit_mhz", reading->cpu.limit_mhz);
     json_object_set_new(description, "cpu_governor",
                         governor_json(sensors->cpu, "scaling_governor"));
+    json_set_number(description, "memory_mhz", reading->memory.mhz);
+    json_set_number(description, "memory_limit_mhz", reading->memory.limit_mhz);
+    json_object_set_new(description, "memory_governor", governor_json(sensors->memory, "governor"));
     json_set_number(description, "temperature_c", reading->temperature_c);
     json_object_set_new(description, "zones_c", zones);
     json_set_number(description, "power_w", reading->power_w);
@@ -206,9 +237,9 @@ json_t *sensors_describe(const Sensors *sensors, const Reading *reading)
     return description;
 }
 
-json_t *board_snapshot(const char *sysfs_root)
+json_t *board_snapshot(const char *sysfs_root, const char *power_sensor)
 {
-    CLEANUP(sensors_free) Sensors *sensors = sensors_find(sysfs_root);
+    CLEANUP(sensors_free) Sensors *sensors = sensors_find(sysfs_root, power_sensor, NULL);
     Reading reading = sensors_read(sensors);
     return sensors_describe(sensors, &reading);
 }

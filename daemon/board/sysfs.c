@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <libgen.h>
 #include <math.h>
 #include <string.h>
 
@@ -27,6 +28,13 @@ double sysfs_number(const char *folder, const char *name)
     char *end;
     double number = strtod(line.text, &end);
     return end > line.text && isfinite(number) ? number : NAN;
+}
+
+char *device_node_path(const char *sysfs_root, const char *name)
+{
+    CLEANUP(free) char *copy = must_strdup(sysfs_root);
+    const char *parent = dirname(copy);
+    return must_format("%s/dev/%s", strcmp(parent, "/") ? parent : "", name);
 }
 
 static char *glob_escape(const char *text)

@@ -17,6 +17,10 @@ json_t *sysfs_text(const char *folder, const char *name);
 /* The number that the file starts with, or NAN. */
 double sysfs_number(const char *folder, const char *name);
 
+/* The path of a device node, in the folder `dev` beside `sysfs_root`, so that one config key moves
+ * both trees. The caller frees it. */
+char *device_node_path(const char *sysfs_root, const char *name);
+
 typedef struct {
     char **paths;
     size_t count;

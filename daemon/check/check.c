@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "daemon/board/power.h"
 #include "daemon/check/findings.h"
 
 #define MISMATCH_FIX                                                                               \
@@ -79,6 +80,18 @@ static bool has_usable_gpu(Check *check)
     return usable;
 }
 
+static void check_power_sensor(Check *check)
+{
+    const Config *config = check->config;
+    CLEANUP(power_sensor_free) PowerSensor *sensor = NULL;
+    CLEANUP(free) char *names = power_sensor_names(config->sysfs_root);
+    Error error;
+    if (!power_sensor_find(config->sysfs_root, config->power_sensor, &sensor, &error))
+        report_problem(check, "correct the config key power_sensor", "%s", error.detail);
+    else if (sensor)
+        report_note("power is read from %s; the board has %s", power_sensor_name(sensor), names);
+}
+
 bool check_board(const Config *config, Error *error)
 {
     CLEANUP(children_free) Children *children = NULL;
@@ -87,6 +100,7 @@ bool check_board(const Config *config, Error *error)
     Check check = {config, children};
     check_kernel(&check);
     if (has_usable_gpu(&check)) {
+        check_power_sensor(&check);
         if (check.problems)
             return fail(error, ERROR_DEVICE, "the GPU opens here, but there are problems");
         puts("The GPU is usable.");
@@ -96,5 +110,6 @@ bool check_board(const Config *config, Error *error)
     if (check.problems == 0 && check.kernel_driver != KERNEL_DRIVER_NONE)
         report_problem(&check, MISMATCH_FIX,
                        "the OpenCL driver loads, but does not offer the Mali");
+    check_power_sensor(&check);
     return fail(error, ERROR_DEVICE, "no GPU is usable, so jobs would run on the CPU");
 }

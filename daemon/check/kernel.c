@@ -1,14 +1,15 @@
-/* The GPU's kernel driver and its device node. The nodes are looked for in the folder `dev` beside
- * sysfs_root, so that one key moves both trees. */
+/* The GPU's kernel driver and its device node. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <libgen.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
+#include "daemon/board/sysfs.h"
 #include "daemon/check/findings.h"
+#include "kernels/device.h"
 
 #define SERVICE_USER "nnbenchd"
 #define MAX_GROUPS 256
@@ -22,43 +23,42 @@ static bool has_path(const Check *check, const char *pattern)
     return paths.gl_pathc > 0;
 }
 
-/* By the mode alone: only the kernel can say what an access control list adds. */
-static bool mode_admits(const struct stat *node, const struct passwd *user)
+/* Asks as that user, since only the kernel knows what an access control list adds. */
+static bool user_may_open(const char *path, const struct passwd *user)
 {
     gid_t groups[MAX_GROUPS];
-    int count = MAX_GROUPS;
+    int count = MAX_GROUPS, status;
     getgrouplist(user->pw_name, user->pw_gid, groups, &count);
-    bool in_group = false;
-    for (int i = 0; i < MIN(count, MAX_GROUPS); i++)
-        in_group |= groups[i] == node->st_gid;
-    mode_t needed = node->st_uid == user->pw_uid ? 0600 : in_group ? 0060 : 0006;
-    return (node->st_mode & needed) == needed;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(setgroups((size_t)MIN(count, MAX_GROUPS), groups) < 0 || setgid(user->pw_gid) < 0 ||
+              setuid(user->pw_uid) < 0 || access(path, R_OK | W_OK) < 0);
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static char *access_fix(const struct stat *node, const char *user, const char *usual_group)
+static char *access_fix(const char *path, const struct stat *node, const char *user)
 {
     const struct group *group = getgrgid(node->st_gid);
     if (group && node->st_gid != 0 && (node->st_mode & 0060) == 0060)
         return must_format("run `usermod -aG %s %s`, then log in again or restart the service",
                            group->gr_name, user);
-    return must_format("install the udev rule 60-nnbenchd.rules, which gives the node to the group "
-                       "%s, run `udevadm trigger`, and put %s in that group",
-                       usual_group, user);
+    return must_format(
+        "run `setfacl -m u:%s:rw %s`, from the package acl. For the service, the udev rule "
+        "60-nnbenchd.rules does that to Arm's node at each boot",
+        user, path);
 }
 
 static void report_no_access(Check *check, const char *path, const struct stat *node,
-                             const char *user, const char *usual_group)
+                             const char *user)
 {
-    CLEANUP(free) char *fix = access_fix(node, user, usual_group);
+    CLEANUP(free) char *fix = access_fix(path, node, user);
     report_problem(check, fix, "user %s has no permission to open %s (mode %04o, group id %ld)",
                    user, path, (unsigned)node->st_mode & 0777, (long)node->st_gid);
 }
 
-static void check_node(Check *check, const char *name, const char *usual_group)
+static void check_node(Check *check, const char *name)
 {
-    CLEANUP(free) char *sysfs = must_strdup(check->config->sysfs_root);
-    const char *parent = dirname(sysfs);
-    CLEANUP(free) char *path = must_format("%s/dev/%s", strcmp(parent, "/") ? parent : "", name);
+    CLEANUP(free) char *path = device_node_path(check->config->sysfs_root, name);
     struct stat node;
     if (stat(path, &node) < 0) {
         report_problem(check,
@@ -73,7 +73,7 @@ static void check_node(Check *check, const char *name, const char *usual_group)
     if (opened >= 0)
         report_ok("user %s can open %s", user_name, path);
     else if (errno == EACCES)
-        report_no_access(check, path, &node, user_name, usual_group);
+        report_no_access(check, path, &node, user_name);
     else
         report_problem(check,
                        "allow the node in the container or unit, or look for errors in dmesg",
@@ -81,8 +81,8 @@ static void check_node(Check *check, const char *name, const char *usual_group)
 
     /* That root can open it says nothing about the service. */
     const struct passwd *service = geteuid() == 0 ? getpwnam(SERVICE_USER) : NULL;
-    if (service && !mode_admits(&node, service))
-        report_no_access(check, path, &node, SERVICE_USER, usual_group);
+    if (service && !user_may_open(path, service))
+        report_no_access(check, path, &node, SERVICE_USER);
 }
 
 /* A board's display controller may have a render node too, and come first. */
@@ -91,7 +91,7 @@ static void check_render_node(Check *check, const char *device)
     CLEANUP(globfree) glob_t nodes = find_paths(device, "drm/renderD*");
     CLEANUP(free)
     char *name = must_format("dri/%s", nodes.gl_pathc ? basename(nodes.gl_pathv[0]) : "renderD128");
-    check_node(check, name, "render");
+    check_node(check, name);
 }
 
 void check_kernel(Check *check)
@@ -99,11 +99,11 @@ void check_kernel(Check *check)
     const char *sysfs = check->config->sysfs_root;
     CLEANUP(globfree) glob_t arm = find_paths(sysfs, "class/misc/mali[0-9]*");
     CLEANUP(globfree)
-    glob_t mesa = find_paths(sysfs, "bus/platform/drivers/{panfrost,panthor}/" GPU_DEVICE);
+    glob_t mesa = find_paths(sysfs, MESA_MALI_PATTERN);
     if (arm.gl_pathc) {
         check->kernel_driver = KERNEL_DRIVER_ARM;
         report_ok("a Mali is here, under Arm's kernel driver");
-        check_node(check, basename(arm.gl_pathv[0]), "video");
+        check_node(check, basename(arm.gl_pathv[0]));
     } else if (mesa.gl_pathc) {
         check->kernel_driver = KERNEL_DRIVER_MESA;
         report_ok("a Mali is here, under the kernel driver %s",

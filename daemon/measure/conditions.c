@@ -11,6 +11,7 @@ typedef struct {
 } Clock;
 
 static const Clock GPU_CLOCK = {"GPU", offsetof(Reading, gpu), 0.01};
+static const Clock MEMORY_CLOCK = {"memory", offsetof(Reading, memory), 0.01};
 /* Some CPUs report a measured clock, which wobbles. */
 static const Clock CPU_CLOCK = {"CPU", offsetof(Reading, cpu), 0.05};
 
@@ -18,9 +19,13 @@ static const struct {
     const char *name;
     size_t offset;
 } SENSOR_COLUMNS[] = {
-    {"gpu_mhz", offsetof(Reading, gpu.mhz)}, {"gpu_load", offsetof(Reading, gpu_load)},
-    {"cpu_mhz", offsetof(Reading, cpu.mhz)}, {"temperature_c", offsetof(Reading, temperature_c)},
-    {"power_w", offsetof(Reading, power_w)}, {"load_average", offsetof(Reading, load_average)},
+    {"gpu_mhz", offsetof(Reading, gpu.mhz)},
+    {"gpu_load", offsetof(Reading, gpu_load)},
+    {"cpu_mhz", offsetof(Reading, cpu.mhz)},
+    {"temperature_c", offsetof(Reading, temperature_c)},
+    {"power_w", offsetof(Reading, power_w)},
+    {"load_average", offsetof(Reading, load_average)},
+    {"memory_mhz", offsetof(Reading, memory.mhz)},
 };
 
 static double number_at(const Reading *reading, size_t offset)
@@ -100,8 +105,9 @@ static void warn_of_clock(const Samples *samples, const Clock *clock, bool may_w
 
 static double throttled_at_ms(const Samples *samples)
 {
-    return fmin(follow_clock(samples, &GPU_CLOCK).throttled.at_ms,
-                follow_clock(samples, &CPU_CLOCK).throttled.at_ms);
+    return fmin(fmin(follow_clock(samples, &GPU_CLOCK).throttled.at_ms,
+                     follow_clock(samples, &CPU_CLOCK).throttled.at_ms),
+                follow_clock(samples, &MEMORY_CLOCK).throttled.at_ms);
 }
 
 typedef struct {
@@ -135,27 +141,18 @@ static json_t *during_json(const Samples *samples)
     return during;
 }
 
-/* Watts times milliseconds. Two sides share the meter, so neither has a figure. */
-static double energy_per_run_mj(const Samples *samples)
-{
-    if (samples->side_count > 1)
-        return NAN;
-    return column_span(samples, offsetof(Reading, power_w)).mean *
-           summarize(samples->sides[0].wall_ms, samples->count).mean;
-}
-
 json_t *conditions_json(const Sensors *sensors, json_t *before, const Samples *samples, bool on_gpu,
                         json_t *warnings)
 {
     /* A CPU that waits for a GPU is mostly idle, and its governor is always moving its clock. */
     warn_of_clock(samples, &GPU_CLOCK, false, warnings);
     warn_of_clock(samples, &CPU_CLOCK, on_gpu, warnings);
+    warn_of_clock(samples, &MEMORY_CLOCK, false, warnings);
 
     const Reading *last = &samples->readings[samples->reading_count - 1].reading;
     json_t *conditions = json_pack("{s:o, s:o, s:o}", "before", before, "during",
                                    during_json(samples), "after", sensors_describe(sensors, last));
     json_set_number(conditions, "throttled_at_ms", throttled_at_ms(samples));
-    json_set_number(conditions, "energy_per_run_mj", energy_per_run_mj(samples));
     return conditions;
 }
 

@@ -56,7 +56,8 @@ static bool estimate_wait(const Slot *slot, double *ret_ms, Error *error)
 
 static void add_sensors(const Slot *slot, json_t *device)
 {
-    json_t *sensors = board_snapshot(slot->supervisor->config->sysfs_root);
+    const Config *config = slot->supervisor->config;
+    json_t *sensors = board_snapshot(config->sysfs_root, config->power_sensor);
     bool is_gpu = strcmp(json_get_string(slot->device, "type"), "gpu") == 0;
     json_object_update_new(
         device, json_pack("{s:O?,s:O?,s:o}", "clock_mhz",

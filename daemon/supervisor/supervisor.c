@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "daemon/board/board.h"
+#include "daemon/board/power.h"
 #include "daemon/supervisor/dispatch.h"
 #include "daemon/supervisor/inventory.h"
 #include "daemon/supervisor/listener.h"
@@ -133,6 +134,15 @@ static void stop(Supervisor *supervisor)
     store_sweep_files(supervisor->store, &ignored);
 }
 
+/* It does not stop the start, because a sensor's driver may load later. */
+static void warn_of_wrong_power_sensor(const Config *config)
+{
+    CLEANUP(power_sensor_free) PowerSensor *sensor = NULL;
+    Error error;
+    if (!power_sensor_find(config->sysfs_root, config->power_sensor, &sensor, &error))
+        log_warning("%s", error.detail);
+}
+
 /* Clients that connect meanwhile wait in the socket's backlog. */
 static bool start(Supervisor *supervisor, int stop_signals, Error *error)
 {
@@ -142,6 +152,7 @@ static bool start(Supervisor *supervisor, int stop_signals, Error *error)
         !listener_open(config, &listener, error) || !children_open(&supervisor->children, error))
         return false;
     governor_restore(config->state_dir, NULL);
+    warn_of_wrong_power_sensor(config);
     Scheduler scheduler = scheduler_of(supervisor);
     if (!api_start(&config->api, listener.socket, supervisor->store, &scheduler, &supervisor->api,
                    error))

@@ -127,6 +127,7 @@ static bool worker_start(Worker *worker, const json_t *start, Error *error)
     worker->cancellation = (Cancellation){channel_is_cancelled, worker->channel};
     worker->state_dir = config_text(config, "state_dir", ".");
     worker->sysfs_root = config_text(config, "sysfs_root", "/sys");
+    worker->power_sensor = config_text(config, "power_sensor", NULL);
     worker->may_pin_governor = json_is_true(json_object_get(config, "allow_governor_pinning"));
     worker->memory_budget = config_bytes(config, "memory_budget_mb");
     worker->description = json_object_get(start, "device");

@@ -8,6 +8,7 @@
 #include "daemon/board/board.h"
 #include "daemon/measure/conditions.h"
 #include "daemon/measure/cooling.h"
+#include "daemon/measure/energy.h"
 #include "daemon/measure/timing.h"
 #include "daemon/worker/side.h"
 #include "ops/data/synthesize.h"
@@ -63,8 +64,8 @@ static void pin_governor(JobRun *run)
     if (!worker->may_pin_governor)
         error_set(&error, ERROR_UNSUPPORTED, "", "the config does not set allow_governor_pinning");
     else
-        run->governor_pinned =
-            governor_pin(worker->sysfs_root, worker->state_dir, device_id(run), &error);
+        run->governor_pinned = governor_pin(worker->sysfs_root, worker->state_dir, device_id(run),
+                                            run->warnings, &error);
     if (!run->governor_pinned)
         warning_add(run->warnings, "governor_not_pinned", "The governor was not pinned: %s.",
                     error.detail);
@@ -112,13 +113,16 @@ static Sampler make_sampler(JobRun *run)
 
 static bool measure(JobRun *run, Error *error)
 {
-    run->sensors = sensors_find(run->worker->sysfs_root);
+    run->sensors = sensors_find(run->worker->sysfs_root, run->worker->power_sensor, run->warnings);
     run->sampler = make_sampler(run);
     /* The other half of the job's remaining time is for measuring and verifying. */
     double patience_ms = (run->start_ms + main_job(run)->timeout_s * 1000 - monotonic_ms()) / 2;
     double waited_ms = 0;
     if (main_job(run)->measure.wait_below_c > 0 &&
         !wait_until_cool(&run->sampler, patience_ms, run->warnings, &waited_ms, error))
+        return false;
+    double idle_watts;
+    if (!measure_idle_power(&run->sampler, &idle_watts, error))
         return false;
     for (int i = 0; i < run->side_count; i++)
         if (!side_poison(&run->sides[i], error))
@@ -131,6 +135,7 @@ static bool measure(JobRun *run, Error *error)
     bool on_gpu = strcmp(json_get_string(run->worker->description, "type"), "gpu") == 0;
     run->conditions =
         conditions_json(run->sensors, TAKE(before), &run->samples, on_gpu, run->warnings);
+    energy_describe(run->sensors, &run->samples, idle_watts, run->conditions);
     json_set_number(run->conditions, "waited_ms", waited_ms);
     json_object_set_new(run->conditions, "governor_pinned", json_boolean(run->governor_pinned));
 

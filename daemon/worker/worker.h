@@ -11,6 +11,7 @@ typedef struct {
     Channel *channel;
     Cancellation cancellation;
     const char *state_dir, *sysfs_root;
+    const char *power_sensor; /* NULL unless the config names one */
     bool may_pin_governor;
     uint64_t memory_budget;
 

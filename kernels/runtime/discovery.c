@@ -15,7 +15,7 @@ static const char *const MALI_NAMES[] = {"libMaliOpenCL.so.1", "libmali.so.1", "
 typedef struct {
     FoundDevice *devices;
     size_t count;
-    json_t *warnings;
+    bool has_empty_arm_platform;
 } Search;
 
 /* One device can be reached twice: through the loader, and by its library's name. */
@@ -35,12 +35,7 @@ static void search_platform(Search *search, const OpenCl *cl, cl_platform_id pla
         count = 0;
     char name[256] = "";
     cl->GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    if (count == 0 && strstr(name, "ARM") && search->warnings)
-        warning_add(search->warnings, "mali_unusable",
-                    "the platform \"%s\" has no device, so no time here is a Mali's: check that "
-                    "this user can open /dev/mali0 (group video), and that libmali was built for "
-                    "this GPU and kernel driver",
-                    name);
+    search->has_empty_arm_platform |= count == 0 && strstr(name, "ARM");
     for (cl_uint i = 0; i < MIN(count, MAX_DEVICES); i++) {
         CLEANUP(json_decref) json_t *description = opencl_describe(cl, platform, ids[i]);
         if (!is_known(search, ids[i], description))
@@ -97,9 +92,9 @@ static void sort_devices(Search *search)
     }
 }
 
-size_t opencl_find_devices(const json_t *libraries, json_t *warnings, FoundDevice **ret)
+static Search search_all(const json_t *libraries, json_t *warnings)
 {
-    Search search = {.warnings = warnings};
+    Search search = {0};
     for (size_t i = 0; i < json_array_size(libraries); i++) {
         const char *library = json_string_value(json_array_get(libraries, i));
         Error error;
@@ -112,6 +107,12 @@ size_t opencl_find_devices(const json_t *libraries, json_t *warnings, FoundDevic
     sort_devices(&search);
     for (size_t i = 0; i < search.count; i++)
         json_object_set_new(search.devices[i].description, "id", json_sprintf("cl%zu", i));
+    return search;
+}
+
+size_t opencl_find_devices(const json_t *libraries, json_t *warnings, FoundDevice **ret)
+{
+    Search search = search_all(libraries, warnings);
     *ret = search.devices;
     return search.count;
 }
@@ -127,30 +128,37 @@ static bool has_match(const char *root, const char *pattern)
 {
     CLEANUP(free) char *path = must_format("%s/%s", root, pattern);
     glob_t matches;
-    bool found = glob(path, 0, NULL, &matches) == 0;
+    bool found = glob(path, GLOB_BRACE, NULL, &matches) == 0;
     globfree(&matches);
     return found;
 }
 
-static void warn_of_unusable_mali(json_t *warnings, const char *sysfs_root)
+/* The kernel's driver says which OpenCL driver is needed: a libmali may be left over. */
+static void warn_of_unusable_mali(const Search *search, json_t *warnings, const char *sysfs_root)
 {
     if (has_match(sysfs_root, "class/misc/mali[0-9]*"))
         warning_add(warnings, "mali_unusable",
                     "this board has a Mali, but OpenCL does not offer it, so no time here is the "
                     "GPU's: install libmali (or name it in opencl_libraries) and let this user "
-                    "open /dev/mali0 (group video); `nnbenchd --check` says more");
-    else if (has_match(sysfs_root, "bus/platform/drivers/pan[ft][rh]*/*.gpu"))
+                    "open /dev/mali0; `nnbenchd --check` says more");
+    else if (has_match(sysfs_root, MESA_MALI_PATTERN))
         warning_add(warnings, "mali_unusable",
                     "this board has a Mali, but OpenCL does not offer it, so no time here is the "
                     "GPU's: install mesa-opencl-icd, set RUSTICL_ENABLE=panfrost and let this user "
                     "open /dev/dri/renderD* (group render); `nnbenchd --check` says more");
+    else if (search->has_empty_arm_platform)
+        warning_add(warnings, "mali_unusable",
+                    "Arm's OpenCL platform has no device, so no time here is a Mali's: check that "
+                    "this user can open /dev/mali0, and that libmali was built for this GPU and "
+                    "kernel driver");
 }
 
 json_t *devices_list(const json_t *libraries, const char *sysfs_root)
 {
     json_t *warnings = json_array(), *devices = json_array();
-    FoundDevice *found;
-    size_t count = opencl_find_devices(libraries, warnings, &found);
+    Search search = search_all(libraries, warnings);
+    FoundDevice *found = search.devices;
+    size_t count = search.count;
     bool has_mali = false;
     for (size_t i = 0; i < count; i++) {
         json_array_append(devices, found[i].description);
@@ -158,7 +166,7 @@ json_t *devices_list(const json_t *libraries, const char *sysfs_root)
     }
     found_devices_free(found, count);
     if (!has_mali)
-        warn_of_unusable_mali(warnings, sysfs_root);
+        warn_of_unusable_mali(&search, warnings, sysfs_root);
     if (count == 0)
         warning_add(
             warnings, "no_opencl",

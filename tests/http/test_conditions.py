@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from support import wait_until
-from support.sysfs_tree import CPU, GPU, GPU_ZONE, SysfsTree
+from support.sysfs_tree import CPU, GPU, GPU_ZONE, MEMORY, SysfsTree
 
 SMALL = {"op": "add", "input": [1, 32, 32, 8], "device": "cpu"}
 NOT_ABOUT_THE_BOARD = {"noisy", "drift", "imprecise", "no_opencl"}
@@ -53,6 +53,7 @@ def test_a_steady_board(board):
     for moment in conditions["before"], conditions["after"]:
         assert (moment["gpu_mhz"], moment["gpu_load"], moment["cpu_mhz"]) == (800, 94, 1800)
         assert (moment["gpu_governor"], moment["cpu_governor"]) == ("simple_ondemand", "schedutil")
+        assert (moment["memory_mhz"], moment["memory_governor"]) == (2112, "dmc_ondemand")
         assert moment["temperature_c"] == 31.5
         assert moment["zones_c"] == {"soc-thermal": 30, "gpu-thermal": 31.5}
     mean_ms = job["result"]["timing"]["wall_ms"]["mean"]
@@ -110,6 +111,20 @@ def test_the_cpu_clock_counts_for_a_job_on_the_cpu(board, tree):
     assert "CPU clock fell from 1800 to 600 MHz" in board_warnings(job)["clock_changed"]
 
 
+def test_the_memory_s_clock_is_followed_and_compared(board, tree):
+    request = {**SMALL, "measure": {"runs": 1}}
+    fast = board.run(request)
+    job = run_while_changing(board, tree, {f"{MEMORY}/cur_freq": 528000000})
+    assert "memory clock fell from 2112 to 528 MHz" in board_warnings(job)["clock_changed"]
+    column = job["result"]["sustained"]["timeline"]["memory_mhz"]
+    assert (column[0], column[-1]) == (2112, 528)
+    assert job["result"]["conditions"]["during"]["memory_mhz"]["min"] == 528
+
+    slow = board.run(request)
+    change = {"field": "conditions.after.memory_mhz", "from": 2112, "to": 528}
+    assert board.get("/v1/compare", a=fast["id"], b=slow["id"])["changes"] == [change]
+
+
 def test_waiting_for_a_temperature(board, tree):
     tree.write({f"{GPU_ZONE}/temp": 60000})
     request = {**SMALL, "measure": {"runs": 1, "wait_below_c": 50}}
@@ -126,33 +141,66 @@ def test_waiting_for_a_temperature(board, tree):
     assert conditions["waited_ms"] > 0
 
 
-def governors(tree):
-    return tree.read(f"{GPU}/governor"), tree.read(f"{CPU}/scaling_governor")
+GOVERNORS = {
+    f"{GPU}/governor": "userspace",
+    f"{MEMORY}/governor": "dmc_ondemand",
+    f"{CPU}/scaling_governor": "ondemand",
+    f"{CPU[:-1]}4/scaling_governor": "schedutil",
+    f"{CPU[:-1]}6/scaling_governor": "userspace",
+}
+# Tunables are a cluster's own, or common to all.
+SETTINGS = {
+    "devices/system/cpu/cpufreq/ondemand/up_threshold": "25",
+    "devices/system/cpu/cpufreq/ondemand/io_is_busy": "1",
+    f"{CPU[:-1]}4/schedutil/rate_limit_us": "500",
+    f"{CPU[:-1]}6/scaling_setspeed": "1200000",
+}
+PINNED_RUN = {**SMALL, "measure": {"runs": 1, "pin_governor": True}}
 
 
-def test_a_pinned_governor_is_put_back(board, tree):
-    conditions = board.run({**SMALL, "measure": {"runs": 1, "pin_governor": True}})["result"][
-        "conditions"
-    ]
+def test_every_clock_is_pinned_and_put_back(board, tree):
+    conditions = board.run(PINNED_RUN)["result"]["conditions"]
     assert conditions["governor_pinned"]
-    assert conditions["after"]["gpu_governor"] == conditions["after"]["cpu_governor"]
-    assert conditions["after"]["gpu_governor"] == "performance"
-    assert governors(tree) == ("simple_ondemand", "schedutil")
+    for clock in "gpu", "cpu", "memory":
+        assert conditions["after"][f"{clock}_governor"] == "performance"
+    assert tree.read(f"{GPU}/governor") == "simple_ondemand"
+    assert tree.read(f"{MEMORY}/governor") == "dmc_ondemand"
+
+    # Not even root may write this file.
+    (tree.root / MEMORY / "governor").unlink()
+    (tree.root / MEMORY / "governor").symlink_to("/proc/version")
+    job = board.run(PINNED_RUN)
+    assert set(board_warnings(job)) == {"memory_not_pinned"}
+    assert job["result"]["conditions"]["after"]["gpu_governor"] == "performance"
 
 
-@pytest.mark.parametrize("victim", ["worker", "daemon"])
-def test_a_pinned_governor_is_put_back_after_a_crash(board, tree, victim):
+@pytest.mark.parametrize(
+    ("victim", "chosen", "expected"),
+    [
+        (None, "undefined", "800000000"),
+        ("worker", "600000000", "600000000"),
+        ("daemon", "600000000", "600000000"),
+    ],
+)
+def test_governors_get_their_settings_back(board, tree, victim, chosen, expected):
+    frequency = f"{GPU}/userspace/set_freq"
+    tree.write({**GOVERNORS, **SETTINGS, frequency: chosen})
     job = board.submit({**SMALL, "measure": {"duration_s": 600, "pin_governor": True}})
     wait_for_phase(board, job, "measure")
-    assert governors(tree) == ("performance", "performance")
+    assert {tree.read(name) for name in GOVERNORS} == {"performance"}
+    # The kernel forgets a replaced governor's settings.
+    tree.write({**dict.fromkeys(SETTINGS, 80), frequency: "undefined"})
     if victim == "worker":
         os.kill(board.device("cpu")["worker"]["pid"], signal.SIGKILL)
-    else:
+    elif victim == "daemon":
         board.kill()
         board.config["allow_governor_pinning"] = False
         board.start().cancel(job)
+    else:
+        board.cancel(job)
     board.wait(job)
-    wait_until(lambda: governors(tree) == ("simple_ondemand", "schedutil"))
+    before = {**GOVERNORS, **SETTINGS, frequency: expected}
+    wait_until(lambda: {name: tree.read(name) for name in before} == before)
 
 
 def test_the_worker_is_pinned_to_the_big_cores(make_daemon, tree):

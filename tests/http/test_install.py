@@ -78,6 +78,24 @@ def test_the_user_gets_the_groups_of_the_gpu(prefix, tmp_path):
     assert all(words in plan for words in ("user 'nnbenchd'", "group 'video'", "group 'render'"))
 
 
+@pytest.mark.skipif(not shutil.which("setfacl"), reason="acl is not installed")
+def test_the_udev_rule_adds_access_and_takes_none(prefix, tmp_path):
+    text = (prefix / "lib/udev/rules.d/60-nnbenchd.rules").read_text()
+    rules = [line for line in text.splitlines() if not line.startswith("#")]
+    assert len(rules) == 2
+    for rule in rules:
+        assert re.findall(r"(\w+)[+:]?=\"", rule) == ["RUN"], "it assigns no group or mode"
+        node = tmp_path / "node"
+        node.unlink(missing_ok=True)
+        node.touch()
+        node.chmod(0o646)
+        command = rule.split('RUN+="')[1].rstrip('"').replace("nnbenchd", "4321")
+        run(*command.replace("$devnode", str(node)).split())
+        entries = run("getfacl", "--numeric", "--omit-header", node).stdout.split()
+        assert entries == ["user::rw-", "group::r--", "group:4321:rw-", "mask::rw-", "other::rw-"]
+    assert re.search(r"^Depends: acl,", (REPOSITORY / "debian/control").read_text(), re.MULTILINE)
+
+
 def test_every_line_of_the_example_config_is_valid(prefix, tmp_path):
     example = (prefix / "etc/nnbenchd/nnbenchd.conf").read_text()
     settings = re.findall(r"^#(\w+ = .*)$", example, re.MULTILINE)

@@ -3,13 +3,15 @@
 from pathlib import Path
 
 GPU = "class/devfreq/fb000000.gpu"
+MEMORY = "class/devfreq/dmc"
 GPU_ZONE = "class/thermal/thermal_zone5"
 CPU = "devices/system/cpu/cpufreq/policy0"
 
 # Named as on an RK3588, where the memory's and the NPU's clocks sit beside the GPU's.
 BOARD: dict[str, object] = {
     "firmware/devicetree/base/model": "Test Board\0",
-    "class/devfreq/dmc/cur_freq": 2112000000,
+    f"{MEMORY}/cur_freq": 2112000000,
+    f"{MEMORY}/governor": "dmc_ondemand",
     "class/devfreq/fdab0000.npu/cur_freq": 1000000000,
     f"{GPU}/cur_freq": 800000000,
     f"{GPU}/max_freq": 800000000,

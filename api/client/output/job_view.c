@@ -50,6 +50,21 @@ static void add_time(Table *facts, const char *name, const json_t *summary)
                    short_number(number_at(summary, "p99")).text);
 }
 
+static void add_energy(Table *facts, const json_t *conditions)
+{
+    if (json_at(conditions, "energy_per_run_mj"))
+        table_fact(facts, "Energy", "%s mJ a run",
+                   short_number(number_at(conditions, "energy_per_run_mj")).text);
+    if (json_at(conditions, "energy_above_idle_mj"))
+        table_fact(facts, "Above idle", "%s mJ a run, with %s W at idle",
+                   short_number(number_at(conditions, "energy_above_idle_mj")).text,
+                   short_number(number_at(conditions, "idle_power_w")).text);
+    if (json_at(conditions, "power_sensor"))
+        table_fact(facts, "Power", "%s W on %s",
+                   short_number(number_at(conditions, "during/power_w/mean")).text,
+                   string_at(conditions, "power_sensor"));
+}
+
 static void add_timing(Table *facts, const json_t *result)
 {
     add_time(facts, "Wall time", json_at(result, "timing/wall_ms"));
@@ -70,9 +85,7 @@ static void add_timing(Table *facts, const json_t *result)
         table_fact(facts, "Sustained", "%s ms at first, %s ms at last",
                    short_number(number_at(result, "sustained/first_ms")).text,
                    short_number(number_at(result, "sustained/last_ms")).text);
-    if (json_at(result, "conditions/energy_per_run_mj"))
-        table_fact(facts, "Energy", "%s mJ a run",
-                   short_number(number_at(result, "conditions/energy_per_run_mj")).text);
+    add_energy(facts, json_at(result, "conditions"));
     if (json_at(result, "versus")) {
         CLEANUP(free) char *ratio = ratio_text(json_at(result, "versus"));
         add_time(facts, "Side B", json_at(result, "versus/result/timing/wall_ms"));

@@ -11,6 +11,7 @@ const RIGHT_AXIS_PX = 48;
 const SENSORS = [
   { column: "gpu_mhz", label: "GPU clock", unit: "MHz", scale: "y", color: 2 },
   { column: "cpu_mhz", label: "CPU clock", unit: "MHz", scale: "y", color: 3 },
+  { column: "memory_mhz", label: "Memory clock", unit: "MHz", scale: "y", color: 5 },
   { column: "temperature_c", label: "Temperature", unit: "°C", scale: "heat", color: 4 },
 ];
 

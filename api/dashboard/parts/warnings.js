@@ -17,6 +17,8 @@ const TITLES = {
   still_hot: "The board did not cool down",
   no_temperature_sensor: "There is no temperature to wait for",
   governor_not_pinned: "The clocks were not pinned",
+  memory_not_pinned: "The memory's clock was not pinned",
+  no_power_sensor: "The configured power sensor was not found",
   cpus_not_pinned: "The worker was not pinned to its cores",
   output_all_zero: "The output is all zeros",
   output_constant: "The output is one value throughout",

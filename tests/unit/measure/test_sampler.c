@@ -196,7 +196,7 @@ int main(void)
         cmocka_unit_test(test_interleaving_cancels_drift),
         cmocka_unit_test(test_warnings),
     };
-    no_sensors = sensors_find("/nonexistent");
+    no_sensors = sensors_find("/nonexistent", NULL, NULL);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     sensors_free(no_sensors);
     return failures;

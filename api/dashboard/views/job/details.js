@@ -50,20 +50,24 @@ export function topCard({ top }) {
 
 /** @param {Result} result */
 export function conditionsCard({ conditions }) {
-  /** @type {(sensor: string, show: typeof celsius, governor?: string | null) => Child} */
-  const range = (sensor, show, governor) => {
+  /** @type {(sensor: string, show: typeof celsius, remark?: string | null) => Child} */
+  const range = (sensor, show, remark) => {
     const spread = conditions?.during?.[sensor];
     if (!spread) return null;
     const ends = new Set([show(spread.min), show(spread.max)]);
-    return [[...ends].join(" to "), governor && span("muted", ` (${governor})`)];
+    return [[...ends].join(" to "), remark && span("muted", ` (${remark})`)];
   };
   const energy = conditions?.energy_per_run_mj;
+  const aboveIdle = conditions?.energy_above_idle_mj;
   const rows = facts([
     ["GPU clock", range("gpu_mhz", megahertz, conditions?.before?.gpu_governor)],
     ["CPU clock", range("cpu_mhz", megahertz, conditions?.before?.cpu_governor)],
+    ["Memory clock", range("memory_mhz", megahertz, conditions?.before?.memory_governor)],
     ["Temperature", range("temperature_c", celsius)],
-    ["Power", range("power_w", (watts) => `${threeDigits(watts)} W`)],
+    ["Power", range("power_w", (watts) => `${threeDigits(watts)} W`, conditions?.power_sensor)],
     ["Energy", energy && `${threeDigits(energy)} mJ a run`],
+    ["Above idle", typeof aboveIdle === "number" &&
+      `${threeDigits(aboveIdle)} mJ a run, with ${threeDigits(conditions?.idle_power_w)} W at idle`],
     ["Load average", range("load_average", threeDigits)],
   ]);
   return card("Conditions", "while measuring",
