@@ -88,6 +88,15 @@ interface Output {
   canonical_sha256: string;
   stats: Spread | null;
 }
+interface Counts {
+  busy_cycles?: number;
+  busy_ms?: number;
+  arithmetic_use?: number;
+  load_store_use?: number;
+  texture_use?: number;
+  memory_read_bytes?: number;
+  memory_write_bytes?: number;
+}
 interface Layer {
   name: string;
   op: string;
@@ -103,6 +112,7 @@ interface Layer {
   gbs?: number | null;
   bound?: string | null;
   efficiency?: number | null;
+  counters?: Counts | null;
 }
 interface Roofline {
   bound: string | null;
@@ -134,6 +144,7 @@ interface Result {
   warnings: Warning[];
   profile?: { runs: number; layers_ms: number; gaps_ms: number } | null;
   roofline?: Roofline | null;
+  counters?: (Counts & { source: string; untried_on_hardware: boolean }) | null;
   sustained?: { first_ms: number; last_ms: number; slowdown: number } | null;
   versus?: (Comparison & { request: JsonObject; result: Result }) | null;
 }

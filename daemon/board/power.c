@@ -13,7 +13,7 @@
 /* Watts are `scale` times one file's number, or the product of two. */
 struct PowerSensor {
     char *name, *folder;
-    char file[32], other_file[32];
+    char file[40], other_file[40];
     double scale;
     bool is_battery;
 };

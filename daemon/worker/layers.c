@@ -121,6 +121,8 @@ static json_t *describe_node(const Worker *worker, const Side *side, int index, 
         times = index == carrier ? side->profile.steps[step] : times;
         json_set_number(layer, "device_ms", has_device_times(worker, side) ? times.time_ms : NAN);
         profile_describe_step(&side->profile, &times, work, layer);
+        if (side->job->measure.counters && index == carrier && report.launches != 0)
+            json_object_set_new(layer, "counters", step_counters_json(&side->counters, step));
     }
     if (peaks) {
         Roofline roofline =

@@ -165,6 +165,27 @@ static bool profile(JobRun *run, Error *error)
     return !device_is_lost(worker->device);
 }
 
+static bool read_counters(JobRun *run, Error *error)
+{
+    Worker *worker = run->worker;
+    const Job *job = main_job(run);
+    for (int i = 0; job->measure.counters && i < run->side_count; i++) {
+        Side *side = &run->sides[i];
+        channel_progress(worker->channel, "profile", 0, 1);
+        CounterOptions options = {
+            .sysfs_root = worker->sysfs_root,
+            .device = worker->description,
+            .each_step = job->profile,
+            .max_seconds = job->measure.max_seconds,
+            .cancellation = &worker->cancellation,
+            .warnings = side->warnings,
+        };
+        if (!counters_take(side->prepared->plan, &options, &side->counters, error))
+            return false;
+    }
+    return true;
+}
+
 static json_t *setup_json(const Side *side)
 {
     return json_pack("{s:f, s:f, s:f, s:f}", "total", side->setup_ms, "compile",
@@ -196,6 +217,8 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
     if (trace && index == 0)
         json_object_set(run->answer, "trace", trace);
 
+    if (main_job(run)->measure.counters)
+        json_object_set_new(result, "counters", counters_json(&side->counters));
     json_object_set_new(result, "workload", json_string(side->workload.hex));
     json_object_set_new(result, "generator_version", json_integer(GENERATOR_VERSION));
     json_t *native = job_native_request(side->job);
@@ -308,7 +331,8 @@ static bool carry_out(JobRun *run, Error *error)
         error_nest(error, "/versus");
         return fail_within(error, "versus");
     }
-    return measure(run, error) && profile(run, error) && answer_with_result(run, error);
+    return measure(run, error) && profile(run, error) && read_counters(run, error) &&
+           answer_with_result(run, error);
 }
 
 static void run_done(JobRun *run)

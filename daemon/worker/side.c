@@ -20,6 +20,7 @@ void side_done(Side *side)
     outputs_done(&side->cold_outputs);
     outputs_done(&side->outputs);
     profile_done(&side->profile);
+    counters_done(&side->counters);
     *side = (Side){0};
 }
 

@@ -1,6 +1,7 @@
 /* One computation on its way to a result. An A/B job has two sides, and any other job one. */
 #pragma once
 
+#include "daemon/counters/counters.h"
 #include "daemon/measure/profile.h"
 #include "daemon/worker/worker.h"
 #include "formats/codecs/labels.h"
@@ -26,6 +27,7 @@ typedef struct {
 
     Outputs cold_outputs, outputs; /* of the first and the last timed run */
     Profile profile;               /* no steps unless the job is profiled */
+    Counters counters;
 } Side;
 
 void side_done(Side *side);

@@ -24,5 +24,8 @@ const Field MEASURE_FIELDS[] = {
      .max = 150},
     {"pin_governor", &field_bool, AT(pin_governor),
      "Hold the clocks at their highest while measuring, if the configuration allows it.", "false"},
+    {"counters", &field_bool, AT(counters),
+     "Read a Mali's hardware counters, in runs of their own; with profile, for each layer too.",
+     "false"},
     {NULL},
 };

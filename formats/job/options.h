@@ -14,6 +14,7 @@ typedef struct {
     double duration_s;   /* above 0: the sustained mode */
     double wait_below_c; /* above 0: first wait until the board is this cool */
     bool pin_governor;
+    bool counters;
 } MeasureOptions;
 
 extern const Field MEASURE_FIELDS[];

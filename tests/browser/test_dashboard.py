@@ -10,6 +10,8 @@ import onnx
 import pytest
 from playwright.sync_api import expect
 from support.external_data import external_model, weights_of
+from support.mock_driver import MockDriver
+from support.mock_kernel import MockKernel
 from support.sysfs_tree import GPU, GPU_ZONE, SysfsTree
 
 FEW_RUNS = {"runs": 12, "warmup": 0}
@@ -352,6 +354,22 @@ def test_every_view_fits_a_phone_in_both_themes(dashboard):
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "light")
     page.emulate_media(color_scheme="light")
+
+
+def test_a_job_shows_its_counters_and_energy(dashboard, use_daemon, tmp_path):
+    driver = MockDriver(tmp_path, name="Mali-G610", type="gpu")
+    SysfsTree(driver.folder / "sys")
+    daemon = use_daemon(**MockKernel(driver.folder).added_to(driver.daemon_options()))
+    measure = {**FEW_RUNS, "counters": True}
+    request = {"op": "add", "input": [1, 8, 8, 4], "tune": "plain", "profile": True}
+    job = daemon.run({**request, "measure": measure})
+    dashboard.open(f"/jobs/{job['id']}")
+    counters = dashboard.card("GPU counters")
+    expect(counters).to_contain_text(re.compile("Arithmetic73%.*untried on hardware"))
+    expect(counters.get_by_role("cell", name="73%")).to_be_visible()
+    expect(dashboard.card("Conditions")).to_contain_text(
+        re.compile(r"Memory clock2,112\sMHz.*hwmon0/power1.*Above idle0 mJ")
+    )
 
 
 def test_devices_are_live(dashboard, use_daemon, tmp_path):

@@ -3,11 +3,10 @@
 import csv
 import io
 import shutil
-import subprocess
 
 import pytest
 from support import Daemon, wait_until
-from support.daemon import build_dir
+from support.cli import Cli
 from support.sysfs_tree import SysfsTree
 
 SMALL = {"op": "add", "input": [1, 32, 32, 8], "device": "cpu", "measure": {"runs": 1}}
@@ -86,9 +85,9 @@ def test_the_config_chooses_the_sensor(make_daemon, tmp_path):
     assert "more than one sensor" in str(daemon.run(SMALL)["result"]["warnings"])
 
 
-def test_energy_above_idle(shared):
+def test_energy_above_idle(shared, tmp_path):
     tree = fit(shared, INA226)
-    job = shared.submit({**SMALL, "measure": {"duration_s": 1}, "tags": ["energy"]})
+    job = shared.submit({**SMALL, "measure": {"duration_s": 2}, "tags": ["energy"]})
     wait_until(lambda: (shared.job(job)["progress"] or {}).get("phase") == "measure")
     tree.write(under("hwmon/hwmon0", power1_input=6500000))
     result = shared.wait(job)["result"]
@@ -97,16 +96,13 @@ def test_energy_above_idle(shared):
     assert conditions["idle_power_w"] == pytest.approx(2.5) and watts > 2.5
     assert conditions["energy_above_idle_mj"] == pytest.approx((watts - 2.5) * run_ms)
 
-    def client(*words):
-        command = [build_dir() / "nnbench", *words, "--url", shared.url]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-    (row,) = csv.DictReader(io.StringIO(client("export", "--tag", "energy")))
+    client = Cli(shared.url, tmp_path)
+    (row,) = csv.DictReader(io.StringIO(client("export", "--tag", "energy").out))
     assert list(row).index("error") == 32, "the earlier columns keep their places"
     assert row["power_sensor"] == "ina226/power1"
     assert float(row["energy_above_idle_mj"]) == pytest.approx(conditions["energy_above_idle_mj"])
-    shown = client("show", str(job["id"]))
-    assert "with 2.50 W at idle" in shown and "W on ina226/power1" in shown
+    shown = client("show", job["id"]).out
+    assert "with 2.500 W at idle" in shown and "W on ina226/power1" in shown
 
 
 def test_a_sensor_slower_than_the_job_gives_no_energy_above_idle(shared):

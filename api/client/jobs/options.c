@@ -65,6 +65,7 @@ const OptionGroup MEASURE_OPTIONS = {
          SETS_VALUE},
         {"transfers", NULL, "Count upload and read-back", "measure.transfers", SETS_TRUE},
         {"profile", NULL, "Time each layer too", "profile", SETS_TRUE},
+        {"counters", NULL, "Read the GPU's counters too", "measure.counters", SETS_TRUE},
         {"no-verify", NULL, "Do not check the output", "verify", SETS_FALSE},
         {"keep", NULL, "Keep the tensors for download", "keep", SETS_TRUE},
         {"tag", "TEXT", "A tag to find it by; repeatable", "tags", SETS_ITEM},

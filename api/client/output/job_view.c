@@ -1,5 +1,6 @@
 #include "api/client/output/job_view.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "api/client/output/names.h"
@@ -86,6 +87,11 @@ static void add_timing(Table *facts, const json_t *result)
                    short_number(number_at(result, "sustained/first_ms")).text,
                    short_number(number_at(result, "sustained/last_ms")).text);
     add_energy(facts, json_at(result, "conditions"));
+    if (json_at(result, "counters"))
+        table_fact(facts, "Counters", "from %s%s", string_at(result, "counters/source"),
+                   json_is_true(json_at(result, "counters/untried_on_hardware"))
+                       ? ", untried on hardware"
+                       : "");
     if (json_at(result, "versus")) {
         CLEANUP(free) char *ratio = ratio_text(json_at(result, "versus"));
         add_time(facts, "Side B", json_at(result, "versus/result/timing/wall_ms"));
@@ -140,6 +146,45 @@ static void add_layers(Output *output, const json_t *layers)
     output_table(output, &table);
 }
 
+static void add_counter_row(Table *table, const char *name, const json_t *counters)
+{
+    static const struct {
+        const char *member;
+        double scale;
+        bool is_share;
+    } FIGURES[] = {
+        {"busy_cycles", 1e-3},         {"busy_ms", 1},
+        {"arithmetic_use", 100, true}, {"load_store_use", 100, true},
+        {"texture_use", 100, true},    {"memory_read_bytes", 1e-6},
+        {"memory_write_bytes", 1e-6},
+    };
+    table_text(table, name);
+    for (size_t i = 0; i < COUNT_OF(FIGURES); i++) {
+        double value = FIGURES[i].scale * number_at(counters, FIGURES[i].member);
+        if (isnan(value))
+            table_text(table, "");
+        else if (FIGURES[i].is_share)
+            table_cell(table, "%.1f%%", value);
+        else
+            table_text(table, short_number(value).text);
+    }
+}
+
+static void add_counters(Output *output, const json_t *result)
+{
+    CLEANUP(table_done) Table table = {0};
+    table_header(
+        &table,
+        "Counters|>Busy kcycles|>Busy ms|>Arithmetic|>Load/store|>Texture|>MB read|>MB written");
+    add_counter_row(&table, "Whole run", json_at(result, "counters"));
+    size_t index;
+    json_t *layer;
+    json_array_foreach (json_at(result, "layers"), index, layer)
+        if (json_at(layer, "counters"))
+            add_counter_row(&table, string_at(layer, "name"), json_at(layer, "counters"));
+    output_table(output, &table);
+}
+
 void job_view(Output *output, const json_t *job)
 {
     CLEANUP(table_done) Table facts = {0};
@@ -154,4 +199,6 @@ void job_view(Output *output, const json_t *job)
     output_table(output, &facts);
     if (json_at(result, "profile"))
         add_layers(output, json_at(result, "layers"));
+    if (json_at(result, "counters"))
+        add_counters(output, result);
 }

@@ -28,6 +28,7 @@ const TITLES = {
   chains_failed: "Layers could not be fused on this driver",
   labels_unused: "The labels were not used",
   labels_mismatch: "The labels do not fit the output",
+  no_counters: "The GPU's counters could not be read",
   no_peaks: "There is no roofline",
   peaks_measured_again: "The device's peaks were measured again",
   peaks_exceeded: "The job beats the device's peaks",

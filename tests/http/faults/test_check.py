@@ -109,6 +109,15 @@ def test_a_missing_device_node(board, files, node):
     assert f"dev/{node} is missing" in board.only_problem()
 
 
+def test_a_mali_under_another_node_name_and_a_wrong_power_sensor(board):
+    panthor = "sys/bus/platform/drivers/panthor/fb000000.gpu-panthor/drm/renderD130/dev"
+    sensor = "sys/class/hwmon/hwmon0/power1_input"
+    board.tree.write({panthor: "226:130", "dev/dri/renderD130": "", sensor: 1000000})
+    board.install_driver("libRusticlOpenCL.so")
+    assert board.check("power_sensor = hwmon0") == (0, [])
+    assert "the board has hwmon0/power1" in board.only_problem("power_sensor = gpu")
+
+
 def test_a_node_that_the_user_may_not_open(board):
     board.tree.write(ARM)
     node = board.root / "dev/mali0"

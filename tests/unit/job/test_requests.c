@@ -60,7 +60,7 @@ static void defaults_are_filled_in(void **state)
                    "'conv_method':'auto','storage':'auto',"
                    "'verify':true,'profile':false,'keep':false,'tags':[],"
                    "'measure':{'precision':0.01,'max_seconds':2.0,'transfers':false,"
-                   "'pin_governor':false},'timeout_s':1800.0,'priority':0}");
+                   "'pin_governor':false,'counters':false},'timeout_s':1800.0,'priority':0}");
 }
 
 #define ADD "{'op':'add','input':[2,2]"

@@ -137,6 +137,25 @@ static void test_history_flags_steps_but_not_outliers(void **unused)
     assert_string_equal(json_get_string(change, "to"), "r2");
 }
 
+static void test_a_history_names_the_memory_s_clock(void **unused)
+{
+    (void)unused;
+    CLEANUP(json_decref) json_t *outlines = json_array();
+    for (int i = 0; i < 20; i++) {
+        Source source = GPU;
+        source.variation = 0;
+        source.median_ms *= i < 10 ? 1 : 2;
+        CLEANUP(json_decref) json_t *job = draw_job(&source);
+        json_object_set_new(json_object_get(job, "result"), "conditions",
+                            json_pack("{s:{s:i}}", "after", "memory_mhz", i < 10 ? 2112 : 528));
+        json_array_append_new(outlines, compare_outline(job, true));
+    }
+    CLEANUP(json_decref) json_t *series = history_series(outlines);
+    const json_t *change = json_at(series, "0/flags/0/changes/0");
+    assert_string_equal(json_get_string(change, "field"), "conditions.after.memory_mhz");
+    assert_near(json_get_number(change, "to", 0), 528, 0);
+}
+
 static void test_suites_pair_by_workload(void **unused)
 {
     (void)unused;
@@ -168,6 +187,7 @@ int main(void)
         cmocka_unit_test(test_a_regression_is_not_taken_for_noise),
         cmocka_unit_test(test_history_flags_steps_but_not_outliers),
         cmocka_unit_test(test_suites_pair_by_workload),
+        cmocka_unit_test(test_a_history_names_the_memory_s_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,6 +59,7 @@ export function conditionsCard({ conditions }) {
   };
   const energy = conditions?.energy_per_run_mj;
   const aboveIdle = conditions?.energy_above_idle_mj;
+  const idle = conditions?.idle_power_w;
   const rows = facts([
     ["GPU clock", range("gpu_mhz", megahertz, conditions?.before?.gpu_governor)],
     ["CPU clock", range("cpu_mhz", megahertz, conditions?.before?.cpu_governor)],
@@ -67,7 +68,7 @@ export function conditionsCard({ conditions }) {
     ["Power", range("power_w", (watts) => `${threeDigits(watts)} W`, conditions?.power_sensor)],
     ["Energy", energy && `${threeDigits(energy)} mJ a run`],
     ["Above idle", typeof aboveIdle === "number" &&
-      `${threeDigits(aboveIdle)} mJ a run, with ${threeDigits(conditions?.idle_power_w)} W at idle`],
+      `${threeDigits(aboveIdle)} mJ a run, with ${threeDigits(idle)} W at idle`],
     ["Load average", range("load_average", threeDigits)],
   ]);
   return card("Conditions", "while measuring",

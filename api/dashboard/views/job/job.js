@@ -12,6 +12,7 @@ import { jobDetails, jobName, progressOf, stateBadge, tagLinks } from "../../par
 import { warningNotices } from "../../parts/warnings.js";
 import { card, code, codeBlock, columns, note, notice, pageHeader, when }
   from "../../parts/widgets.js";
+import { countersCard } from "./counters.js";
 import { conditionsCard, environmentCard, outputCard, topCard } from "./details.js";
 import { layersCard, rooflineCard } from "./layers.js";
 import { headlineFigures, timingCard } from "./timing.js";
@@ -91,6 +92,7 @@ const resultSections = (job, result, samples, layers) => [
     : columns(div("stack", rooflineCard(job, result), outputCard(job, result)), timingCard(result)),
   topCard(result),
   result.profile && layers,
+  countersCard(result),
   columns(conditionsCard(result), environmentCard(job, result)),
   !result.profile && layers,
 ];
