@@ -30,6 +30,7 @@ const char *const WATCHED_FIELDS[] = {
     "request.tune",
     "request.conv_method",
     "request.storage",
+    "request.variant",
     "request.measure.transfers",
     NULL,
 };

@@ -16,6 +16,7 @@ typedef struct {
     ConvMethod conv_method;
     bool method_required; /* a convolution that the method cannot run is an error, not a note */
     StorageKind storage;
+    const char *variant; /* a pattern, or NULL; see variant_pattern_fits */
     Cancellation cancellation;
     void (*on_progress)(void *context, const char *phase, int done, int total); /* may be NULL */
     void *context;
@@ -23,3 +24,8 @@ typedef struct {
 
 /* Reports progress, and fails if the job was cancelled. */
 bool keep_going(const PlanOptions *options, const char *phase, int done, int total, Error *error);
+
+/* A pattern is a family's name, and perhaps some knobs after a slash: "conv_direct/m4f1". It fits
+ * the names of that family's variants that have those settings, where a knob left out is 0. */
+bool variant_pattern_check(const char *pattern, Error *error);
+bool variant_pattern_fits(const char *pattern, const char *name);

@@ -4,6 +4,7 @@
 
 #include "api/admission/admission_file.h"
 #include "api/admission/admit.h"
+#include "api/admission/offers.h"
 #include "api/http/json_body.h"
 #include "base/json_print.h"
 #include "formats/job/job.h"
@@ -161,6 +162,10 @@ bool inspect_task(const json_t *task, Heartbeat *heartbeat, void *context, json_
     if (strcmp(kind, "files") == 0) {
         *ret = json_true();
         return check_uploads(json_object_get(site, "files"), error);
+    }
+    if (strcmp(kind, "kernels") == 0) {
+        *ret = offers_of(json_object_get(task, "device"));
+        return true;
     }
     CLEANUP(json_decref) json_t *body = json_incref(json_object_get(task, "body"));
     if (!body && !json_body_read(json_get_string(task, "body_path"), &body, error))

@@ -6,7 +6,8 @@
  *          "dry_run", "bytes": of the file, "largest": the bytes of the largest admission}.
  *   job    gives its admission, or with "output_path" does as for a suite of one.
  *   model  gives the graph of the job in `body`.
- *   files  has no body, and checks that the site's files are what was uploaded. */
+ *   files  has no body, and checks that the site's files are what was uploaded.
+ *   kernels  has only "device", and gives what that offers; see offers.h. */
 #pragma once
 
 #include "base/json.h"

@@ -84,7 +84,7 @@ static json_t *pick(const json_t *object, const char *keys)
 
 static void describe_workload(const json_t *request, const json_t *definition, CellSource *source)
 {
-    CLEANUP(json_decref) json_t *settings = pick(request, "tune");
+    CLEANUP(json_decref) json_t *settings = pick(request, "tune variant");
     json_object_update_new(settings, pick(definition, "conv_method"));
     /* Jobs from before this field share their cells with those that leave it alone. */
     if (strcmp(json_get_string(request, "storage"), "auto") != 0)

@@ -1,8 +1,9 @@
-/* What can be run: operators and models. */
+/* What can be run: operators, models and kernels. */
 #include <string.h>
 
 #include "api/admission/submission.h"
 #include "api/http/reply.h"
+#include "api/routes/devices.h"
 #include "api/routes/tables.h"
 #include "formats/job/job.h"
 #include "store/files/files.h"
@@ -84,6 +85,15 @@ static bool get_model(Request *request, Error *error)
     return submission_inspect(request, task, true, reply_inspected, error);
 }
 
+static bool list_kernels(Request *request, Error *error)
+{
+    const json_t *device;
+    if (!find_device(request->api, request->id_text, &device, error))
+        return false;
+    CLEANUP(json_decref) json_t *task = json_pack("{s:s,s:O}", "kind", "kernels", "device", device);
+    return submission_inspect(request, task, false, reply_inspected, error);
+}
+
 const Route CATALOG_ROUTES[] = {
     {"GET", "/v1/ops", list_operators, "listOperators", "List the operators",
      .answers = {{200, "Each with its parameters and an example job.", "OperatorList"}}},
@@ -92,5 +102,9 @@ const Route CATALOG_ROUTES[] = {
     {"GET", "/v1/models/{name}", get_model, "getModel", "Describe a model without running it",
      QUERY(ModelQuery, MODEL_FIELDS),
      .answers = {{200, "Its inputs, outputs, layers and work.", "Model"}, FILE_HAS_CHANGED}},
+    {"GET", "/v1/devices/{id}/kernels", list_kernels, "listKernels",
+     "List the kernels that a device offers", .text_id = true, .costly = true,
+     .answers = {{200, "Each family in each type, arithmetic and storage, with a job that runs it.",
+                  "KernelList"}}},
     {0},
 };

@@ -78,6 +78,7 @@ static bool make_plan(Worker *worker, Side *side, const Digest *key, Error *erro
         .conv_method = job->conv_method,
         .method_required = method_is_required(job),
         .storage = job->storage,
+        .variant = job->variant,
         .cancellation = worker->cancellation,
         .on_progress = channel_progress,
         .context = worker->channel,
@@ -103,8 +104,9 @@ static bool find_or_make_plan(Worker *worker, Side *side, Error *error)
         return false;
     side->workload = job_workload(job, side->files);
     CLEANUP(free)
-    char *key_text = must_format("%s %d %d %d %d", side->workload.hex, job->tune, job->conv_method,
-                                 method_is_required(job), job->storage);
+    char *key_text =
+        must_format("%s %d %d %d %d %s", side->workload.hex, job->tune, job->conv_method,
+                    method_is_required(job), job->storage, job->variant ?: "");
     Digest key = digest_of(key_text, strlen(key_text));
 
     side->prepared = plan_cache_find(&worker->plans, &key);

@@ -27,6 +27,7 @@ struct Job {
     TuneMode tune;
     ConvMethod conv_method;
     StorageKind storage;
+    const char *variant;
     MeasureOptions measure;
     bool verify, profile, keep;
     const char *labels;

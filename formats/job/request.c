@@ -211,6 +211,17 @@ static bool read_subject(Job *job, Error *error)
     return job->kind == JOB_MODEL ? read_model(job, error) : read_graph(job, error);
 }
 
+static bool read_variant(Job *job, Error *error)
+{
+    if (!job->variant)
+        return true;
+    job->tune = TUNE_OFF;
+    if (variant_pattern_check(job->variant, error))
+        return true;
+    error_prefix(error, "variant");
+    return fail_under(error, "/variant");
+}
+
 bool job_parse(const json_t *body, Job **ret, Error *error)
 {
     if (!json_is_object(body))
@@ -221,7 +232,7 @@ bool job_parse(const json_t *body, Job **ret, Error *error)
     job->warnings = json_array();
     job->measure = MEASURE_UNSET;
     if (!fields_read(JOB_FIELDS, job->body, job, error) || !read_kind(job, error) ||
-        !check_options(job, error) || !read_subject(job, error))
+        !check_options(job, error) || !read_subject(job, error) || !read_variant(job, error))
         return false;
     CLEANUP(job_free) Job *side_b = NULL;
     if (job->versus && !job_side_b(job, &side_b, error))

@@ -69,6 +69,9 @@ const Field JOB_FIELDS[] = {
     {"storage", &field_choice, AT(storage),
      "Where a device keeps weights and activations; auto leaves it to the tuner.", "\"auto\"",
      .choices = STORAGE_CHOICES},
+    {"variant", &field_string, AT(variant),
+     "Run this family of kernels wherever it can, such as conv_direct, or conv_direct/m4f1 for "
+     "some of its knobs too. It turns tuning off."},
     {"measure", &field_object, AT(measure), "How long to measure, and what.", "{}",
      .members = MEASURE_FIELDS},
     {"verify", &field_bool, AT(verify), "Check the output against the reference.", "true"},

@@ -56,6 +56,8 @@ json_t *versus_for_request(const Job *job, const json_t *request)
     if (names_a_subject(versus))
         for (size_t i = 0; i < COUNT_OF(DEPENDENT); i++)
             undo_default(versus, DEPENDENT[i], request, job->body);
+    if (job->variant)
+        undo_default(versus, "tune", request, job->body);
     return versus;
 }
 

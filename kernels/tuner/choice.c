@@ -5,6 +5,7 @@
 
 #include "base/sha256.h"
 #include "kernels/device.h"
+#include "kernels/tuner/named.h"
 
 void make_key(const char *what, const Tensor *input, json_t *facts, char ret_key[160])
 {
@@ -120,6 +121,8 @@ static void list_variants(StepChoice *choice, const PlanOptions *options)
     if (forced || may_choose_images(site->device, options))
         variants_add_image_twins(&choice->variants, site, forced ? 1 : factor);
     choice->weights = choice->variants.count == in_buffers ? STORAGE_BUFFER : options->storage;
+    if (options->variant && choice_keep_named(choice, options->variant, forced))
+        return;
     if (forced)
         drop_buffers(&choice->variants);
 }
@@ -163,6 +166,8 @@ static bool choose_default(StepChoice *choice, const PlanOptions *options, Error
                     shape_text(&site->input->shape).text);
     ConvMethod method = options->conv_method == CONV_LAYERWISE ? CONV_AUTO : options->conv_method;
     make_key(site->node->op->name, site->input, signature_of(choice, method), choice->key);
+    if (choice->named)
+        return true;
     if (options->tune == TUNE_PLAIN)
         keep_only(&choice->variants, CONV_AUTO, true);
     if (!has_methods(&choice->variants))

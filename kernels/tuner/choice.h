@@ -16,6 +16,7 @@ typedef struct {
     Allowance allowance;
     StorageKind weights; /* where its variants have them; STORAGE_AUTO for both */
     bool fell_back;      /* the requested method cannot run this step */
+    bool named;          /* its variants are those that the job's `variant` names */
     char key[160];       /* equal for sites that tune alike */
 
     int chosen;

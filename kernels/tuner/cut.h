@@ -7,6 +7,7 @@
 typedef struct {
     Site site;
     Variant variant;
+    bool named; /* by the job, and not found by the tuner */
 } Chained;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "kernels/tuner/named.h"
 #include "kernels/tuner/placement.h"
 #include "kernels/tuner/race.h"
 #include "kernels/tuner/storage_race.h"
@@ -133,6 +134,20 @@ static bool tune_chains(const Workshop *workshop, Selection *selection, const in
     return true;
 }
 
+static bool follow_name(const Workshop *workshop, Selection *selection, Error *error)
+{
+    Storage *storage = workshop->storage;
+    if (!cut_as_named(storage->program, selection->choices, workshop->options, &selection->cut,
+                      error))
+        return false;
+    /* A chain's layers need no kernels of their own, so those are left for binding to compile. */
+    if (selection->cut.count == 0)
+        return build_chosen(workshop, selection, error);
+    CLEANUP(free) int *held = cut_horizons(&selection->cut, storage->program);
+    storage_hold_until(storage, held);
+    return true;
+}
+
 bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection *ret, Error *error)
 {
     Storage *storage = workshop->storage;
@@ -147,6 +162,8 @@ bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection 
                             error)))
         return false;
     storage_hold_until(storage, NULL);
+    if (options->variant)
+        return follow_name(workshop, ret, error);
     if (workshop->options->tune != TUNE_QUICK && workshop->options->tune != TUNE_FULL)
         return build_chosen(workshop, ret, error);
 

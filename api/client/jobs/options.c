@@ -55,6 +55,7 @@ const OptionGroup MEASURE_OPTIONS = {
         {"tune", "quick|full|off|plain", "How hard to tune the kernels", "tune"},
         {"conv-method", "auto|gemm|direct|winograd|layerwise", "How to convolve", "conv_method"},
         {"storage", "auto|buffer|image", "Where the device keeps tensors", "storage"},
+        {"variant", "FAMILY[/KNOBS]", "Run these kernels, such as conv_direct/f1", "variant"},
         {"runs", "N", "Measure exactly this many runs", "measure.runs", SETS_VALUE},
         {"warmup", "N", "Runs before the measured ones", "measure.warmup", SETS_VALUE},
         {"precision", "FRACTION", "Stop when the median is known this well", "measure.precision",

@@ -68,6 +68,7 @@ char *job_title(const json_t *job)
     add_unless(&title, " ", string_at(definition, "layout"), "nhwc");
     add_unless(&title, " ", string_at(definition, "conv_method"), "auto");
     add_unless(&title, " storage=", string_at(job, "request/storage"), "auto");
+    add_unless(&title, " ", string_at(job, "request/variant"), "");
     add_unless(&title, " tune=", string_at(job, "request/tune"), "quick");
     return buffer_take(&title);
 }
@@ -84,6 +85,7 @@ char *job_key(const json_t *job, bool with_board)
         buffer_format(&key, "-%.*s", WORKLOAD_DIGITS, string_at(job, "workload"));
     add_unless(&key, "-", string_at(definition, "conv_method"), "auto");
     add_unless(&key, "-", string_at(job, "request/storage"), "auto");
+    add_unless(&key, "-", string_at(job, "request/variant"), "");
     add_unless(&key, "-", string_at(job, "request/tune"), "quick");
     if (json_is_true(json_at(job, "request/measure/transfers")))
         buffer_add_text(&key, "-transfers");

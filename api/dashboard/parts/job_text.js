@@ -80,6 +80,7 @@ export const requestDetails = (request) => [
   ...Object.entries(request.params ?? {}).flatMap(([name, value]) => setting(name, value)),
   ...setting("conv_method", request.conv_method),
   ...setting("storage", request.storage),
+  ...setting("variant", request.variant),
   ...setting("tune", request.tune),
   request.versus && "A/B",
 ].filter(Boolean).join(" · ");

@@ -107,7 +107,7 @@ static void describe_chain(OpenClPlan *plan, const Chained *chain, int first)
         Site link = site_link(site, i - first);
         StepReport *report = &plan->base.steps[i];
         *report = describe(&link, &chain->variant, &recipe, &plan->steps[last]);
-        report->tuned = true;
+        report->tuned = !chain->named;
         report->carrier = last;
         if (i < last) {
             report->launches = 0;

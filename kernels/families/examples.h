@@ -1,0 +1,17 @@
+/* A small job for each family of kernels, from which a device's offers are listed. */
+#pragma once
+
+#include "kernels/recipe/family.h"
+
+typedef enum { USE_COMMON, USE_OCCASIONAL, USE_RARE } FamilyUse;
+
+typedef struct {
+    const Family *family;
+    FamilyUse use;
+
+    /* Jobs without a `dtype`, parted by commas. A type gets the first that the family can run. */
+    const char *jobs;
+} FamilyExample;
+
+/* In the order of list.h; ends with NULL. */
+extern const FamilyExample *const FAMILY_EXAMPLES[];
