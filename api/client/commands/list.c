@@ -26,13 +26,14 @@ const Command NNBENCH_COMMAND = {
                "\n"
                "Exit codes:\n"
                "  0    Success\n"
-               "  1    A job failed, or someone else cancelled it\n"
+               "  1    A job failed, or someone else cancelled it; a board did not qualify\n"
                "  2    A wrong command line, file or request\n"
                "  3    The daemon cannot be reached, refuses the token, or is in trouble\n"
                "  4    A regression past the threshold\n"
                "  5    A changed output\n"
                "  130  Ctrl-C\n",
-    .examples = "nnbench run mobilenet --dtype f16\n"
+    .examples = "nnbench qualify\n"
+                "nnbench run mobilenet --dtype f16\n"
                 "nnbench run model.tflite --profile\n"
                 "nnbench suite mobilenet --sweep batch=1,2,4 --output results.csv\n"
                 "nnbench compare 17 23 --threshold 5\n",

@@ -16,6 +16,7 @@
     X(HISTORY_COMMAND)                                                                             \
     X(DEVICES_COMMAND)                                                                             \
     X(PEAKS_COMMAND)                                                                               \
+    X(QUALIFY_COMMAND)                                                                             \
     X(TUNING_COMMAND)                                                                              \
     X(FARM_COMMAND)
 
