@@ -33,6 +33,7 @@ BLOCK = {
     },
     "device": "cl0",
     "tune": "full",
+    "storage": "buffer",  # or each new cut would race the storages too
     "measure": {"runs": 2},
     "keep": True,
 }
