@@ -47,6 +47,7 @@ static const struct {
     {"idle_power_w", "result/conditions/idle_power_w"},
     {"energy_per_run_mj", "result/conditions/energy_per_run_mj"},
     {"energy_above_idle_mj", "result/conditions/energy_above_idle_mj"},
+    {"storage", "request/storage"},
 };
 
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some
