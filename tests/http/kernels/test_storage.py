@@ -130,3 +130,12 @@ def test_a_driver_that_refuses_images_leaves_the_tuner_its_buffers(mali, driver)
     assert storage_of(job) == BUFFERS
     assert "images failed" in warnings_of(job)["variant_refused"]
     assert job["result"]["verify"]["status"] == "passed"
+
+
+def test_quick_spends_nothing_on_images_on_another_gpu(make_daemon, tmp_path):
+    driver = MockDriver(tmp_path, name="Any", type="gpu")
+    driver.set(faults=[{"call": "clBuildProgram", "match": "-DIMAGES"}])
+    job = run_rightly(make_daemon(**driver.daemon_options()), QUICK)
+    assert job["result"]["setup_ms"]["tune"] > 0
+    assert storage_of(job) == BUFFERS
+    assert driver.counters.faults == 0
