@@ -5,9 +5,6 @@
 #define JOB(...) #__VA_ARGS__
 
 /* clang-format off */
-#define NARROW_MOBILENET(layout) \
-    JOB({"model": "mobilenet", "layout": layout, "params": {"multiplier": 0.25, "resolution": 128}})
-
 const Pin PINS[] = {
     {"conv2d", "qasymm8",
      JOB({"op": "conv2d", "input": [2, 7, 6, 5], "params": {"filters": 4, "kernel": 3},
@@ -37,9 +34,13 @@ const Pin PINS[] = {
      JOB({"op": "softmax", "input": [30, 20],
           "tensors": {"input": {"scale": 0.03, "zero_point": 121}}}),
      "c1aae4426fdb09e834f086e5989e1995f68f7946c5459d1015bafa608208fb1c"},
-    {"mobilenet 0.25", "qasymm8", NARROW_MOBILENET("nhwc"),
+    {"mobilenet 0.25", "qasymm8",
+     JOB({"model": "mobilenet", "layout": "nhwc",
+          "params": {"multiplier": 0.25, "resolution": 128}}),
      "cc40fae958afed7751a197634df18cdb91d902842abd37e79737cf6b6c201a76"},
-    {"mobilenet 0.25 nchw", "qasymm8_signed", NARROW_MOBILENET("nchw"),
+    {"mobilenet 0.25 nchw", "qasymm8_signed",
+     JOB({"model": "mobilenet", "layout": "nchw",
+          "params": {"multiplier": 0.25, "resolution": 128}}),
      "54ad5b643fa6645c29975d11a6a8932f1a3fea9ea020873fe4e88cd18678c964"},
     {0},
 };
