@@ -238,7 +238,7 @@ static bool expand_round(const Suite *suite, json_t *bases, size_t points, json_
             return fail_at(error, ERROR_INVALID, json_string_value(origin),
                            "a job is a JSON object, got %s", value_text(base).text);
         for (size_t point = 0; point < points; point++) {
-            json_t *job;
+            json_t *job = NULL;
             if (!swept_job(suite, base, point, points, &job, error))
                 return false;
             json_array_append_new(jobs, json_pack("{s:o,s:O}", "job", job, "pointer", origin));
