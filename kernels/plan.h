@@ -28,6 +28,13 @@ const Program *plan_program(const Plan *plan);
 uint64_t plan_bytes(const Plan *plan);   /* on the host and the device together */
 json_t *plan_warnings(const Plan *plan); /* borrowed */
 
+/* The bytes that a plan holds on its device. Activations include the inputs and outputs. */
+typedef struct {
+    uint64_t weights, activations, scratch;
+} PlanMemory;
+
+PlanMemory plan_memory(const Plan *plan);
+
 /* False once the tuner has changed its mind about one of the steps since the plan was made. */
 bool plan_is_current(const Plan *plan);
 

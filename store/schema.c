@@ -164,7 +164,12 @@ static const char VERSION_3[] = "CREATE TABLE job_requests ("
                                 " job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,"
                                 " request TEXT NOT NULL);";
 
-const char *const MIGRATIONS[] = {VERSION_1, SEARCH_VERSION_2, VERSION_3, NULL};
+/* A table of its own, so that an empty one can stand in while the upgrade is put off. */
+static const char VERSION_4[] = "CREATE TABLE suite_names ("
+                                " suite INTEGER PRIMARY KEY REFERENCES suites ON DELETE CASCADE,"
+                                " name TEXT NOT NULL);";
+
+const char *const MIGRATIONS[] = {VERSION_1, SEARCH_VERSION_2, VERSION_3, VERSION_4, NULL};
 
 static int latest_version(const char *const *migrations)
 {
@@ -217,11 +222,17 @@ bool schema_upgrade_or_put_off(Store *store, Error *error)
 {
     store->awaits_upgrade = false;
     if (schema_upgrade(store, MIGRATIONS, error))
-        return sql_script(store, "DROP TABLE IF EXISTS temp.job_requests", error);
+        return sql_script(store,
+                          "DROP TABLE IF EXISTS temp.job_requests;"
+                          "DROP TABLE IF EXISTS temp.suite_names",
+                          error);
     int64_t version;
     store->awaits_upgrade =
         error->kind == ERROR_NO_SPACE &&
         sql_integer(store, "PRAGMA user_version", NULL, &version, error) && version == 2 &&
-        sql_script(store, "CREATE TEMP TABLE IF NOT EXISTS job_requests (job, request)", error);
+        sql_script(store,
+                   "CREATE TEMP TABLE IF NOT EXISTS job_requests (job, request);"
+                   "CREATE TEMP TABLE IF NOT EXISTS suite_names (suite, name)",
+                   error);
     return store->awaits_upgrade;
 }

@@ -151,7 +151,10 @@ static bool admit_suite(const json_t *task, const json_t *body, Heartbeat *heart
         if (!output_add(&output, admission, error))
             return false;
     }
-    return output_finish(&output, ret, error);
+    if (!output_finish(&output, ret, error))
+        return false;
+    json_object_set_new(*ret, "name", json_text(json_get_string(body, "name")));
+    return true;
 }
 
 bool inspect_task(const json_t *task, Heartbeat *heartbeat, void *context, json_t **ret,

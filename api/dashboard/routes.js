@@ -24,6 +24,8 @@ export const ROUTES = [
     load: async () => (await import("./views/suites.js")).suitesView },
   { path: "/suites/{id}", title: "Suite",
     load: async () => (await import("./views/suite.js")).suiteView },
+  { path: "/models", title: "Models", listed: onBoard,
+    load: async () => (await import("./views/models.js")).modelsView },
   { path: "/compare", title: "Compare", listed: always,
     load: async () => (await import("./views/compare.js")).compareView },
   { path: "/history", title: "History",

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/dashboard/report/report_page.h"
 #include "api/http/reply.h"
 #include "api/routes/tables.h"
 #include "base/embedded.h"
@@ -28,10 +29,22 @@ static const char *media_type_of(const char *name)
     return FILE_MEDIA_TYPE;
 }
 
+/* It is for the page to complete and save, so it is served as plain bytes, which do not run. */
+static bool get_report_shell(Request *request)
+{
+    Buffer page = {0};
+    report_page_add_shell(&page);
+    reply_with(request, 200, FILE_MEDIA_TYPE,
+               MHD_create_response_from_buffer(page.size, page.bytes, MHD_RESPMEM_MUST_FREE));
+    return true;
+}
+
 static bool get_file(Request *request, Error *error)
 {
     /* Files are embedded by base name; the folders in a path are for imports between them. */
     const char *name = request->name ? basename(request->name) : "index.html";
+    if (strcmp(name, "report.html") == 0)
+        return get_report_shell(request);
     const EmbeddedFile *file = embedded_find(DASHBOARD_FILES, name);
     if (!file)
         return fail(error, ERROR_NOT_FOUND, "the dashboard has no file \"%.100s\"", name);

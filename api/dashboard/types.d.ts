@@ -58,6 +58,7 @@ interface JobList { jobs: Job[]; next: string | null; seq: number }
 
 interface Suite {
   id: number;
+  name?: string | null;
   state: State;
   total: number;
   counts: Record<State, number>;
@@ -103,6 +104,8 @@ interface Layer {
   shape: number[];
   kernel: string | null;
   variant?: string;
+  block?: string;
+  fused_into?: string;
   storage?: Record<string, string>;
   note?: string;
   macs?: number;
@@ -113,6 +116,27 @@ interface Layer {
   bound?: string | null;
   efficiency?: number | null;
   counters?: Counts | null;
+}
+interface Finding { code: string; share: number; detail: string }
+interface Profile {
+  runs: number;
+  total_ms: number;
+  layers_ms: number;
+  gaps_ms: number;
+  findings?: Finding[];
+}
+interface OutputDifference {
+  name: string;
+  shapes?: number[][];
+  elements?: number;
+  differing?: number;
+  max_abs_error?: number | null;
+  snr_db?: number | null;
+}
+interface Versus extends Comparison {
+  request: JsonObject;
+  result: Result;
+  differences?: OutputDifference[];
 }
 interface Roofline {
   bound: string | null;
@@ -142,11 +166,12 @@ interface Result {
     power_sensor?: string | null;
   };
   warnings: Warning[];
-  profile?: { runs: number; layers_ms: number; gaps_ms: number } | null;
+  profile?: Profile | null;
+  memory?: Record<`${"weights" | "activations" | "scratch" | "total"}_bytes`, number>;
   roofline?: Roofline | null;
   counters?: (Counts & { source: string; untried_on_hardware: boolean }) | null;
   sustained?: { first_ms: number; last_ms: number; slowdown: number } | null;
-  versus?: (Comparison & { request: JsonObject; result: Result }) | null;
+  versus?: Versus | null;
 }
 interface Samples {
   wall_ms: number[];
@@ -242,6 +267,13 @@ interface Runnable {
   example: JsonObject;
 }
 
+interface UploadedModel { name: string; builtin: boolean; size: number; created_at: string }
+interface ModelTensor { name: string; shape: number[]; dtype: string }
+interface Model { inputs: ModelTensor[]; outputs: ModelTensor[]; layers: Layer[]; work: Work }
+
+/** What a saved report holds: a view's address, and the daemon's answers by theirs. */
+interface Report { view: string; created_at: string; answers: JsonObject }
+
 /** What the router hands a view. */
 interface Page {
   root: HTMLElement;
@@ -250,6 +282,8 @@ interface Page {
   query: URLSearchParams;
   /** Aborted when the user leaves the view. */
   signal: AbortSignal;
+  /** The view is for a saved report, so it fetches nothing but its own subject. */
+  forReport?: boolean;
 }
 interface Route {
   path: string;

@@ -51,9 +51,10 @@ static bool write_suite(Request *request, Store *store, Error *error)
 {
     const Submission *submission = request->state;
     int64_t last_job;
-    bool stored = store_begin(store, error) &&
-                  store_add_suite(store, submission->key, &request->id, error) &&
-                  store_output(request, store, request->id, &last_job, error);
+    bool stored =
+        store_begin(store, error) && store_add_suite(store, submission->key, &request->id, error) &&
+        store_name_suite(store, request->id, json_get_string(submission->answer, "name"), error) &&
+        store_output(request, store, request->id, &last_job, error);
     return store_end(store, stored, error);
 }
 

@@ -1,6 +1,7 @@
 /* A result's layers, with their profile and their distance from the device's peaks. */
 #include <math.h>
 
+#include "daemon/measure/findings.h"
 #include "daemon/measure/roofline.h"
 #include "daemon/worker/side.h"
 
@@ -172,6 +173,8 @@ json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks
     if (!side->profile.steps)
         return NULL;
     json_object_set_new(result, "profile", profile_json(&side->profile));
+    add_blocks(nodes);
+    add_findings(result);
     return profile_trace(&side->profile, plan_program(side->prepared->plan), nodes,
                          json_get_string(worker->description, "name"));
 }

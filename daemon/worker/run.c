@@ -199,6 +199,14 @@ static json_t *work_json(Work work)
                      (json_int_t)work.params, "bytes", (json_int_t)work.bytes);
 }
 
+static json_t *memory_json(PlanMemory memory)
+{
+    uint64_t total = memory.weights + memory.activations + memory.scratch;
+    return json_pack("{s:I, s:I, s:I, s:I}", "weights_bytes", (json_int_t)memory.weights,
+                     "activations_bytes", (json_int_t)memory.activations, "scratch_bytes",
+                     (json_int_t)memory.scratch, "total_bytes", (json_int_t)total);
+}
+
 /* Takes over `verify`. */
 static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result, Error *error)
 {
@@ -211,6 +219,7 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
     if (!side_describe_outputs(side, result, error))
         return false;
     json_object_set_new(result, "work", work_json(side->prepared->work));
+    json_object_set_new(result, "memory", memory_json(plan_memory(side->prepared->plan)));
     CLEANUP(json_decref)
     json_t *trace =
         side_describe_against_peaks(run->worker, side, run->has_peaks ? &run->peaks : NULL, result);
@@ -252,6 +261,7 @@ static bool add_versus(JobRun *run, json_t *result, Error *wrong, Error *error)
     CLEANUP(free) double *ratios = samples_ratios(&run->samples);
     json_t *versus = compare_interleaved(result, result_b, ratios, run->samples.count);
     json_object_set_new(versus, "request", job_request(run->sides[1].job));
+    json_object_set_new(versus, "differences", sides_differences(&run->sides[0], &run->sides[1]));
     json_object_set(versus, "result", result_b);
     json_object_set_new(result, "versus", versus);
     return true;

@@ -52,6 +52,9 @@ bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error);
 /* Adds "outputs" and, with labels, "top". */
 bool side_describe_outputs(const Side *side, json_t *result, Error *error);
 
+/* For each pair of outputs, by position, how far B's real values are from A's. */
+json_t *sides_differences(const Side *a, const Side *b);
+
 /* What a result says of how a step runs: its "kernel", "variant" and so on. */
 json_t *step_json(const StepReport *report);
 

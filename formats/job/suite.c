@@ -6,10 +6,11 @@
 #include "formats/job/request.h"
 
 #define MAX_PATH_BYTES 256
+#define MAX_NAME_BYTES 200
 
 typedef struct {
     json_t *jobs, *job, *layers_of, *sweep;
-    const char *op;
+    const char *name, *op;
     int32_t repeat;
     bool dry_run;
 } Suite;
@@ -28,6 +29,7 @@ static json_t *sweep_schema(const Field *field)
 }
 
 static const Field SUITE_FIELDS[] = {
+    {"name", &field_string, offsetof(Suite, name), "What lists and reports call the suite."},
     {"jobs", JSON_WITH_SCHEMA(jobs_schema), offsetof(Suite, jobs),
      "A list of jobs. Give one of jobs, job and layers_of."},
     {"job", JSON_WITH_SCHEMA(any_object_schema), offsetof(Suite, job),
@@ -267,6 +269,9 @@ bool suite_expand(const json_t *suite, const json_t *files, json_t **ret_jobs, b
     if (!fields_read(SUITE_FIELDS, suite, &read, error) ||
         !count_points(read.sweep, &points, error) || !base_jobs(&read, files, &bases, error))
         return false;
+    if (read.name && strlen(read.name) > MAX_NAME_BYTES)
+        return fail_at(error, ERROR_INVALID, "/name", "name: %zu bytes are over the limit of %d",
+                       strlen(read.name), MAX_NAME_BYTES);
     double total = points * (double)json_array_size(bases) * read.repeat;
     if (total > MAX_SUITE_JOBS)
         return fail(error, ERROR_TOO_LARGE, "the suite has %.15g jobs, and the limit is %d", total,

@@ -7,6 +7,7 @@
 typedef struct {
     void (*done)(Plan *plan);
     uint64_t (*bytes)(const Plan *plan);
+    PlanMemory (*memory)(const Plan *plan);
     bool (*is_current)(const Plan *plan); /* optional */
     bool (*run)(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
     bool (*run_by_events)(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);

@@ -70,6 +70,11 @@ uint64_t plan_bytes(const Plan *plan)
     return plan->backend->bytes(plan);
 }
 
+PlanMemory plan_memory(const Plan *plan)
+{
+    return plan->backend->memory(plan);
+}
+
 json_t *plan_warnings(const Plan *plan)
 {
     return plan->warnings;

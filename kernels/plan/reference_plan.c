@@ -43,6 +43,16 @@ static uint64_t bytes(const Plan *base)
     return total;
 }
 
+static PlanMemory memory(const Plan *base)
+{
+    uint64_t weights = 0;
+    for (int i = 0; i < base->graph->tensor_count; i++) {
+        const Tensor *tensor = &base->graph->tensors[i];
+        weights += tensor->kind == TENSOR_CONSTANT && tensor->data ? tensor_bytes(tensor) : 0;
+    }
+    return (PlanMemory){weights, bytes(base) - weights};
+}
+
 static bool run_step(Plan *base, int step, Error *error)
 {
     const ReferencePlan *plan = (ReferencePlan *)base;
@@ -107,6 +117,7 @@ static bool read_tensor(Plan *base, int tensor, void *ret_data, Error *error)
 static const Backend BACKEND = {
     .done = done,
     .bytes = bytes,
+    .memory = memory,
     .run = run,
     .poison = poison,
     .run_step = run_step,

@@ -6,7 +6,8 @@
 #include "store/sql.h"
 
 #define SELECT_SUITES                                                                              \
-    "SELECT id, uuid, " SUITE_STATE " AS state,"                                                   \
+    "SELECT id, uuid, (SELECT name FROM suite_names WHERE suite = suites.id) AS "                  \
+    "name, " SUITE_STATE " AS state,"                                                              \
     " total, first_job AS first_job_id, created_at,"                                               \
     " iif(queued + running = 0, finished_at, NULL) AS finished_at,"                                \
     " queued, running, done, failed, cancelled FROM suites"
@@ -35,6 +36,12 @@ bool store_add_suite(Store *store, const char *idempotency_key, int64_t *ret_id,
         return false;
     *ret_id = sqlite3_last_insert_rowid(store->database);
     return true;
+}
+
+bool store_name_suite(Store *store, int64_t id, const char *name, Error *error)
+{
+    return !*name || sql_run(store, "INSERT INTO suite_names VALUES (?, ?)",
+                             VALUES(SQL_INTEGER(id), SQL_TEXT(name)), error);
 }
 
 bool store_find_suite_by_key(Store *store, const char *idempotency_key, int64_t *ret_id,

@@ -1,4 +1,4 @@
-"""The dashboard in Chromium. It is one file so that one browser serves a whole run."""
+"""The dashboard in Chromium."""
 
 import csv
 import io
@@ -257,8 +257,8 @@ def test_two_jobs_are_compared_layer_by_layer(dashboard):
     expect(dashboard.card("Verdict")).to_contain_text("Different workloads")
     assert set(dashboard.plotted("Latency")) == {"A", "B"}
 
-    dashboard.field("Candidate (B)").fill("999999")
-    dashboard.field("Candidate (B)").press("Enter")
+    expect(dashboard.field("Candidate (B)")).to_have_value(str(b))
+    dashboard.open(f"/compare?a={a}&b=999999")
     expect(page.locator(".empty")).to_contain_text("999999")
     dashboard.forgive_failed_requests()
 
@@ -335,6 +335,7 @@ def test_every_view_fits_a_phone_in_both_themes(dashboard):
     job = daemon.run({**SOFTMAX, "profile": True, "versus": {"dtype": "f16"}, "tags": ["x" * 200]})
     suite = daemon.run_suite({"job": SOFTMAX, "sweep": {"batch": [1, 2]}})["id"]
     views = ["/devices", "/jobs", "/suites", f"/suites/{suite}", "/new", "/compare", "/absent"]
+    views += ["/models"]
     views += [f"/compare?kind=suite&a={suite}&b={suite}", f"/history?workload={job['workload']}"]
     wide = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 700})

@@ -5,6 +5,7 @@
 
 #include "api/client/commands/list.h"
 #include "api/client/jobs/follow.h"
+#include "api/client/output/html.h"
 #include "api/client/output/job_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/text.h"
@@ -178,7 +179,9 @@ static bool compare(Invocation *invocation, Error *error)
         judge(&gate, comparison);
     if (json_array_size(json_at(comparison, "layers")))
         add_layers(&details, json_at(comparison, "layers"));
-    if (!output_view(&output, comparison, &facts, &details, error))
+    if (output.format == FORMAT_HTML ? !html_comparison(&output, client, a, b, comparison, error) ||
+                                           !output_flush(&output, error)
+                                     : !output_view(&output, comparison, &facts, &details, error))
         return false;
     invocation->exit_code = conclude(&gate, kind, b);
     return true;
@@ -205,6 +208,6 @@ const Command COMPARE_COMMAND = {
                "by more than the threshold.\n",
     .examples = "nnbench compare 17 23\n"
                 "nnbench compare --suite 4 5 --threshold 10 --format markdown\n",
-    .groups = {&COMPARE_OPTIONS, &VIEW_OPTIONS},
+    .groups = {&COMPARE_OPTIONS, &VIEW_OR_HTML_OPTIONS},
     .run = compare,
 };

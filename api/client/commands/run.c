@@ -5,7 +5,9 @@
 #include "api/client/jobs/options.h"
 #include "api/client/jobs/request.h"
 #include "api/client/jobs/uploads.h"
+#include "api/client/output/html.h"
 #include "api/client/output/names.h"
+#include "api/client/output/profile_view.h"
 #include "api/client/output/report.h"
 #include "api/client/output/text.h"
 
@@ -88,7 +90,10 @@ static bool run(Invocation *invocation, Error *error)
         return false;
     if (output.path || output.format != FORMAT_TABLE)
         say_failure(job);
-    report_job(&output, job);
+    if (output.format != FORMAT_HTML)
+        report_job(&output, job);
+    else if (!html_report(&output, client, job, error))
+        return false;
     invocation->exit_code = exit_code_for(job);
     return output_flush(&output, error);
 }
@@ -124,7 +129,10 @@ static bool run_suite(Invocation *invocation, Error *error)
             return false;
         say_failure(json_array_get(jobs, i));
     }
-    report_suite(&output, suite, jobs);
+    if (output.format != FORMAT_HTML)
+        report_suite(&output, suite, jobs);
+    else if (!html_report(&output, client, suite, error))
+        return false;
     invocation->exit_code = exit_code_for(suite);
     return output_flush(&output, error);
 }
@@ -144,7 +152,7 @@ const Command RUN_COMMAND = {
                 "nnbench run conv2d --input 1,56,56,64 --filters 64 --kernel 3 --pad same\n"
                 "nnbench run resnet50 --conv-method gemm --versus conv_method=winograd\n"
                 "nnbench run job.json --json\n",
-    .groups = {JOB_OPTION_GROUPS, &SUBMIT_OPTIONS, &REPORT_OPTIONS},
+    .groups = {JOB_OPTION_GROUPS, &SUBMIT_OPTIONS, &PROFILE_OPTIONS, &REPORT_OR_HTML_OPTIONS},
     .completions = TARGET_COMPLETIONS,
     .run = run,
 };
@@ -162,7 +170,7 @@ const Command SUITE_COMMAND = {
                 "nnbench suite mobilenet --op depthwise_conv2d --sweep layout=nhwc,nchw\n"
                 "nnbench suite nightly.json --output junit.xml\n"
                 "nnbench suite ck-nntest/dataset/tensor-conv-0001 --sweep batch=1,2,3,4\n",
-    .groups = {&SUITE_OPTIONS, JOB_OPTION_GROUPS, &SUBMIT_OPTIONS, &REPORT_OPTIONS},
+    .groups = {&SUITE_OPTIONS, JOB_OPTION_GROUPS, &SUBMIT_OPTIONS, &REPORT_OR_HTML_OPTIONS},
     .completions = TARGET_COMPLETIONS,
     .run = run_suite,
 };

@@ -4,6 +4,8 @@
 #include "api/client/commands/list.h"
 #include "api/client/jobs/follow.h"
 #include "api/client/jobs/listing.h"
+#include "api/client/output/html.h"
+#include "api/client/output/profile_view.h"
 #include "api/client/output/report.h"
 #include "api/client/output/text.h"
 
@@ -24,13 +26,18 @@ static bool show(Invocation *invocation, Error *error)
     if (!operand_id(invocation, 0, &id, error) || !output_prepare(&output, invocation, error) ||
         !client_open(invocation, NULL, &client, error) ||
         !client_get(client, &document, error, "/v1/%ss/%" PRId64, kind_name(kind), id) ||
-        (waits && !follow(client, kind, false, &document, error)) ||
-        (kind == KIND_SUITE && !list_suite_jobs(client, document, &jobs, error)))
+        (waits && !follow(client, kind, false, &document, error)))
         return false;
-    if (kind == KIND_SUITE)
+    if (output.format == FORMAT_HTML) {
+        if (!html_report(&output, client, document, error))
+            return false;
+    } else if (kind == KIND_SUITE) {
+        if (!list_suite_jobs(client, document, &jobs, error))
+            return false;
         report_suite(&output, document, jobs);
-    else
+    } else {
         report_job(&output, document);
+    }
     if (waits)
         invocation->exit_code = exit_code_for(document);
     return output_flush(&output, error);
@@ -90,8 +97,10 @@ const Command SHOW_COMMAND = {
     .summary = "Show a job or a suite",
     .details = "Ctrl-C ends --wait, and cancels nothing.\n",
     .examples = "nnbench show 17\n"
+                "nnbench show 17 --group-by block --match conv\n"
+                "nnbench show 17 --output report.html\n"
                 "nnbench show --suite 4 --wait --format markdown\n",
-    .groups = {&SHOW_OPTIONS, &REPORT_OPTIONS},
+    .groups = {&SHOW_OPTIONS, &PROFILE_OPTIONS, &REPORT_OR_HTML_OPTIONS},
     .run = show,
 };
 

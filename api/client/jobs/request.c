@@ -16,6 +16,7 @@
 const OptionGroup SUITE_OPTIONS = {
     "The suite",
     (const Option[]){
+        {"name", "TEXT", "What lists and reports call it"},
         {"sweep", "FIELD=A,B,...", "Run with each value, or each of a JSON list; repeatable"},
         {"repeat", "N", "Run the whole list this many times"},
         {"layers", NULL, "Run each distinct layer of the network by itself"},
@@ -166,6 +167,9 @@ static bool apply_suite_options(json_t *suite, const Invocation *invocation, Err
             return fail_within(error, "--sweep");
     }
     const char *repeat = option_value(invocation, "repeat"), *op = option_value(invocation, "op");
+    const char *name = option_value(invocation, "name");
+    if (name)
+        json_object_set_new(suite, "name", json_text(name));
     if (repeat)
         json_object_set_new(suite, "repeat", json_text(repeat));
     if (op)

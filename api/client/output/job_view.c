@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "api/client/output/names.h"
+#include "api/client/output/profile_view.h"
 #include "api/client/output/text.h"
+#include "base/json_print.h"
 
 #define CHECKSUM_DIGITS 16
 
@@ -92,11 +94,29 @@ static void add_timing(Table *facts, const json_t *result)
                    json_is_true(json_at(result, "counters/untried_on_hardware"))
                        ? ", untried on hardware"
                        : "");
-    if (json_at(result, "versus")) {
-        CLEANUP(free) char *ratio = ratio_text(json_at(result, "versus"));
-        add_time(facts, "Side B", json_at(result, "versus/result/timing/wall_ms"));
-        table_fact(facts, "B over A", "%s", ratio);
-    }
+}
+
+static double megabytes(const json_t *memory, const char *name)
+{
+    return number_at(memory, name) / 1e6;
+}
+
+static void add_memory(Table *facts, const json_t *memory)
+{
+    if (memory)
+        table_fact(facts, "Memory", "%s MB (weights %s, activations %s, scratch %s)",
+                   short_number(megabytes(memory, "total_bytes")).text,
+                   short_number(megabytes(memory, "weights_bytes")).text,
+                   short_number(megabytes(memory, "activations_bytes")).text,
+                   short_number(megabytes(memory, "scratch_bytes")).text);
+}
+
+static void add_warnings(Table *facts, const json_t *result)
+{
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_at(result, "warnings"), index, item)
+        table_fact(facts, "Warning", "%s: %s", string_at(item, "code"), string_at(item, "detail"));
 }
 
 static void add_outputs(Table *facts, const json_t *result)
@@ -112,8 +132,51 @@ static void add_outputs(Table *facts, const json_t *result)
         table_fact(facts, index ? "" : "Top", "%s  %s (%.0f)",
                    short_number(number_at(item, "score")).text, string_at(item, "label"),
                    number_at(item, "index"));
-    json_array_foreach (json_at(result, "warnings"), index, item)
-        table_fact(facts, "Warning", "%s: %s", string_at(item, "code"), string_at(item, "detail"));
+    add_warnings(facts, result);
+    json_array_foreach (json_at(result, "profile/findings"), index, item)
+        table_fact(facts, "Finding", "%s", string_at(item, "detail"));
+}
+
+static char *difference_text(const json_t *output)
+{
+    if (json_at(output, "shapes"))
+        return must_format("not comparable: %s and %s",
+                           short_shape(json_at(output, "shapes/0")).text,
+                           short_shape(json_at(output, "shapes/1")).text);
+    if (number_at(output, "differing") == 0)
+        return must_strdup("identical to A's");
+    if (!json_at(output, "max_abs_error"))
+        return must_format("%.0f of %.0f values differ from A's, some by not being finite",
+                           number_at(output, "differing"), number_at(output, "elements"));
+    return must_format("%.0f of %.0f values differ from A's, by up to %.3g; signal to noise %s dB",
+                       number_at(output, "differing"), number_at(output, "elements"),
+                       number_at(output, "max_abs_error"),
+                       short_number(number_at(output, "snr_db")).text);
+}
+
+static void add_side_b(Table *facts, const json_t *job)
+{
+    const json_t *versus = json_at(job, "result/versus"), *result = json_at(versus, "result");
+    CLEANUP(json_decref) json_t *changes = json_object();
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_at(job, "request/versus"), key, value)
+        if (!json_is_null(value))
+            json_object_set(changes, key, value);
+    CLEANUP(free) char *changed = json_print(changes);
+    CLEANUP(free) char *title = job_title(versus);
+    CLEANUP(free) char *ratio = ratio_text(versus);
+    table_fact(facts, "Side B", "%s, which is A with %s", title, changed);
+    add_time(facts, "Wall time", json_at(result, "timing/wall_ms"));
+    table_fact(facts, "B over A", "%s", ratio);
+    add_memory(facts, json_at(result, "memory"));
+    table_fact(facts, "Verify", "%s", string_at(result, "verify/status"));
+    size_t index;
+    json_array_foreach (json_at(versus, "differences"), index, value) {
+        CLEANUP(free) char *text = difference_text(value);
+        table_fact(facts, "Output", "%s: %s", string_at(value, "name"), text);
+    }
+    add_warnings(facts, result);
 }
 
 /* A build log has many lines. */
@@ -123,27 +186,6 @@ static void add_error(Table *facts, const json_t *error)
     char *detail = must_format("%s: %s", string_at(error, "title"), string_at(error, "detail"));
     for (char *rest = detail, *line; (line = strsep(&rest, "\n"));)
         table_fact(facts, line == detail ? "Error" : "", "%s", line);
-}
-
-static void add_layers(Output *output, const json_t *layers)
-{
-    CLEANUP(table_done) Table table = {0};
-    table_header(&table, "Layer|Operator|Shape|>ms|>Share|>GFLOP/s|>GB/s|Bound|Variant");
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        const json_t *layer = json_array_get(layers, i);
-        if (!json_at(layer, "time_ms"))
-            continue;
-        table_text(&table, string_at(layer, "name"));
-        table_text(&table, string_at(layer, "op"));
-        table_text(&table, short_shape(json_at(layer, "shape")).text);
-        table_text(&table, short_number(number_at(layer, "time_ms")).text);
-        table_cell(&table, "%.1f%%", 100 * number_at(layer, "share"));
-        table_text(&table, short_number(number_at(layer, "gflops")).text);
-        table_text(&table, short_number(number_at(layer, "gbs")).text);
-        table_text(&table, string_at(layer, "bound"));
-        table_text(&table, string_at(layer, "variant"));
-    }
-    output_table(output, &table);
 }
 
 static void add_counter_row(Table *table, const char *name, const json_t *counters)
@@ -192,13 +234,19 @@ void job_view(Output *output, const json_t *job)
     add_state(&facts, job);
     if (result) {
         add_timing(&facts, result);
+        add_memory(&facts, json_at(result, "memory"));
         add_outputs(&facts, result);
     }
     if (json_at(job, "error"))
         add_error(&facts, json_at(job, "error"));
     output_table(output, &facts);
+    if (json_at(result, "versus")) {
+        CLEANUP(table_done) Table side_b = {0};
+        add_side_b(&side_b, job);
+        output_table(output, &side_b);
+    }
     if (json_at(result, "profile"))
-        add_layers(output, json_at(result, "layers"));
+        profile_view(output, result);
     if (json_at(result, "counters"))
         add_counters(output, result);
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "api/client/output/lava.h"
+#include "api/client/output/profile_view.h"
 #include "api/client/output/text.h"
 
 #define OUTPUT_OPTIONS(formats)                                                                    \
@@ -21,18 +22,24 @@ const OptionGroup REPORT_OPTIONS = {
 const OptionGroup VIEW_OPTIONS = {"Output",
                                   (const Option[]){OUTPUT_OPTIONS("table|json|markdown"), {0}}};
 
+const OptionGroup REPORT_OR_HTML_OPTIONS = {
+    "Output",
+    (const Option[]){OUTPUT_OPTIONS("table|json|markdown|html|csv|junit|lava|bencher"), {0}}};
+
+const OptionGroup VIEW_OR_HTML_OPTIONS = {
+    "Output", (const Option[]){OUTPUT_OPTIONS("table|json|markdown|html"), {0}}};
+
 static const Choice FORMATS[] = {
-    {"table", FORMAT_TABLE}, {"json", FORMAT_JSON},       {"markdown", FORMAT_MARKDOWN},
-    {"md", FORMAT_MARKDOWN}, {"csv", FORMAT_CSV},         {"junit", FORMAT_JUNIT},
-    {"lava", FORMAT_LAVA},   {"bencher", FORMAT_BENCHER}, {0},
+    {"table", FORMAT_TABLE},       {"json", FORMAT_JSON},
+    {"markdown", FORMAT_MARKDOWN}, {"md", FORMAT_MARKDOWN},
+    {"csv", FORMAT_CSV},           {"junit", FORMAT_JUNIT},
+    {"lava", FORMAT_LAVA},         {"bencher", FORMAT_BENCHER},
+    {"html", FORMAT_HTML},         {0},
 };
 
 static const Choice EXTENSIONS[] = {
-    {".json", FORMAT_JSON},
-    {".md", FORMAT_MARKDOWN},
-    {".csv", FORMAT_CSV},
-    {".xml", FORMAT_JUNIT},
-    {0},
+    {".json", FORMAT_JSON}, {".md", FORMAT_MARKDOWN}, {".csv", FORMAT_CSV},
+    {".xml", FORMAT_JUNIT}, {".html", FORMAT_HTML},   {0},
 };
 
 static bool has_group(const Command *command, const OptionGroup *wanted)
@@ -61,6 +68,13 @@ static bool choose_format(Output *output, const Invocation *invocation, Error *e
     if (format > FORMAT_MARKDOWN && has_group(invocation->command, &VIEW_OPTIONS))
         return fail(error, ERROR_INVALID, "%s writes a table, json or markdown, not %s",
                     invocation->command->name, choice_name(FORMATS, format));
+    if (format > FORMAT_MARKDOWN && format != FORMAT_HTML &&
+        has_group(invocation->command, &VIEW_OR_HTML_OPTIONS))
+        return fail(error, ERROR_INVALID, "%s writes html, a table, json or markdown, not %s",
+                    invocation->command->name, choice_name(FORMATS, format));
+    if (format == FORMAT_HTML && has_group(invocation->command, &REPORT_OPTIONS))
+        return fail(error, ERROR_INVALID, "%s writes no html; run, suite, show and compare do",
+                    invocation->command->name);
     output->format = format;
     return true;
 }
@@ -81,6 +95,7 @@ bool output_prepare(Output *output, const Invocation *invocation, Error *error)
     const char *path = option_value(invocation, "output");
     output->path = path && strcmp(path, "-") != 0 ? path : NULL;
     return choose_format(output, invocation, error) &&
+           profile_options_read(invocation, &output->profile, error) &&
            (!output->path || can_write(output->path) ||
             fail_errno(error, "cannot write %s", output->path));
 }

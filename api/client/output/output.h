@@ -14,10 +14,18 @@ typedef enum {
     FORMAT_JUNIT,
     FORMAT_LAVA,
     FORMAT_BENCHER,
+    FORMAT_HTML,
 } Format;
 
-/* A command has one of these: every format, for jobs, or only the first three. */
-extern const OptionGroup REPORT_OPTIONS, VIEW_OPTIONS;
+/* A command has one of these, which says what it can write: the formats for jobs, or only the first
+ * three. Either comes with HTML too, for a command whose answer is a page of the dashboard. */
+extern const OptionGroup REPORT_OPTIONS, REPORT_OR_HTML_OPTIONS, VIEW_OPTIONS, VIEW_OR_HTML_OPTIONS;
+
+typedef struct {
+    int grouping;
+    const char *match; /* NULL for every layer */
+    int64_t rows;      /* 0 for all */
+} ProfileOptions;
 
 /* Start from {0}, or set the default format. */
 typedef struct {
@@ -25,6 +33,7 @@ typedef struct {
     const char *path; /* NULL for standard output */
     Buffer text;      /* what is yet to be written */
     FILE *stream;
+    ProfileOptions profile;
 } Output;
 
 /* Call it before the work, so that a bad format or path does not waste an hour's run. It leaves an

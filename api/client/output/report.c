@@ -52,6 +52,8 @@ void report_jobs(Output *output, const json_t *jobs)
     case FORMAT_MARKDOWN:
         add_table(output, jobs, with_board);
         break;
+    case FORMAT_HTML: /* has no page for a list, and output_prepare refuses it */
+        break;
     case FORMAT_JSON: {
         CLEANUP(json_decref) json_t *list = json_pack("{s:O}", "jobs", jobs);
         add_json(text, list);
@@ -99,6 +101,10 @@ void report_suite(Output *output, const json_t *suite, const json_t *jobs)
         return;
     CLEANUP(buffer_done) Buffer line = {0};
     buffer_format(&line, "\nSuite %.0f", number_at(suite, "id"));
+    if (json_at(suite, "name")) {
+        buffer_add_text(&line, ", ");
+        add_printable(&line, string_at(suite, "name"), "");
+    }
     const char *state, *separator = ":";
     json_t *count;
     json_object_foreach (json_at(suite, "counts"), state, count) {

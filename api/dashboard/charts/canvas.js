@@ -1,6 +1,7 @@
 // The element that holds a Chart.js chart, and the look that all charts share.
 import "../chart.min.js"; // added by the build; it sets window.Chart
 import { element } from "../core/dom.js";
+import { report } from "../core/saved.js";
 import { themeColor } from "../core/theme.js";
 import { note } from "../parts/widgets.js";
 
@@ -140,7 +141,7 @@ export const uprightMarks = (marks) => ({
  * Options that open a job when its point is clicked.
  * @param {(item: {datasetIndex: number, index: number}) => number} jobOf
  */
-export const opensJob = (jobOf) => ({
+export const opensJob = (jobOf) => (report ? {} : {
   /** @type {(event: Json, items: Json[]) => void} */
   onClick(_event, [item]) {
     if (item) location.hash = `#/jobs/${jobOf(item)}`;

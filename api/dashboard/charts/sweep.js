@@ -1,21 +1,58 @@
 import { tickTime, time } from "../core/format.js";
+import { themeColor } from "../core/theme.js";
 import { note } from "../parts/widgets.js";
 import { SERIES_COLORS, axis, chart, opensJob, seriesColor } from "./canvas.js";
 
 const LABEL_LENGTH = 22;
+const CAP_PIXELS = 4;
 /** Fields whose values need no name beside them. */
 const SELF_EVIDENT = ["dtype", "layout", "model", "op", "device", "conv_method", "workload"];
 
 /** @typedef {import("./sweep_axes.js").SweepAxis} SweepAxis */
 
 /**
- * Repeats make one point: the one whose time is in the middle.
- * @type {(repeats: Job[]) => {id: number, y: number}}
+ * Repeats make one point: the one whose time is in the middle. Its error bar runs from the fastest
+ * repeat to the slowest, or over a lone job's 95% interval.
+ * @type {(repeats: Job[]) => {id: number, y: number, range: Interval | null}}
  */
 function middleOf(repeats) {
-  const points = repeats.map(({ id, result }) => ({ id, y: result?.timing.wall_ms.median ?? NaN }));
-  return points.sort((one, other) => one.y - other.y)[(points.length - 1) >> 1];
+  const points = repeats.map(({ id, result }) => ({ id, y: result?.timing.wall_ms.median ?? NaN }))
+    .sort((one, other) => one.y - other.y);
+  const last = points.length - 1;
+  return {
+    ...points[last >> 1],
+    range: last ? [points[0].y, points[last].y] : repeats[0].result?.timing.wall_ms.ci95 ?? null,
+  };
 }
+
+/** A plugin that draws each point's `range`. */
+const ERROR_BARS = {
+  id: "errorBars",
+  /** @type {(chartInstance: Json, drawn: Json) => void} */
+  afterDatasetDraw({ ctx: pen, data, scales }, { index, meta }) {
+    pen.save();
+    pen.strokeStyle = meta.type === "bar" ? themeColor("text") : seriesColor(index);
+    pen.lineWidth = 1.25;
+    pen.beginPath();
+    for (const [at, { range }] of data.datasets[index].data.entries()) {
+      if (!range) continue;
+      const { x } = meta.data[at];
+      const ends = range.map((/** @type {number} */ ms) => scales.y.getPixelForValue(ms));
+      pen.moveTo(x, ends[0]);
+      pen.lineTo(x, ends[1]);
+      for (const y of ends) {
+        pen.moveTo(x - CAP_PIXELS, y);
+        pen.lineTo(x + CAP_PIXELS, y);
+      }
+    }
+    pen.stroke();
+    pen.restore();
+  },
+};
+
+/** @type {(item: Json) => string} */
+const tooltipText = ({ dataset, raw: { y, range, id } }) =>
+  `${dataset.label}: ${time(y)}${range ? `, ${range.map(time).join(" to ")}` : ""} (#${id})`;
 
 /** @type {(sweepAxis: SweepAxis, job: number) => string} */
 const legendText = ({ name, values }, job) =>
@@ -74,9 +111,10 @@ export function sweepChart(jobs, along, others) {
     data: places.map((place) => {
       const repeats = byPlace.get(place);
       const x = numeric ? Number(place) : place;
-      return { x, id: 0, y: NaN, ...repeats && middleOf(repeats) };
+      return { x, id: 0, y: NaN, range: null, ...repeats && middleOf(repeats) };
     }),
   }));
+  const highest = Math.max(...series.flatMap(({ data }) => data.map((p) => p.range?.[1] ?? 0)));
   const marks = numeric ? { borderWidth: 2, pointRadius: 3.5 } : { maxBarThickness: 56 };
 
   const describe = () => ({
@@ -92,11 +130,12 @@ export function sweepChart(jobs, along, others) {
         clip: false,
       })),
     },
+    plugins: [ERROR_BARS],
     options: {
       ...opensJob(({ datasetIndex, index }) => series[datasetIndex].data[index].id),
       scales: {
         x: (numeric ? numericScale : categoryScale)(along.name, places),
-        y: axis("Median time", tickTime, { beginAtZero: true }),
+        y: axis("Median time", tickTime, { beginAtZero: true, suggestedMax: highest }),
       },
       plugins: {
         legend: { display: series.length > 1 },
@@ -104,8 +143,7 @@ export function sweepChart(jobs, along, others) {
           callbacks: {
             title: (/** @type {Json[]} */ [{ raw }]) =>
               legendText({ name: along.name, values: [raw.x] }, 0),
-            label: (/** @type {Json} */ { dataset, raw }) =>
-              `${dataset.label}: ${time(raw.y)} (#${raw.id})`,
+            label: tooltipText,
           },
         },
       },
@@ -113,7 +151,8 @@ export function sweepChart(jobs, along, others) {
   });
   return [
     chart(`Median time by ${along.name}; the table below has the same values`, describe, "tall"),
-    allSeries.length > series.length &&
-      note(`Showing ${series.length} of ${allSeries.length} series. The CSV has every job.`),
+    note("An error bar spans a job's repeats, or without repeats its 95% interval. ",
+      allSeries.length > series.length &&
+        `Showing ${series.length} of ${allSeries.length} series. The CSV has every job.`),
   ];
 }

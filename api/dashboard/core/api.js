@@ -1,4 +1,5 @@
 // Requests to the daemon. Paths are relative, so that a proxy can serve it under a prefix.
+import { report, savedAnswer } from "./saved.js";
 import { recall, remember } from "./storage.js";
 
 const LARGEST_PAGE = 1000;
@@ -84,8 +85,36 @@ export async function send(path, options = {}) {
 const exchange = async (path, options) =>
   (await send(path, options)).json().catch(cutOff(options));
 
-/** @type {(path: string, query?: JsonObject, signal?: AbortSignal) => Promise<Json>} */
-export const get = (path, query, signal) => exchange(withQuery(path, query), { signal });
+/** @type {Set<JsonObject>} */
+const recordings = new Set();
+
+/**
+ * @param {string} path
+ * @param {JsonObject} [query]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Json>}
+ */
+export async function get(path, query, signal) {
+  const address = withQuery(path, query);
+  const answer = report
+    ? savedAnswer(report.answers, address)
+    : await exchange(address, { signal });
+  if (answer === undefined) throw new ApiError({ status: 404, detail: `${path} was not saved` });
+  for (const answers of recordings) answers[address] = structuredClone(answer);
+  return answer;
+}
+
+/**
+ * The answers, by address, to every `get` made until `work` ends.
+ * @param {() => Promise<unknown>} work
+ */
+export async function recordAnswers(work) {
+  /** @type {JsonObject} */
+  const answers = {};
+  recordings.add(answers);
+  await work().finally(() => recordings.delete(answers));
+  return answers;
+}
 
 /** @type {(path: string, body?: string) => Promise<Json>} */
 export const post = (path, body) => exchange(path, { method: "POST", body });

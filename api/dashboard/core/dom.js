@@ -1,7 +1,8 @@
 // Builds and updates elements. Strings only ever become text nodes or attribute values.
+import { report } from "./saved.js";
 
 /** What `patch` carries over from a fresh element, besides its attributes. */
-const PROPERTIES = ["onclick", "onchange", "checked", "describe"];
+const PROPERTIES = ["onclick", "onchange", "oninput", "checked", "describe"];
 
 /** @type {(child: Child, nodes?: Node[]) => Node[]} */
 function nodesOf(child, nodes = []) {
@@ -25,6 +26,8 @@ export function element(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (value === false || value === null || value === undefined) continue;
+    // A saved report has nothing to link to.
+    if (name === "href" && report) continue;
     if (name === "style") Object.assign(node.style, value);
     else if (typeof value === "function") Object.assign(node, { [name]: value });
     else node.setAttribute(name, value === true ? "" : value);

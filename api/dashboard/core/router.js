@@ -19,8 +19,29 @@ function findRoute(routes, path) {
   return routes.find((route) => route.path === path.replace(/\/\d+$/, "/{id}"));
 }
 
-/** @type {() => string[]} */
-const splitAddress = () => /^#?([^?]*?)\/?(?:\?(.*))?$/.exec(location.hash)?.slice(1) ?? [];
+/** @type {(hash?: string) => string[]} */
+const splitAddress = (hash = location.hash) =>
+  /^#?([^?]*?)\/?(?:\?(.*))?$/.exec(hash)?.slice(1) ?? [];
+
+/** @type {(path: string, search: string, signal: AbortSignal) => Page} */
+const pageFor = (path, search, signal) => ({
+  root: div("view"),
+  id: Number(/\d+$/.exec(path)?.[0] ?? ""),
+  query: new URLSearchParams(search),
+  signal,
+});
+
+/**
+ * The view at an address, as a report has it.
+ * @type {(routes: Route[], hash: string, signal: AbortSignal) => Promise<HTMLElement>}
+ */
+export async function viewAt(routes, hash, signal) {
+  const [path, search] = splitAddress(hash);
+  const page = { ...pageFor(path, search, signal), forReport: true };
+  const view = await findRoute(routes, path)?.load();
+  await view?.(page);
+  return page.root;
+}
 
 /**
  * Fetches the first view's files while the daemon is being asked. Opening it reports a failure.
@@ -62,9 +83,8 @@ export function startRouter(routes, outlet, onRoute) {
     const { signal } = visit;
     const [path, search] = splitAddress();
     const route = findRoute(routes, path);
-    const id = /\d+$/.exec(path)?.[0] ?? "";
-    const page = { root: div("view"), id: Number(id), query: new URLSearchParams(search), signal };
-    const title = route ? `${route.title} ${id}`.trim() : "Not found";
+    const page = pageFor(path, search, signal);
+    const title = route ? `${route.title} ${page.id || ""}`.trim() : "Not found";
     document.title = `${title} · ${session.daemon.board || "nnbenchd"}`;
     onRoute(route);
     outlet.setAttribute("aria-busy", "true");

@@ -71,6 +71,13 @@ async function copy(text) {
 export const copyButton = (what, text) =>
   button("Copy", () => copy(text), { class: "button small", "aria-label": `Copy ${what}` });
 
+/** @type {(content: Blob, fileName: string) => void} */
+export function saveFile(content, fileName) {
+  const href = URL.createObjectURL(content);
+  element("a", { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
+}
+
 /**
  * A plain link streams to disk but sends no token, so with one the file goes through memory.
  * @param {string} text
@@ -79,11 +86,7 @@ export const copyButton = (what, text) =>
  * @param {string} [classes]
  */
 export function downloadLink(text, path, fileName, classes) {
-  const save = async () => {
-    const href = URL.createObjectURL(await (await send(path)).blob());
-    element("a", { href, download: fileName }).click();
-    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
-  };
+  const save = async () => saveFile(await (await send(path)).blob(), fileName);
   const onclick = hasToken() && handler(save);
   return element("a", { href: path, download: fileName, class: classes, onclick }, text);
 }

@@ -2,7 +2,7 @@
 import { div, element, span } from "../core/dom.js";
 import { UNKNOWN, change, jsonText, percent, threeDigits, time } from "../core/format.js";
 import { layerLabels } from "./layer_names.js";
-import { badge, bar, card, code, note, table } from "./widgets.js";
+import { badge, bar, card, code, note, scrolling, table } from "./widgets.js";
 
 /** @type {Record<Verdict, Tone>} */
 const VERDICT_TONES = { faster: "good", slower: "bad", same: "plain", unsure: "warn" };
@@ -81,7 +81,7 @@ function layerTable(layers) {
 
 /** @param {Comparison} comparison */
 export const layerComparison = ({ layers }) => card("Layer by layer", null, layers?.length
-  ? layerTable(layers)
+  ? scrolling(layerTable(layers))
   : note("Run both sides with ", code("profile"), " to see which layers differ."));
 
 /** @type {(changes: Change[]) => Child} */

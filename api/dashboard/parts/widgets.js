@@ -1,6 +1,7 @@
 // The pieces that views are made of.
 import { append, div, element, span } from "../core/dom.js";
 import { ago, dateTime, percent } from "../core/format.js";
+import { report } from "../core/saved.js";
 
 /** @type {(title: Child, subtitle?: Child, ...actions: Child[]) => HTMLElement} */
 export const pageHeader = (title, subtitle, ...actions) =>
@@ -43,7 +44,7 @@ export const codeBlock = (text) => element("pre", { tabindex: 0 }, text);
 
 /** @type {(stamp: string) => HTMLElement} */
 export const when = (stamp) =>
-  element("time", { datetime: stamp, title: dateTime(stamp) }, ago(stamp));
+  element("time", { datetime: stamp, title: dateTime(stamp) }, (report ? dateTime : ago)(stamp));
 
 /** @type {(label: string, value: Child, detail?: Child) => HTMLElement} */
 export const figure = (label, value, detail) =>
@@ -98,6 +99,15 @@ export function table(rows, allColumns, keyOf) {
       element("td", { class: classes }, cell(row)))));
   }
   return div("table", element("table", {}, element("thead", {}, head), body));
+}
+
+/**
+ * Keeps a table with a row for each layer from making the page long.
+ * @param {HTMLElement} longTable
+ */
+export function scrolling(longTable) {
+  longTable.classList.add("scrolling");
+  return longTable;
 }
 
 /** @type {(text: string) => HTMLElement} */

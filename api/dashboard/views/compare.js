@@ -1,14 +1,16 @@
 import { histogram } from "../charts/histogram.js";
 import { ApiError, get, isUnreachable, listJobs } from "../core/api.js";
 import { append, div, element, link, span } from "../core/dom.js";
-import { dateTime, plural, sentence, time } from "../core/format.js";
+import { plural, sentence, time } from "../core/format.js";
 import { address, navigate } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
 import { changeList, layerComparison, pairTable, sideMark, verdictPanel }
   from "../parts/comparison.js";
 import { jobDetails, jobLink, jobName, jobTitle, uncertainty } from "../parts/job_text.js";
+import { picker, recentChoices } from "../parts/picker.js";
 import { badge, card, columns, emptyState, note, notice, pageHeader, switcher }
   from "../parts/widgets.js";
+import { reportButton } from "../report/report_export.js";
 
 const SUGGESTED = 30;
 const MOST_LISTED_PAIRS = 500;
@@ -17,45 +19,18 @@ const MOST_SUITE_JOBS = 5000;
 
 /** @typedef {{kind: string, a: string, b: string}} Choice */
 
-/** @type {(kind: string, signal: AbortSignal) => Promise<[number, string][]>} */
-async function recentChoices(kind, signal) {
-  if (kind === "job") {
-    const { jobs } = await listJobs({ state: "done" }, SUGGESTED, signal);
-    return jobs.map((job) => [job.id, `${jobName(job)} · ${jobDetails(job)} · ${job.device}`]);
-  }
-  /** @type {{suites: Suite[]}} */
-  const { suites } = await get("v1/suites", { limit: SUGGESTED }, signal);
-  return suites.map(({ id, total, created_at: at }) =>
-    [id, `${plural(total, "job")}, ${dateTime(at)}`]);
-}
-
-/** @type {(choice: Choice, recent: [number, string][]) => HTMLElement} */
+/** @type {(choice: Choice, recent: import("../parts/picker.js").Choices) => HTMLElement} */
 function choiceForm({ kind, a, b }, recent) {
-  /** @type {(name: string, label: string, value: string) => HTMLElement} */
-  const field = (name, label, value) => div("field", element("label", { for: name }, label),
-    element("input", {
-      id: name,
-      name,
-      value,
-      list: "recent",
-      required: true,
-      inputmode: "numeric",
-      pattern: "#?\\d+",
-      placeholder: `A ${kind}'s number`,
-      autocomplete: "off",
-    }));
-  /** @param {Event} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const ids = [...new FormData(form)].map(([name, id]) => [name, String(id).replace("#", "")]);
-    navigate("/compare", { kind, ...Object.fromEntries(ids) });
+  /** @type {(name: string, label: string, id: string) => HTMLElement} */
+  const field = (name, label, id) => div("field", element("label", { for: name }, label),
+    picker({ id: name, name }, recent, id, `Choose a ${kind}`));
+  const onchange = () => {
+    const ids = Object.fromEntries(new FormData(form));
+    if (ids.a && ids.b) navigate("/compare", { kind, ...ids });
   };
-  const form = element("form", { class: "filters chooser", onsubmit },
+  const form = element("form", { class: "filters chooser live-only", onchange },
     field("a", "Baseline (A)", a), field("b", "Candidate (B)", b),
-    div("actions", element("button", { class: "button" }, "Compare"),
-      a && b && linkButton("Swap", address("/compare", { kind, a: b, b: a }))),
-    element("datalist", { id: "recent" },
-      recent.map(([value, text]) => element("option", { value }, text))));
+    div("actions", a && b && linkButton("Swap", address("/compare", { kind, a: b, b: a }))));
   return form;
 }
 
@@ -141,15 +116,16 @@ async function outcome(choice, signal) {
 }
 
 /** @param {Page} page */
-export async function compareView({ root, query, signal }) {
+export async function compareView({ root, query, signal, forReport }) {
   const kind = query.get("kind") === "suite" ? "suite" : "job";
   const choice = { kind, a: query.get("a") ?? "", b: query.get("b") ?? "" };
   const [recent, content] =
-    await Promise.all([recentChoices(kind, signal), outcome(choice, signal)]);
+    await Promise.all([!forReport && recentChoices(kind, signal), outcome(choice, signal)]);
   append(root,
     pageHeader("Compare", "Is the difference real?",
       switcher("What to compare", { job: "Jobs", suite: "Suites" }, kind,
-        (other) => navigate("/compare", { kind: other }))),
-    choiceForm(choice, recent),
+        (other) => navigate("/compare", { kind: other })),
+      choice.a && choice.b && reportButton(`${kind}s-${choice.a}-${choice.b}`)),
+    recent && choiceForm(choice, recent),
     content);
 }

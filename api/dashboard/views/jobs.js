@@ -7,6 +7,7 @@ import { downloadLink } from "../parts/actions.js";
 import { jobTable, noJobsYet } from "../parts/job_table.js";
 import { STATE_TONES } from "../parts/job_text.js";
 import { PAGE_SIZE, choiceBar, choiceColumn, cursorOf, pager } from "../parts/lists.js";
+import { picker, recentChoices } from "../parts/picker.js";
 import { emptyState, pageHeader } from "../parts/widgets.js";
 
 const FILTERS = {
@@ -54,9 +55,12 @@ function suggestions(input, listName) {
   return list;
 }
 
-/** @type {(name: string, value: string) => Child} */
-function filterControl(name, value) {
+/** @typedef {import("../parts/picker.js").Choices} Choices */
+
+/** @type {(name: string, value: string, suites: Choices) => Child} */
+function filterControl(name, value, suites) {
   const attributes = { id: `filter-${name}`, name };
+  if (name === "suite") return picker(attributes, suites, value, "Any");
   if (name === "state") {
     return element("select", attributes, ["", ...Object.keys(STATE_TONES)].map((state) =>
       element("option", { value: state, selected: state === value }, capitalized(state || "any"))));
@@ -67,8 +71,8 @@ function filterControl(name, value) {
   return [input, name in SUGGESTION_LISTS && suggestions(input, SUGGESTION_LISTS[name])];
 }
 
-/** @type {(query: URLSearchParams, apply: (filters: JsonObject) => void) => HTMLElement} */
-function filterForm(query, apply) {
+/** @type {(query: URLSearchParams, suites: Choices, apply: (to: JsonObject) => void) => Node} */
+function filterForm(query, suites, apply) {
   const shown = Object.entries(FILTERS).filter(([name]) =>
     query.has(name) || !RARE_FILTERS.includes(name) || (name === "board" && session.daemon.hub));
   /** @param {Event} event */
@@ -81,7 +85,7 @@ function filterForm(query, apply) {
   const handlers = { onchange: submit, onsubmit: submit, oninput: submitIfCleared };
   const form = element("form", { class: "filters", role: "search", ...handlers },
     shown.map(([name, label]) => div("field", element("label", { for: `filter-${name}` }, label),
-      filterControl(name, query.get(name) ?? ""))));
+      filterControl(name, query.get(name) ?? "", suites))));
   return form;
 }
 
@@ -138,6 +142,7 @@ export async function jobsView(page) {
     refresh().catch((error) => page.signal.aborted || isUnreachable(error) || reportError(error));
   };
 
-  append(page.root, header, filterForm(query, apply), body);
+  const suites = query.has("suite") ? await recentChoices("suite", page.signal) : new Map();
+  append(page.root, header, filterForm(query, suites, apply), body);
   await keepFresh(page, refresh, { job: () => true, device: () => true }, AGE_REFRESH_MS);
 }

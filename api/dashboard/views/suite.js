@@ -1,7 +1,7 @@
 import { sweepChart } from "../charts/sweep.js";
 import { sweepAxes } from "../charts/sweep_axes.js";
 import { get, listJobs, withQuery } from "../core/api.js";
-import { div, link, patch } from "../core/dom.js";
+import { div, link, patch, span } from "../core/dom.js";
 import { dateTime, plural, whole } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { address } from "../core/router.js";
@@ -10,6 +10,7 @@ import { jobTable } from "../parts/job_table.js";
 import { stateBadge } from "../parts/job_text.js";
 import { suiteProgress } from "../parts/suite_progress.js";
 import { card, note, pageHeader, switcher } from "../parts/widgets.js";
+import { reportButton } from "../report/report_export.js";
 
 const MOST_CHARTED_JOBS = 2000;
 const MOST_LISTED_JOBS = 100;
@@ -18,10 +19,12 @@ const MOST_LISTED_JOBS = 100;
 function header(suite) {
   const { id } = suite;
   const csv = withQuery("v1/jobs", { suite: id, format: "csv" });
-  return pageHeader([`Suite #${id}`, stateBadge(suite.state)],
+  return pageHeader(
+    [span("id", `#${id}`), span("", suite.name ?? "Suite"), stateBadge(suite.state)],
     `${plural(suite.total, "job")}, submitted ${dateTime(suite.created_at)}`,
     cancelButton("suite", suite),
     linkButton("Compare…", address("/compare", { kind: "suite", a: id })),
+    reportButton(`suite-${id}`),
     downloadLink("Export CSV", csv, `suite-${id}.csv`, "button"));
 }
 
@@ -78,8 +81,9 @@ export async function suiteView(page) {
       div("card", suiteProgress(suite), suite.total > jobs.length &&
         note(`Only its last ${whole(jobs.length)} jobs are shown. The CSV has them all.`)),
       sweepCard(jobs, swept, along, choose),
-      card("Jobs", link(address("/jobs", { suite: id }), `All ${whole(suite.total)} in the list`),
-        jobTable(jobs.slice(0, MOST_LISTED_JOBS))));
+      card("Jobs", !page.forReport &&
+        link(address("/jobs", { suite: id }), `All ${whole(suite.total)} in the list`),
+      jobTable(page.forReport ? jobs : jobs.slice(0, MOST_LISTED_JOBS))));
     render();
   };
   await keepFresh(page, refresh, { job: (job) => job.suite === id });

@@ -1,5 +1,5 @@
 import { get } from "../core/api.js";
-import { div, link, patch } from "../core/dom.js";
+import { div, link, patch, span } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { cancelButton, linkButton, mayWrite } from "../parts/actions.js";
@@ -25,10 +25,13 @@ const suiteTable = (suites, render) => table(suites, [
   choiceColumn(chosen, (/** @type {Suite} */ suite) => suite.counts.done > 0, render),
   {
     title: "Suite",
-    cell: ({ id, total }) =>
-      [div("name", link(`#/suites/${id}`, `Suite #${id}`)), div("under", plural(total, "job"))],
+    cell: ({ id, name, total }) => [
+      div("name line", link(`#/suites/${id}`, span("id", `#${id}`), " ", name ?? "Suite")),
+      div("under", plural(total, "job")),
+    ],
+    classes: "wide",
   },
-  { title: "Progress", cell: suiteProgress, classes: "wide" },
+  { title: "Progress", cell: suiteProgress, classes: "bars" },
   { title: "State", cell: (suite) => stateBadge(suite.state), classes: "last-on-phone" },
   { title: "Submitted", cell: (suite) => when(suite.created_at), classes: "number optional muted" },
   {

@@ -29,6 +29,23 @@ static uint64_t bytes(const Plan *base)
     return storage_bytes(&((const OpenClPlan *)base)->storage);
 }
 
+static PlanMemory memory(const Plan *base)
+{
+    const Storage *storage = &((const OpenClPlan *)base)->storage;
+    PlanMemory held = {0};
+    for (int i = 0; i < storage->buffers.count; i++)
+        held.activations += storage->shared[i].bytes;
+    for (int i = 0; i < base->graph->tensor_count; i++)
+        *(base->graph->tensors[i].kind == TENSOR_CONSTANT ? &held.weights : &held.activations) +=
+            storage->uploaded[i].bytes;
+    for (int i = 0; i < storage->constant_count; i++)
+        held.weights += storage->constants[i].allocation.bytes;
+    for (int slot = 0; slot < SCRATCH_SLOTS; slot++)
+        for (int i = 0; i < storage->scratch_count[slot]; i++)
+            held.scratch += storage->scratch[slot][i].bytes;
+    return held;
+}
+
 static bool is_current(const Plan *base)
 {
     const OpenClPlan *plan = (const OpenClPlan *)base;
@@ -190,6 +207,7 @@ static bool read_tensor(Plan *base, int tensor, void *ret_data, Error *error)
 const Backend OPENCL_BACKEND = {
     .done = done,
     .bytes = bytes,
+    .memory = memory,
     .is_current = is_current,
     .run = run,
     .run_by_events = run_by_events,

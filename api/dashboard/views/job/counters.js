@@ -1,7 +1,7 @@
 // What the GPU's counters say of a job and of its layers.
 import { bytes, count, percent, time } from "../../core/format.js";
 import { layerLabels } from "../../parts/layer_names.js";
-import { card, facts, note, table } from "../../parts/widgets.js";
+import { card, facts, note, scrolling, table } from "../../parts/widgets.js";
 
 /** @type {[string, keyof Counts, typeof count][]} */
 const FIGURES = [
@@ -22,14 +22,14 @@ export function countersCard({ counters, layers = [] }) {
   const label = layerLabels(counted);
   return card("GPU counters", `a run, from ${counters.source}`,
     facts(given.map(([title, member, show]) => [title, show(counters[member])])),
-    counted.length > 0 && table(counted, [
+    counted.length > 0 && scrolling(table(counted, [
       { title: "Layer", cell: ({ name, op }) => label(name, op), classes: "wide" },
       ...given.map(([title, member, show], index) => ({
         title,
         cell: (/** @type {Layer} */ layer) => show(layer.counters?.[member]),
         classes: index ? "number optional" : "number",
       })),
-    ]),
+    ])),
     note("arithmetic_use" in counters &&
       "A unit's figure is the share of the shader cores' busy cycles in which it worked. " +
       "Bytes are those that reached the memory. ",

@@ -1,6 +1,6 @@
 // What a job computed, and where and under which conditions it ran.
 import { div, span } from "../../core/dom.js";
-import { celsius, dateTime, megahertz, real, shape, threeDigits } from "../../core/format.js";
+import { celsius, megahertz, real, shape, threeDigits } from "../../core/format.js";
 import { copyButton, downloadLink } from "../../parts/actions.js";
 import { bar, card, code, facts, note, table } from "../../parts/widgets.js";
 
@@ -73,20 +73,4 @@ export function conditionsCard({ conditions }) {
   ]);
   return card("Conditions", "while measuring",
     rows.firstChild ? rows : note("No sensor was read."));
-}
-
-/** @type {(job: Job, result: Result) => HTMLElement} */
-export function environmentCard(job, { environment = {} }) {
-  const { device, driver, board, cpu, architecture, kernel, version } = environment;
-  /** @type {(...parts: (string | null)[]) => string} */
-  const list = (...parts) => parts.filter(Boolean).join(", ");
-  return card("Environment", null, facts([
-    ["Device", device],
-    ["Driver", driver],
-    ["Board", list(job.board, board, cpu)],
-    ["System", list(kernel && `Linux ${kernel}`, architecture)],
-    ["Worker's cores", environment.worker_cpus],
-    ["nnbenchd", version],
-    ["Finished", dateTime(job.finished_at)],
-  ]));
 }

@@ -2,20 +2,23 @@ import { histogram } from "../../charts/histogram.js";
 import { timelineCharts } from "../../charts/timeline.js";
 import { get, post } from "../../core/api.js";
 import { div, element, link, patch, span } from "../../core/dom.js";
-import { plural, sentence, time } from "../../core/format.js";
+import { plural, sentence } from "../../core/format.js";
 import { keepFresh, listen } from "../../core/live.js";
 import { address, navigate } from "../../core/router.js";
 import { button, cancelButton, copyButton, isOpen, linkButton, mayWrite }
   from "../../parts/actions.js";
-import { layerComparison, sideMark, verdictPanel } from "../../parts/comparison.js";
+import { layerComparison } from "../../parts/comparison.js";
+import { environmentCard } from "../../parts/environment.js";
 import { jobDetails, jobName, progressOf, stateBadge, tagLinks } from "../../parts/job_text.js";
 import { warningNotices } from "../../parts/warnings.js";
-import { card, code, codeBlock, columns, note, notice, pageHeader, when }
-  from "../../parts/widgets.js";
+import { card, codeBlock, columns, note, notice, pageHeader, when } from "../../parts/widgets.js";
+import { reportButton } from "../../report/report_export.js";
 import { countersCard } from "./counters.js";
-import { conditionsCard, environmentCard, outputCard, topCard } from "./details.js";
+import { conditionsCard, outputCard, topCard } from "./details.js";
 import { layersCard, rooflineCard } from "./layers.js";
+import { memoryCard, profileSummary } from "./profile.js";
 import { headlineFigures, timingCard } from "./timing.js";
+import { versusSection } from "./versus.js";
 
 /**
  * The lease that a job ran under has probably ended.
@@ -38,6 +41,7 @@ function header(job) {
     cancelButton("job", job),
     job.result && workload && linkButton("History", address("/history", { workload, board })),
     job.state === "done" && linkButton("Compare…", address("/compare", { a: id })),
+    job.result && reportButton(`job-${id}`),
     mayWrite() && [
       linkButton("Edit a copy", address("/new", { from: id })),
       !isOpen(job) && button("Run again", () => runAgain(job), { class: "button primary" }),
@@ -57,18 +61,6 @@ function status({ state, error, progress, device, waiting_for: obstacle }) {
   return error && notice("bad", error.title, sentence(error.detail));
 }
 
-/** @type {(job: Job, result: Result) => Child} */
-function versusSection({ request }, { versus, timing, workload }) {
-  return versus && [
-    verdictPanel({ ...versus, same_workload: versus.result.workload === workload }),
-    columns(
-      div("card contender", sideMark("a"), div("", "The job as it is, shown below"),
-        div("figure", div("value", time(timing.wall_ms.median)))),
-      div("card contender", sideMark("b"), div("", "With ", code(JSON.stringify(request.versus))),
-        div("figure", div("value", time(versus.result.timing.wall_ms.median))))),
-  ];
-}
-
 /** @type {(result: Result, samples: Samples) => Child} */
 function sampleCharts({ conditions, timing }, samples) {
   const sides = samples.versus
@@ -79,22 +71,23 @@ function sampleCharts({ conditions, timing }, samples) {
     card("Over time", null, timelineCharts(samples, conditions?.throttled_at_ms ?? null)));
 }
 
-/** @type {(job: Job, result: Result, samples: Samples | null, layers: Child) => Child} */
-const resultSections = (job, result, samples, layers) => [
+/** @type {(job: Job, result: Result, samples: Samples | null, ...parts: Child[]) => Child} */
+const resultSections = (job, result, samples, summary, layers) => [
   versusSection(job, result),
   headlineFigures(job, result),
   warningNotices([...result.warnings, ...(result.versus?.result.warnings ?? []).map((warning) =>
     ({ ...warning, detail: `Side B: ${warning.detail}` }))]),
+  summary && [summary, layers],
   samples?.wall_ms.length ? sampleCharts(result, samples) : null,
   result.versus?.layers?.length ? layerComparison(result.versus) : null,
   result.roofline
     ? columns(rooflineCard(job, result), div("stack", timingCard(result), outputCard(job, result)))
     : columns(div("stack", rooflineCard(job, result), outputCard(job, result)), timingCard(result)),
   topCard(result),
-  result.profile && layers,
   countersCard(result),
-  columns(conditionsCard(result), environmentCard(job, result)),
-  !result.profile && layers,
+  columns(div("stack", conditionsCard(result), !summary && memoryCard(result)),
+    environmentCard(job)),
+  !summary && layers,
 ];
 
 /** @param {Job} job */
@@ -111,7 +104,19 @@ function requestCard({ request }) {
 /** @param {Page} page */
 export async function jobView(page) {
   const { id, signal } = page;
-  let order = "graph";
+  let render = () => {};
+  /** @type {import("./profile.js").LayerChoices} */
+  const choices = {
+    grouping: "op",
+    group: null,
+    filter: "",
+    order: "time",
+    all: false,
+    change(changes) {
+      Object.assign(choices, changes);
+      render();
+    },
+  };
   let ended = false;
   /** @type {(progress: Progress) => void} */
   let showProgress = () => {};
@@ -127,17 +132,12 @@ export async function jobView(page) {
       return null;
     });
     ended = !isOpen(job);
-    /** @param {string} newOrder */
-    const reorder = (newOrder) => {
-      order = newOrder;
-      render();
-    };
     const profile = () => runAgain(job, { profile: true });
-    const render = () => patch(page.root,
+    render = () => patch(page.root,
       header(job),
       status(job),
-      result &&
-        resultSections(job, result, samples, layersCard(job, result, { order, reorder, profile })),
+      result && resultSections(job, result, samples, profileSummary(result, choices),
+        layersCard(job, result, choices, profile)),
       requestCard(job));
     showProgress = (progress) => {
       job.progress = progress;

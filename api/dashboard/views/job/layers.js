@@ -1,11 +1,15 @@
 // Where the time goes: the layers, and how close the job comes to what the device can do.
 import { rooflineChart } from "../../charts/roofline.js";
-import { div } from "../../core/dom.js";
-import { UNKNOWN, bytes, count, percent, shape, threeDigits, time } from "../../core/format.js";
+import { div, element, span } from "../../core/dom.js";
+import { UNKNOWN, bytes, count, percent, plural, shape, threeDigits, time, whole }
+  from "../../core/format.js";
 import { button, downloadLink, mayWrite } from "../../parts/actions.js";
 import { arithmeticUnit, isQuantized } from "../../parts/job_text.js";
 import { layerLabels } from "../../parts/layer_names.js";
 import { bar, card, facts, note, switcher, table } from "../../parts/widgets.js";
+import { stepsOf, totalTime } from "./profile.js";
+
+const FIRST_ROWS = 10;
 
 /** @type {Record<string, string>} */
 const BOUNDS = {
@@ -38,6 +42,7 @@ export function rooflineCard(job, { roofline, layers = [], work, environment }) 
 }
 
 /** @typedef {import("../../parts/widgets.js").TableColumn<Layer>} LayerColumn */
+/** @typedef {import("./profile.js").LayerChoices} LayerChoices */
 
 /** @type {(storage?: Record<string, string>) => string} */
 function imagesText(storage = {}) {
@@ -50,9 +55,10 @@ function nameColumn(steps) {
   const label = layerLabels(steps);
   return {
     title: "Layer",
-    cell: ({ name, op, shape: dimensions, variant, storage, note: remark }) =>
+    cell: ({ name, op, shape: dimensions, variant, storage, note: remark, fused_into: host }) =>
       label(name,
-        [op, shape(dimensions), variant, imagesText(storage), remark].filter(Boolean).join(" · ")),
+        [op, shape(dimensions), host ? `inside ${host}` : variant, imagesText(storage), remark]
+          .filter(Boolean).join(" · ")),
     classes: "wide",
   };
 }
@@ -78,30 +84,56 @@ function profileTable(steps, names, unit) {
   ]);
 }
 
+/** @type {(steps: Layer[], choices: LayerChoices) => Layer[]} */
+function matching(steps, { grouping, group, filter }) {
+  const wanted = filter.trim().toLowerCase();
+  return steps.filter((layer) => (group === null || layer[grouping] === group) &&
+    [layer.name, layer.op, layer.variant].some((text) => text?.toLowerCase().includes(wanted)));
+}
+
+/** @type {(choices: LayerChoices) => HTMLElement} */
+const filterControls = ({ filter, group, change }) => div("actions layer-controls",
+  div("field", element("input", {
+    type: "search",
+    value: filter,
+    placeholder: "Filter by name, operator or kernel",
+    "aria-label": "Filter the layers",
+    oninput: (/** @type {Json} */ event) => change({ filter: event.target.value }),
+  })),
+  group !== null && [span("muted", `Only ${group}`),
+    button("Clear", async () => change({ group: null }), { class: "button small" })]);
+
 /**
  * @param {Job} job
  * @param {Result} result
- * @param {{order: string, reorder: (order: string) => void, profile: () => Promise<void>}} controls
+ * @param {LayerChoices} choices
+ * @param {() => Promise<void>} takeProfile
  */
-export function layersCard(job, { layers = [], profile }, controls) {
-  const steps = layers.filter(({ op }) => op !== "input" && op !== "output");
+export function layersCard(job, result, choices, takeProfile) {
+  const steps = stepsOf(result);
   if (!steps.length) return null;
+  const { profile } = result;
+  const { order, all, change } = choices;
   const names = nameColumn(steps);
-  if (!profile) {
-    return card("Layers",
-      mayWrite() && button("Time each layer", controls.profile, { class: "button small" }),
-      table(steps, [
-        names,
-        { title: "MACs", cell: (layer) => count(layer.macs || null), classes: "number" },
-      ]));
-  }
-  const { order, reorder } = controls;
-  if (order === "time") steps.sort((one, other) => (other.time_ms ?? 0) - (one.time_ms ?? 0));
-  return card("Layers",
-    steps.length > 1 &&
-      switcher("Order", { graph: "In order", time: "Slowest first" }, order, reorder),
-    profileTable(steps, names, arithmeticUnit(job)),
-    note(`${time(profile.layers_ms)} in layers and ${time(profile.gaps_ms)} between them, from `,
-      "runs of their own. ",
+  const found = matching(steps, choices);
+  if (order === "time") found.sort((one, other) => (other.time_ms ?? 0) - (one.time_ms ?? 0));
+  const shown = all ? found : found.slice(0, FIRST_ROWS);
+  const aside = profile
+    ? steps.length > 1 && switcher("Order", { time: "Slowest first", graph: "In order" }, order,
+      (other) => change({ order: other }))
+    : mayWrite() && button("Time each layer", takeProfile, { class: "button small" });
+  return card("Layers", aside,
+    steps.length > 1 && filterControls(choices),
+    profile ? profileTable(shown, names, arithmeticUnit(job)) : table(shown, [
+      names,
+      { title: "MACs", cell: (layer) => count(layer.macs || null), classes: "number" },
+    ]),
+    shown.length < steps.length || all ? div("caption",
+      note(`${whole(shown.length)} of ${plural(steps.length, "layer")}`,
+        profile && `, with ${percent(totalTime(shown) / profile.total_ms)} of the time`, "."),
+      found.length > FIRST_ROWS && button(all ? "Show fewer" : `Show all ${whole(found.length)}`,
+        async () => change({ all: !all }), { class: "button small" })) : null,
+    profile && note(`${time(profile.layers_ms)} in layers and ${time(profile.gaps_ms)} between `,
+      "them, from runs of their own. ",
       downloadLink("Trace for Perfetto", `v1/jobs/${job.id}/trace`, `job-${job.id}-trace.json`)));
 }

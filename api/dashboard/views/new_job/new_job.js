@@ -38,7 +38,8 @@ function parseObject(text) {
 /** @type {(draft: Draft) => JsonObject} */
 function bodyOf(draft) {
   const sweep = sweepOf(draft);
-  return sweep ? { job: draft.request, sweep } : draft.request;
+  const name = draft.suiteName.trim() || undefined;
+  return sweep ? { name, job: draft.request, sweep } : draft.request;
 }
 
 /**
@@ -71,8 +72,10 @@ async function firstDraft({ query, signal }, catalog) {
   const path = query.get("sweep") ?? "";
   const sweeps = [{ path, values: path === "batch" ? "1, 2, 4" : "" }, { path: "", values: "" }];
   /** @type {Draft} */
-  const draft = { kind: "", request: {}, example: {}, sweeps, text: "" };
+  const draft = { kind: "", request: {}, example: {}, sweeps, suiteName: "", text: "" };
   let kind = query.get("kind") ?? "model";
+  const model = catalog.models.find(({ name }) => name === query.get("model"));
+  if (model) startFrom(draft, model.example);
   if (query.has("from")) {
     /** @type {Job} */
     const { request } = await get(`v1/jobs/${Number(query.get("from"))}`, {}, signal);

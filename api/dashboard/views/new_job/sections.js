@@ -17,6 +17,7 @@ import { field, schemaField, select, uploadButton } from "./fields.js";
  * @property {JsonObject} request
  * @property {JsonObject} example what the request started from
  * @property {{path: string, values: string}[]} sweeps
+ * @property {string} suiteName
  * @property {string} text what the JSON editor holds
  *
  * @typedef {{catalog: Catalog, draft: Draft, rebuild: () => void}} Form
@@ -150,6 +151,12 @@ function sweepFields({ sweeps }) {
   });
 }
 
+/** @param {Draft} draft */
+const suiteNameField = (draft) => field("/name", element("input", {
+  value: draft.suiteName,
+  oninput: (/** @type {Json} */ event) => Object.assign(draft, { suiteName: event.target.value }),
+}), { label: "Suite name", help: "Shown in the lists of suites." });
+
 /**
  * The `sweep` of a suite, or null for a single job.
  * @param {Draft} draft
@@ -179,7 +186,7 @@ export function formSections(form) {
       FILE_FIELDS.map((name) => fileField(form, name)), jobFields(form, ["preprocess"])),
     foldedCard("Measuring", anySet(["measure"]),
       memberFields(form, "measure", catalog.fields.measure)),
-    foldedCard("Sweep", sweepOf(draft) !== null, sweepFields(draft)),
+    foldedCard("Sweep", sweepOf(draft) !== null, sweepFields(draft), suiteNameField(draft)),
     foldedCard("Everything else", anySet(rest), jobFields(form, rest)),
   ];
 }
