@@ -13,16 +13,17 @@
 bool compare_jobs(const json_t *a, const json_t *b, const json_t *history_a,
                   const json_t *history_b, json_t **ret, Error *error);
 
-/* Pairs the jobs of two suites, and gives the same four members for the whole, with "pairs". Fails
- * with ERROR_CONFLICT if no pair has timings. */
+/* Pairs the jobs of two suites, and gives the same four members for the whole, with "groups" of
+ * pooled repeats and their single "pairs". Fails with ERROR_CONFLICT if no pair has timings. */
 bool compare_suites(const json_t *jobs_a, const json_t *jobs_b, json_t **ret, Error *error);
 
 /* The same four members for the two results of an A/B job, from each pair of runs' ratio. */
 json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, const double *ratios,
                             size_t count);
 
-/* Takes the finished jobs of one workload (`layers` may be left out), on any devices. Gives an
- * array of {"device", "points", "flags"}, with a flag for each step in time and changed output. */
+/* Takes the finished jobs of one workload or name (`layers` may be left out), on any devices. Gives
+ * an array of {"device", "points", "flags"}, with a flag for each step in time and changed output.
+ */
 json_t *history_series(const json_t *jobs);
 
 /* All that compare_suites reads of a job, or a history does: a small part, since they take

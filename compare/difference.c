@@ -3,8 +3,6 @@
 #include <math.h>
 
 #define NORMAL_95 1.96
-/* A verdict needs more than the 95% interval, or one repeat in twenty would get one. */
-#define NORMAL_99 2.58
 /* Two times are the same when the whole interval is within this of a ratio of 1. */
 #define SAME_WITHIN 0.07
 

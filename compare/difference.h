@@ -4,6 +4,9 @@
 
 #include "base/json.h"
 
+/* A verdict needs more than the 95% interval, or one repeat in twenty would get one. */
+#define NORMAL_99 2.58
+
 /* The logarithm of a time or of a ratio, with its standard error. */
 typedef struct {
     double value, error;

@@ -5,6 +5,7 @@
 #include "compare/changes.h"
 #include "compare/compare.h"
 #include "compare/difference.h"
+#include "compare/outputs.h"
 #include "compare/variation.h"
 
 #define BASELINE_JOBS 10
@@ -23,13 +24,14 @@ static json_t *point_json(const json_t *job)
     const json_t *result = result_of(job), *timing = json_object_get(result, "timing");
     const json_t *wall = json_object_get(timing, "wall_ms");
     const json_t *output = json_array_get(json_object_get(result, "outputs"), 0);
-    return json_pack("{s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "id",
+    return json_pack("{s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "id",
                      json_object_get(job, "id"), "finished_at", json_object_get(job, "finished_at"),
                      "state", json_object_get(job, "state"), "wall_ms",
                      json_object_get(wall, "median"), "ci95", json_object_get(wall, "ci95"),
                      "device_ms", json_object_get(json_object_get(timing, "device_ms"), "median"),
                      "tune", json_object_get(json_object_get(job, "request"), "tune"),
-                     "canonical_sha256", json_object_get(output, "canonical_sha256"));
+                     "canonical_sha256", json_object_get(output, "canonical_sha256"), "workload",
+                     json_object_get(result, "workload"));
 }
 
 static json_t *add_flag(json_t *flags, const char *kind, const json_t *previous, const json_t *job)
@@ -118,15 +120,29 @@ static void flag_steps(const json_t *jobs, json_t *flags)
     }
 }
 
+static void compare_with_previous(const json_t *previous, const json_t *job, json_t *point,
+                                  json_t *flags)
+{
+    OutputVerdict verdict = compare_outputs(result_of(previous), result_of(job), NULL);
+    json_object_set_new(point, "outputs_match", output_verdict_json(verdict));
+    if (verdict == OUTPUTS_DIFFER)
+        add_output_comparison(add_flag(flags, "output_changed", previous, job), result_of(previous),
+                              result_of(job));
+    CLEANUP(json_decref) json_t *changes = job_changes(previous, job);
+    if (json_array_size(changes))
+        json_object_set(point, "changes", changes);
+}
+
 static json_t *describe_series(const json_t *jobs)
 {
     json_t *points = json_array(), *flags = json_array();
     size_t index;
     const json_t *job, *previous = NULL;
     json_array_foreach (jobs, index, job) {
-        json_array_append_new(points, point_json(job));
-        if (previous && !results_match(result_of(previous), result_of(job)))
-            add_flag(flags, "output_changed", previous, job);
+        json_t *point = point_json(job);
+        json_array_append_new(points, point);
+        if (previous)
+            compare_with_previous(previous, job, point, flags);
         previous = job;
     }
     flag_steps(jobs, flags);

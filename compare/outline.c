@@ -3,12 +3,20 @@
 
 #include "compare/changes.h"
 #include "compare/compare.h"
+#include "compare/groups.h"
 
 /* A path leads through each element of a list. One that ends in a dot keeps an empty object. */
 static const char *const MEASURED_FIELDS[] = {
     "id",
     "state",
+    "board",
+    "device",
+    "workload",
+    "files",
+    "request.budget_ms",
     "result.workload",
+    "result.versus.",
+    "result.sustained.",
     "result.environment.device_type",
     "result.timing.runs",
     "result.timing.wall_ms.median",
@@ -17,7 +25,11 @@ static const char *const MEASURED_FIELDS[] = {
     "result.verify.status",
     "result.verify.method",
     "result.verify.max_abs_error",
+    "result.outputs.name",
     "result.outputs.dtype",
+    "result.outputs.scale",
+    "result.outputs.zero_point",
+    "result.outputs.slices",
     "result.outputs.shape",
     "result.outputs.canonical_sha256",
     "result.outputs.stats",
@@ -25,12 +37,8 @@ static const char *const MEASURED_FIELDS[] = {
 };
 
 static const char *const HISTORY_FIELDS[] = {
-    "board",
-    "device",
     "finished_at",
     "result.timing.device_ms.median",
-    "result.versus.",
-    "result.sustained.",
     NULL,
 };
 
@@ -63,9 +71,10 @@ json_t *compare_outline(const json_t *job, bool for_history)
 {
     json_t *outline = json_object();
     copy_paths(job, outline, MEASURED_FIELDS);
-    if (for_history) {
+    copy_paths(job, outline, WATCHED_FIELDS);
+    if (for_history)
         copy_paths(job, outline, HISTORY_FIELDS);
-        copy_paths(job, outline, WATCHED_FIELDS);
-    }
+    CLEANUP(free) char *name_key = job_name_key(job);
+    json_object_set_new(outline, "name_key", json_string(name_key));
     return outline;
 }

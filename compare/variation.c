@@ -17,10 +17,17 @@
 /* Lower than a normal variable's, since a busy CPU's next step may well be its largest yet. */
 #define LARGEST_OF_FEW 1.6
 
-static bool ran_on_gpu(const json_t *job)
+bool job_ran_on_gpu(const json_t *job)
 {
     const json_t *environment = json_object_get(json_object_get(job, "result"), "environment");
     return strcmp(json_get_string(environment, "device_type"), "gpu") == 0;
+}
+
+Estimate job_time_widened(const json_t *job, const char *clock, double variation)
+{
+    /* A variation that was observed has the error within a job in it already. */
+    Estimate time = job_time(job, clock);
+    return (Estimate){time.value, fmax(variation, hypot(time.error, VARIATION_FLOOR))};
 }
 
 double variation_assumed(const json_t *job)
@@ -29,7 +36,7 @@ double variation_assumed(const json_t *job)
     const json_t *timing = json_object_get(json_object_get(job, "result"), "timing");
     const json_t *wall = json_object_get(timing, "wall_ms");
     double tail = log(json_get_number(wall, "p90", NAN) / json_get_number(wall, "median", NAN));
-    return ran_on_gpu(job) ? fmax(ASSUMED_ON_GPU, tail / 4) : fmax(ASSUMED_ON_CPU, tail / 2);
+    return job_ran_on_gpu(job) ? fmax(ASSUMED_ON_GPU, tail / 4) : fmax(ASSUMED_ON_CPU, tail / 2);
 }
 
 double variation_blend(const json_t *job, double observed, size_t observations)
@@ -90,7 +97,7 @@ double variation_between_jobs(const json_t *job, const json_t *other, const json
         return variation_assumed(job);
 
     /* Timings have long tails, so the large steps set the scale; on a CPU, the very largest. */
-    double spread = ran_on_gpu(job) ? quantile_of(steps, count, 0.9) / NORMAL_90TH_PERCENTILE
-                                    : quantile_of(steps, count, 1) / LARGEST_OF_FEW;
+    double spread = job_ran_on_gpu(job) ? quantile_of(steps, count, 0.9) / NORMAL_90TH_PERCENTILE
+                                        : quantile_of(steps, count, 1) / LARGEST_OF_FEW;
     return variation_blend(job, spread / M_SQRT2, count);
 }

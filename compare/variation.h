@@ -2,10 +2,16 @@
  * memory lands elsewhere, the scheduler picks other cores, and the board is warmer or cooler. */
 #pragma once
 
-#include "base/json.h"
+#include "compare/difference.h"
 
-/* No variation is believed to be smaller, as a standard deviation of the logarithm. */
+/* The least that a job on its own is believed to vary, as a standard deviation of the logarithm.
+ * Only repeats on both sides can show less: see pooling.h. */
 #define VARIATION_FLOOR 0.014
+
+bool job_ran_on_gpu(const json_t *job);
+
+/* A job's time, with the error that such a variation gives it. */
+Estimate job_time_widened(const json_t *job, const char *clock, double variation);
 
 /* What is assumed of a job whose workload has no history. */
 double variation_assumed(const json_t *job);

@@ -11,6 +11,7 @@ typedef enum {
     EXIT_NO_DAEMON = 3,
     EXIT_REGRESSION = 4,
     EXIT_OUTPUT_CHANGED = 5,
+    EXIT_NOT_COMPARED = 6,
 } ExitCode;
 
 /* What an option puts at its `field` of a request. */

@@ -71,7 +71,7 @@ interface Statistics extends Spread {
   p90: number;
   p99: number;
   stddev: number;
-  ci95: Interval;
+  ci95: Interval | null;
 }
 interface Timing {
   wall_ms: Statistics;
@@ -190,15 +190,37 @@ interface LayerPair extends TimePair {
   a_variant: string | null;
   b_variant: string | null;
 }
-interface JobPair extends TimePair { a: number; b: number; outputs_match: boolean | null }
+interface OutputChange { name: string | null; match: false | null; detail: string }
+interface JobGroup extends TimePair {
+  a: number[];
+  b: number[];
+  paired_by: "workload" | "name" | "position";
+  regression: boolean;
+  outputs_match: boolean | null;
+  output_differences: OutputChange[];
+}
+interface Gate {
+  passed: boolean;
+  threshold: number;
+  judged: number;
+  regressions: number;
+  over_budget: number;
+  changed_outputs: number;
+  uncompared_outputs: number;
+  unpaired: number;
+  not_done: number;
+}
 interface Comparison extends Difference {
   outputs_match: boolean | null;
+  output_differences?: OutputChange[];
+  gate?: Gate;
+  over_budget?: { ids: number[]; median_ms: number; budget_ms: number }[];
   same_workload?: boolean;
   changes?: Change[];
   layers?: LayerPair[] | null;
 }
 interface SuiteComparison extends Comparison {
-  pairs: JobPair[];
+  groups: JobGroup[];
   unpaired: { a: number[]; b: number[] };
 }
 
@@ -208,12 +230,15 @@ interface HistoryPoint {
   state: State;
   wall_ms: number;
   ci95: Interval | null;
+  outputs_match?: boolean | null;
+  changes?: Change[];
 }
 interface HistoryFlag extends Difference {
   kind: "step" | "output_changed";
   id: number;
   previous_id: number;
   confirmed?: boolean;
+  output_differences?: OutputChange[];
   changes: Change[];
 }
 interface HistorySeries {

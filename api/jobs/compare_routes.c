@@ -48,6 +48,7 @@ static const Choice KINDS[] = {
 typedef struct {
     int64_t a, b;
     Kind kind;
+    GateRules rules;
 } CompareQuery;
 
 static const Field COMPARE_FIELDS[] = {
@@ -57,14 +58,24 @@ static const Field COMPARE_FIELDS[] = {
      .required = true, .min = 1, .max = LARGEST_ID},
     {"kind", &field_choice, offsetof(CompareQuery, kind), "What the ids name.", "\"job\"",
      .choices = KINDS},
+    {"threshold", &field_double, offsetof(CompareQuery, rules.threshold_percent),
+     "By how many percent b may be slower and pass the gate.", DEFAULT_THRESHOLD, .max = 1e12},
+    {"strict", &field_bool, offsetof(CompareQuery, rules.is_strict),
+     "Fail the gate on what could not be compared.", "false"},
+    {"ignore_outputs", &field_bool, offsetof(CompareQuery, rules.ignores_outputs),
+     "Pass the gate whatever the outputs are.", "false"},
     {0},
 };
 
-static bool judge_pair(const GatheredSide *sides, json_t **ret, Error *error)
+static bool judge_pair(const GatheredSide *sides, const GateRules *rules, json_t **ret,
+                       Error *error)
 {
     const GatheredSide *a = &sides[0], *b = &sides[1];
-    return a->subject ? compare_jobs(a->subject, b->subject, a->jobs, b->jobs, ret, error)
-                      : compare_suites(a->jobs, b->jobs, ret, error);
+    if (!(a->subject ? compare_jobs(a->subject, b->subject, a->jobs, b->jobs, ret, error)
+                     : compare_suites(a->jobs, b->jobs, ret, error)))
+        return false;
+    gate_judge(*ret, rules);
+    return true;
 }
 
 static bool compare(Request *request, Error *error)
@@ -73,7 +84,8 @@ static bool compare(Request *request, Error *error)
     GatheredSide *sides = gathering_new(request);
     __auto_type choose = query->kind == KIND_SUITE ? choose_suite : choose_job;
     return choose(request, &sides[0], query->a, error) &&
-           choose(request, &sides[1], query->b, error) && gathering_run(request, judge_pair, error);
+           choose(request, &sides[1], query->b, error) &&
+           gathering_run(request, judge_pair, query->rules, error);
 }
 
 typedef struct {
@@ -84,8 +96,9 @@ typedef struct {
 
 static const Field HISTORY_FIELDS[] = {
     {"workload", &field_string, offsetof(HistoryQuery, filter.workload), "A job's `workload`."},
-    {"job", &field_int64, offsetof(HistoryQuery, job), "In place of a workload, that of this job.",
-     .min = 1, .max = LARGEST_ID},
+    {"job", &field_int64, offsetof(HistoryQuery, job),
+     "In place of a workload, that of this job, and its model's other versions.", .min = 1,
+     .max = LARGEST_ID},
     {"device", &field_string, offsetof(HistoryQuery, filter.device), "Only on this device."},
     {"board", &field_string, offsetof(HistoryQuery, filter.board), "Only on this board."},
     {"limit", &field_int, offsetof(HistoryQuery, limit), "How many of the latest jobs to look at.",
@@ -93,11 +106,43 @@ static const Field HISTORY_FIELDS[] = {
     {0},
 };
 
-static bool judge_history(const GatheredSide *side, json_t **ret, Error *error)
+/* A model that is trained again has a new workload, so the second side finds it by its name. */
+static void follow_retraining(GatheredSide *sides)
 {
+    const char *model = json_string_value(json_at(sides[0].subject, "request/model"));
+    if (!model || !json_object_size(json_object_get(sides[0].subject, "files")))
+        return;
+    sides[1].filter = sides[0].filter;
+    sides[1].filter.workload = NULL;
+    sides[1].filter.model = model;
+    sides[1].limit = sides[0].limit;
+    sides[1].shares_name = true;
+}
+
+/* The newest jobs of both sides, oldest first and each once. */
+static json_t *merge_sides(const GatheredSide *sides)
+{
+    json_t *merged = json_array();
+    size_t left[] = {json_array_size(sides[0].jobs), json_array_size(sides[1].jobs)};
+    while ((left[0] || left[1]) && json_array_size(merged) < (size_t)sides[0].limit) {
+        json_t *first = left[0] ? json_array_get(sides[0].jobs, left[0] - 1) : NULL;
+        json_t *second = left[1] ? json_array_get(sides[1].jobs, left[1] - 1) : NULL;
+        double lead = json_get_number(first, "id", 0) - json_get_number(second, "id", 0);
+        json_array_insert(merged, 0, lead >= 0 ? first : second);
+        left[0] -= lead >= 0;
+        left[1] -= lead <= 0;
+    }
+    return merged;
+}
+
+static bool judge_history(const GatheredSide *sides, const GateRules *rules, json_t **ret,
+                          Error *error)
+{
+    (void)rules;
     (void)error;
-    *ret = json_pack("{s:s,s:o}", "workload", side->filter.workload, "series",
-                     history_series(side->jobs));
+    CLEANUP(json_decref) json_t *jobs = merge_sides(sides);
+    *ret = json_pack("{s:s,s:o}", "workload", sides[0].filter.workload, "series",
+                     history_series(jobs));
     return true;
 }
 
@@ -114,8 +159,9 @@ static bool get_history(Request *request, Error *error)
             return false;
         side->filter.workload = json_get_string(side->subject, "workload");
         side->filter.board = side->filter.board ?: json_get_string(side->subject, "board");
+        follow_retraining(side);
     }
-    return gathering_run(request, judge_history, error);
+    return gathering_run(request, judge_history, (GateRules){0}, error);
 }
 
 const Route COMPARE_ROUTES[] = {

@@ -8,7 +8,9 @@
 #include "api/http/waits.h"
 #include "base/json_parse.h"
 #include "base/json_print.h"
+#include "base/sha256.h"
 #include "compare/compare.h"
+#include "compare/groups.h"
 
 #define PAGE_JOBS 32
 
@@ -17,13 +19,16 @@
 
 typedef struct {
     GatheredSide sides[2];
+    json_t *shared; /* parts of outlines, by their digest */
     uint64_t bytes;
     Judge *judge;
+    GateRules rules;
     char *answer;
 } Gathering;
 
 static void drop_jobs(Gathering *gathering)
 {
+    json_decref(TAKE(gathering->shared));
     for (size_t i = 0; i < COUNT_OF(gathering->sides); i++) {
         json_decref(TAKE(gathering->sides[i].jobs));
         json_decref(TAKE(gathering->sides[i].subject));
@@ -40,6 +45,7 @@ GatheredSide *gathering_new(Request *request)
 {
     Gathering *gathering = request->state = must_calloc(1, sizeof *gathering);
     request->free_state = gathering_free;
+    gathering->shared = json_object();
     for (size_t i = 0; i < COUNT_OF(gathering->sides); i++)
         gathering->sides[i].jobs = json_array();
     return gathering->sides;
@@ -61,6 +67,38 @@ bool gathering_load_subject(Request *request, GatheredSide *side, int64_t id, Jo
            json_parse(text, strlen(text), 0, &side->subject, NULL, error);
 }
 
+/* Most jobs have these parts in common with others, so one copy serves them all. Gives the memory
+ * that the outline then adds. */
+static uint64_t share_parts(Gathering *gathering, json_t *outline)
+{
+    static const char *const PARTS[] = {"outputs", "environment", "conditions"};
+    json_t *result = json_object_get(outline, "result");
+    uint64_t bytes = json_memory(outline);
+    for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
+        json_t *part = json_object_get(result, PARTS[i]);
+        if (!part)
+            continue;
+        CLEANUP(free) char *text = json_print(part);
+        Digest key = digest_of(text, strlen(text));
+        json_t *earlier = json_object_get(gathering->shared, key.hex);
+        if (earlier) {
+            bytes -= MIN(json_memory(part), bytes);
+            json_object_set(result, PARTS[i], earlier);
+        } else {
+            json_object_set(gathering->shared, key.hex, part);
+            bytes += 2 * sizeof key;
+        }
+    }
+    return bytes;
+}
+
+static bool have_one_name(const json_t *a, const json_t *b)
+{
+    CLEANUP(free) char *first = job_name_key(a);
+    CLEANUP(free) char *second = job_name_key(b);
+    return strcmp(first, second) == 0;
+}
+
 static bool add_job(Request *request, GatheredSide *side, int64_t id, Error *error)
 {
     Store *store = request->api->store;
@@ -73,9 +111,12 @@ static bool add_job(Request *request, GatheredSide *side, int64_t id, Error *err
     CLEANUP(json_decref) json_t *job = NULL;
     if (!store_job_json(store, id, JOB_OUTLINE, &job, error))
         return false;
+    Gathering *gathering = request->state;
+    if (side->shares_name && !have_one_name(job, gathering->sides[0].subject))
+        return true;
     json_t *outline = compare_outline(job, is_history);
     json_array_insert_new(side->jobs, 0, outline);
-    return take_more(request, json_memory(outline), error);
+    return take_more(request, share_parts(gathering, outline), error);
 }
 
 static bool wants_more(const GatheredSide *side)
@@ -104,7 +145,7 @@ static bool make_answer(void *state, const atomic_bool *is_unwanted, Error *erro
     (void)is_unwanted;
     Gathering *gathering = state;
     CLEANUP(json_decref) json_t *answer = NULL;
-    if (!gathering->judge(gathering->sides, &answer, error))
+    if (!gathering->judge(gathering->sides, &gathering->rules, &answer, error))
         return false;
     gathering->answer = json_print(answer);
     drop_jobs(gathering);
@@ -132,8 +173,10 @@ static bool gather(Request *request, Error *error)
                         error);
 }
 
-bool gathering_run(Request *request, Judge *judge, Error *error)
+bool gathering_run(Request *request, Judge *judge, GateRules rules, Error *error)
 {
-    ((Gathering *)request->state)->judge = judge;
+    Gathering *gathering = request->state;
+    gathering->judge = judge;
+    gathering->rules = rules;
     return gather(request, error);
 }

@@ -120,8 +120,10 @@ void profile_describe_step(const Profile *profile, const StepProfile *times, Wor
 {
     json_set_number(layer, "time_ms", times->time_ms);
     json_object_set_new(layer, "ci95",
-                        json_pack("[f, f]", MAX(times->time_ms - times->margin_ms, 0),
-                                  times->time_ms + times->margin_ms));
+                        profile->runs < 2
+                            ? json_null()
+                            : json_pack("[f, f]", MAX(times->time_ms - times->margin_ms, 0),
+                                        times->time_ms + times->margin_ms));
     json_set_number(layer, "gap_ms", times->gap_ms);
     json_set_number(layer, "share", times->time_ms / profile->total_ms);
     json_set_number(layer, "gflops", 2e-6 * (double)work.macs / times->time_ms);

@@ -13,12 +13,14 @@
 #define DRIFT_SHARE 0.05
 #define NOISY_SPREAD 0.25
 
-json_t *summary_json(const Summary *summary)
+static json_t *summary_json(const Summary *summary, size_t count)
 {
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:[f, f]}", "median", summary->median,
-                     "min", summary->min, "mean", summary->mean, "p90", summary->p90, "p99",
-                     summary->p99, "max", summary->max, "stddev", summary->stddev, "ci95",
-                     summary->ci95.low, summary->ci95.high);
+    /* One run says nothing of the next. */
+    json_t *interval =
+        count > 1 ? json_pack("[f, f]", summary->ci95.low, summary->ci95.high) : json_null();
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:o}", "median", summary->median, "min",
+                     summary->min, "mean", summary->mean, "p90", summary->p90, "p99", summary->p99,
+                     "max", summary->max, "stddev", summary->stddev, "ci95", interval);
 }
 
 /* Of the samples that have a run by the event clock. */
@@ -70,7 +72,7 @@ static json_t *device_json(const Samples *samples, int side, const Summary *wall
         warning_add(warnings, "profiling_slows_runs",
                     "This driver runs slower while it records times, so device_ms and a profile's "
                     "gaps are too long. wall_ms is not affected.");
-    return summary_json(&summary);
+    return summary_json(&summary, runs.valid);
 }
 
 static void warn_of_drift(const double *times, size_t count, json_t *warnings)
@@ -132,7 +134,7 @@ json_t *timing_json(const Sampler *sampler, const Samples *samples, int side, js
                     has_device_times(samples, side) ? times->cold.device_ms : NAN);
 
     json_t *timing = json_object();
-    json_object_set_new(timing, "wall_ms", summary_json(&wall));
+    json_object_set_new(timing, "wall_ms", summary_json(&wall, samples->count));
     json_object_set_new(timing, "device_ms", device_json(samples, side, &wall, warnings));
     json_object_set_new(timing, "runs", json_integer((json_int_t)samples->count));
     json_object_set_new(timing, "stopped_by", json_string(reasons[samples->stopped_by]));

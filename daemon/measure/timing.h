@@ -4,8 +4,6 @@
 #include "base/statistics.h"
 #include "daemon/measure/sampler.h"
 
-json_t *summary_json(const Summary *summary);
-
 json_t *timing_json(const Sampler *sampler, const Samples *samples, int side, json_t *warnings);
 
 /* {"wall_ms", "device_ms", "at_ms"} */

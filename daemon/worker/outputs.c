@@ -1,7 +1,8 @@
-/* What a result says about its outputs: checksums, statistics and the top classes. */
+/* What a result says about its outputs: checksums, statistics, slices and the top classes. */
 #include <math.h>
 #include <string.h>
 
+#include "compare/slices.h"
 #include "daemon/worker/side.h"
 
 #define OUTPUT_ALIGNMENT 8
@@ -77,13 +78,6 @@ typedef struct {
     int64_t count, not_finite, at_limits;
 } Tally;
 
-/* Fixed for good, since stored signatures are compared with new ones. */
-static bool position_is_negative(int64_t index)
-{
-    uint64_t mixed = (uint64_t)(index + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    return ((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93)) >> 63;
-}
-
 static Tally tally(const Tensor *tensor, const void *data)
 {
     Tally result = {.min = INFINITY, .max = -INFINITY, .count = shape_elements(&tensor->shape)};
@@ -108,8 +102,6 @@ static Tally tally(const Tensor *tensor, const void *data)
     return result;
 }
 
-/* The signature is a sum with scrambled signs. Rounding barely moves it, but unlike the other
- * statistics it tells apart two tensors drawn from one distribution. */
 static json_t *stats_json(const Tally *values)
 {
     double finite = (double)(values->count - values->not_finite);
@@ -120,6 +112,30 @@ static json_t *stats_json(const Tally *values)
     json_set_number(stats, "rms", sqrt(values->squares / finite));
     json_set_number(stats, "signature", values->signed_sum / sqrt(finite));
     return stats;
+}
+
+typedef struct {
+    DType dtype;
+    const void *data;
+} Elements;
+
+static double element_at(const void *context, int64_t index)
+{
+    const Elements *elements = context;
+    return element_get(elements->dtype, elements->data, index);
+}
+
+/* Slices are cut in logical order, so that they line up between layouts. */
+static json_t *slices_json(const Side *side, const Tensor *tensor, const void *data)
+{
+    Shape numbers = {tensor->shape.rank};
+    for (int axis = 0; axis < numbers.rank; axis++)
+        numbers.dims[axis] = axis;
+    Shape shown =
+        shape_from_layout(&numbers, job_tensor_layout(side->job, side_graph(side), tensor));
+    SlicedValues values = {tensor->shape.rank, tensor->shape.dims, shown.dims, element_at,
+                           &(Elements){tensor->dtype, data}};
+    return slices_summarize(&values, side_graph(side)->output_count);
 }
 
 static void warn_of_weak_output(const Tensor *tensor, const Tally *values, json_t *warnings)
@@ -161,13 +177,13 @@ static bool describe_output(const Side *side, int index, bool exact, json_t *lis
     bool quantized = dtype_is_quantized(tensor->dtype);
     Shape shape = side_shape(side, tensor);
     json_array_append_new(
-        list,
-        json_pack("{s:o, s:o, s:s, s:o, s:o, s:s, s:s, s:b, s:o}", "name", json_text(tensor->name),
-                  "shape", shape_json(&shape), "dtype", dtype_name(tensor->dtype), "scale",
-                  json_number_or_null(quantized ? tensor->quant.scale : NAN), "zero_point",
-                  quantized ? json_integer(tensor->quant.zero_point) : json_null(), "sha256",
-                  served.hex, "canonical_sha256", canonical.hex, "exact", exact, "stats",
-                  stats_json(&values)));
+        list, json_pack("{s:o, s:o, s:s, s:o, s:o, s:s, s:s, s:b, s:o, s:o}", "name",
+                        json_text(tensor->name), "shape", shape_json(&shape), "dtype",
+                        dtype_name(tensor->dtype), "scale",
+                        json_number_or_null(quantized ? tensor->quant.scale : NAN), "zero_point",
+                        quantized ? json_integer(tensor->quant.zero_point) : json_null(), "sha256",
+                        served.hex, "canonical_sha256", canonical.hex, "exact", exact, "stats",
+                        stats_json(&values), "slices", slices_json(side, tensor, data)));
     return true;
 }
 

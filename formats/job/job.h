@@ -33,6 +33,7 @@ struct Job {
     const char *labels;
     json_t *tags;
     double timeout_s;
+    double budget_ms; /* 0 for none */
     int32_t priority;
     const char *lease;
     json_t *versus;   /* an A/B job: the fields in which side B differs */

@@ -69,7 +69,7 @@ static bool check_versus(const json_t *versus, Error *error)
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)versus, key, value) {
-        if (text_has_word("device lease priority tags timeout_s measure versus", key)) {
+        if (text_has_word("device lease priority tags timeout_s budget_ms measure versus", key)) {
             error_set(error, ERROR_INVALID, "",
                       "both sides share %s, as they take turns in one job", key);
             return fail_under_key(error, key);

@@ -9,6 +9,8 @@ import shlex
 import onnx
 import pytest
 from playwright.sync_api import expect
+from support.cli import Cli
+from support.detectors import DETECTOR, retrained_suites
 from support.external_data import external_model, weights_of
 from support.mock_driver import MockDriver
 from support.mock_kernel import MockKernel
@@ -293,6 +295,38 @@ def test_a_sweep_is_charted_and_two_suites_are_compared(dashboard):
     dashboard.open(f"/compare?kind=suite&a={first}&b={daemon.run_suite(request)['id']}")
     expect(rows(dashboard.card("Job by job"))).to_have_count(6)
     expect(dashboard.card("Verdict")).to_contain_text("Outputs match")
+
+
+def test_the_page_and_the_client_agree_on_suites(dashboard, tmp_path):
+    daemon = dashboard.daemon
+    a, b = retrained_suites(daemon)
+    cli = Cli(daemon.url, tmp_path)
+    gate = cli("compare", "--suite", a["id"], b["id"], "--json", code=5).json["gate"]
+    dashboard.open(f"/compare?kind=suite&a={a['id']}&b={b['id']}")
+    verdict = dashboard.card("Verdict")
+    expect(verdict).to_contain_text(f"B is slower in {gate['regressions']} of 2 jobs")
+    expect(verdict).to_contain_text("Gate failed")
+    expect(rows(dashboard.card("Job by job"))).to_contain_text(
+        [re.compile("Regression.*3 and 3 repeats.*paired by name.*axis 1 it differs at 4 to 83")]
+    )
+    versions = [daemon.job(suite["job_ids"][0]) for suite in (a, b)]
+    hashes = " → ".join(job["files"][DETECTOR] for job in versions)
+    expect(dashboard.card("What changed around them")).to_contain_text(hashes)
+
+    lenient = "threshold=1e9&ignore_outputs=true"
+    for rules, outcome in ((lenient, "Gate passed"), (f"{lenient}&strict=true", "Gate failed")):
+        dashboard.open(f"/compare?kind=suite&a={a['id']}&b={b['id']}&{rules}")
+        expect(verdict).to_contain_text(outcome)
+
+    cli("show", "--suite", a["id"], "--output", "baseline.json")
+    cli("compare", "baseline.json", b["id"], "--output", "report.html", code=5)
+    dashboard.page.goto((tmp_path / "report.html").as_uri())
+    expect(verdict).to_contain_text(f"B is slower in {gate['regressions']} of 2 jobs")
+
+    dashboard.open(f"/history?workload={versions[0]['workload']}")
+    expect(dashboard.card("cpu")).to_contain_text(hashes)
+    expect(dashboard.card("cpu")).to_contain_text("axis 1 it differs at 4 to 83")
+    assert len(dashboard.plotted("cpu")["Median"]) == 6
 
 
 def test_a_networks_layers_are_charted_by_layout(dashboard):

@@ -152,7 +152,7 @@ def test_compare_gates_each_pair_of_two_suites(cli, daemon, mixed):
     table = cli("compare", "--suite", a["id"], b["id"], "--threshold", 2000, code=4).out
     flagged = [line.split()[1] for line in table.splitlines() if line.endswith("regression")]
     assert flagged == [str(b["job_ids"][1])]
-    cli("compare", "--suite", a["id"], a["id"])
+    cli("compare", "--suite", a["id"], a["id"], "--strict")
     cli("compare", "--suite", a["id"], mixed[0], "--threshold", 1e9, code=1)
 
 

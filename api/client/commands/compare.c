@@ -1,49 +1,44 @@
-/* nnbench compare: the daemon does the statistics, and this turns them into a gate. */
-#include <inttypes.h>
+/* nnbench compare: a comparison as a gate. It runs the daemon's own code, so that a side may be a
+ * file, and the dashboard gives the same verdict. */
 #include <math.h>
 #include <string.h>
 
 #include "api/client/commands/list.h"
-#include "api/client/jobs/follow.h"
+#include "api/client/jobs/sides.h"
+#include "api/client/output/differences.h"
 #include "api/client/output/html.h"
 #include "api/client/output/job_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/text.h"
+#include "compare/gate.h"
 
-#define DEFAULT_THRESHOLD "5"
+#define MAX_NAMED_JOBS 10
 
-typedef struct {
-    double threshold_percent;
-    bool ignores_outputs;
-    size_t pairs, regressions, changed_outputs;
-} Gate;
-
-static bool read_gate(const Invocation *invocation, Gate *ret, Error *error)
+/* A number from 0 up, which its unit may follow. */
+static bool read_amount(const char *text, const char *unit, double *ret)
 {
-    const char *text = option_value(invocation, "threshold") ?: DEFAULT_THRESHOLD;
     char *end;
-    double percent = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(percent) || percent < 0)
-        return fail(error, ERROR_INVALID,
-                    "--threshold is a percentage from 0 up, such as 5 or 2.5%%; got \"%.100s\"",
-                    text);
-    *ret = (Gate){percent, option_value(invocation, "ignore-outputs")};
-    return true;
+    *ret = strtod(text, &end);
+    return end != text && (!*end || strcmp(end, unit) == 0) && isfinite(*ret) && *ret >= 0;
 }
 
-/* Counts a pair of jobs, and says what is wrong with it. */
-static const char *judge(Gate *gate, const json_t *pair)
+static bool read_rules(const Invocation *invocation, GateRules *ret, double *ret_budget_ms,
+                       Error *error)
 {
-    bool regressed = strcmp(string_at(pair, "verdict"), "slower") == 0 &&
-                     number_at(pair, "ratio") > 1 + gate->threshold_percent / 100;
-    bool changed = !gate->ignores_outputs && json_is_false(json_at(pair, "outputs_match"));
-    gate->pairs++;
-    gate->regressions += regressed;
-    gate->changed_outputs += changed;
-    return regressed && changed ? "regression, changed output"
-           : regressed          ? "regression"
-           : changed            ? "changed output"
-                                : "";
+    const char *threshold = option_value(invocation, "threshold") ?: DEFAULT_THRESHOLD;
+    const char *budget = option_value(invocation, "budget");
+    *ret = (GateRules){.ignores_outputs = option_value(invocation, "ignore-outputs"),
+                       .is_strict = option_value(invocation, "strict")};
+    *ret_budget_ms = 0;
+    if (!read_amount(threshold, "%", &ret->threshold_percent))
+        return fail(error, ERROR_INVALID,
+                    "--threshold is a percentage from 0 up, such as 5 or 2.5%%; got \"%.100s\"",
+                    threshold);
+    if (budget && (!read_amount(budget, "ms", ret_budget_ms) || *ret_budget_ms == 0))
+        return fail(error, ERROR_INVALID,
+                    "--budget is a time in milliseconds above 0, such as 16.7; got \"%.100s\"",
+                    budget);
+    return true;
 }
 
 static void add_ratio_cells(Table *table, const json_t *pair)
@@ -66,133 +61,199 @@ static void add_layers(Table *table, const json_t *layers)
     }
 }
 
-static void add_pairs(Table *table, const json_t *pairs, Gate *gate)
+static const char *gate_text(const json_t *group, const GateRules *rules)
 {
-    table_header(table, ">A|>B|>A ms|>B ms|>B over A|>95% interval|Verdict|Gate");
-    for (size_t i = 0; i < json_array_size(pairs); i++) {
-        const json_t *pair = json_array_get(pairs, i);
-        table_cell(table, "%.0f", number_at(pair, "a"));
-        table_cell(table, "%.0f", number_at(pair, "b"));
-        add_ratio_cells(table, pair);
-        table_text(table, judge(gate, pair));
+    bool regressed = json_is_true(json_at(group, "regression"));
+    const json_t *match = json_at(group, "outputs_match");
+    if (rules->ignores_outputs || json_is_true(match))
+        return regressed ? "regression" : "";
+    if (!match)
+        return regressed ? "regression, output not compared" : "output not compared";
+    return regressed ? "regression, changed output" : "changed output";
+}
+
+/* {id: title} */
+static json_t *job_titles(const json_t *jobs)
+{
+    json_t *titles = json_object(), *job;
+    size_t index;
+    json_array_foreach (jobs, index, job) {
+        CLEANUP(free) char *title = job_title(job);
+        json_object_set_new(titles, short_integer(number_at(job, "id")).text, json_text(title));
+    }
+    return titles;
+}
+
+static void add_groups(Table *table, Table *facts, const json_t *groups, const Sides *sides,
+                       const GateRules *rules)
+{
+    CLEANUP(json_decref) json_t *titles = job_titles(sides->b.jobs);
+    table_header(table, ">A|>B|Job|>Repeats|>A ms|>B ms|>B over A|>95% interval|Verdict|Gate");
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        Short id = short_integer(number_at(group, "b/0"));
+        size_t repeats_a = json_array_size(json_at(group, "a"));
+        size_t repeats_b = json_array_size(json_at(group, "b"));
+        table_cell(table, "%.0f", number_at(group, "a/0"));
+        table_text(table, id.text);
+        table_text(table, json_get_string(titles, id.text));
+        if (repeats_a > 1 || repeats_b > 1)
+            table_cell(table, "%zu, %zu", repeats_a, repeats_b);
+        else
+            table_text(table, "");
+        add_ratio_cells(table, group);
+        table_text(table, gate_text(group, rules));
+        CLEANUP(free) char *name = must_format("Job %s", id.text);
+        add_output_facts(facts, name, json_at(group, "output_differences"));
     }
 }
 
-static void add_side(Table *facts, const char *name, Kind kind, const json_t *side)
+static void add_side(Table *facts, const char *name, Kind kind, const ComparedSide *side)
 {
-    double id = number_at(side, "id");
+    const json_t *document = side->document;
+    CLEANUP(free)
+    char *source = must_format("%s %.0f%s%s", kind_name(kind), number_at(document, "id"),
+                               side->path ? " in " : "", side->path ?: "");
     if (kind == KIND_SUITE) {
-        table_fact(facts, name, "suite %.0f: %.0f of %.0f jobs done", id,
-                   number_at(side, "counts/done"), number_at(side, "total"));
+        table_fact(facts, name, "%s: %.0f of %.0f jobs done", source,
+                   number_at(document, "counts/done"), number_at(document, "total"));
         return;
     }
-    CLEANUP(free) char *title = job_title(side);
-    table_fact(facts, name, "job %.0f: %s on %s, %s ms", id, title, string_at(side, "device"),
-               short_number(number_at(side, "result/timing/wall_ms/median")).text);
+    CLEANUP(free) char *title = job_title(document);
+    table_fact(facts, name, "%s: %s on %s, %s ms", source, title, string_at(document, "device"),
+               short_number(number_at(document, "result/timing/wall_ms/median")).text);
 }
 
-static void add_summary(Table *facts, const json_t *comparison)
+static void add_unpaired(Table *facts, const char *name, const json_t *ids,
+                         const ComparedSide *side)
 {
+    CLEANUP(json_decref) json_t *titles = job_titles(side->jobs);
+    for (size_t i = 0; i < MIN(json_array_size(ids), MAX_NAMED_JOBS); i++) {
+        Short id = short_integer(json_number_value(json_array_get(ids, i)));
+        table_fact(facts, "", "%s's job %s: %s", name, id.text, json_get_string(titles, id.text));
+    }
+}
+
+static void add_summary(Table *facts, const json_t *comparison, const Sides *sides)
+{
+    add_side(facts, "A", sides->kind, &sides->a);
+    add_side(facts, "B", sides->kind, &sides->b);
     CLEANUP(free) char *ratio = ratio_text(comparison);
     table_fact(facts, "B over A", "%s", ratio);
     if (json_at(comparison, "device_ms")) {
         CLEANUP(free) char *on_device = ratio_text(json_at(comparison, "device_ms"));
         table_fact(facts, "On the device", "%s", on_device);
     }
-    table_fact(facts, "Outputs", "%s%s",
-               json_is_true(json_at(comparison, "outputs_match")) ? "match" : "differ",
+    add_change_facts(facts, json_at(comparison, "changes"));
+    const json_t *lone_a = json_at(comparison, "unpaired/a");
+    const json_t *lone_b = json_at(comparison, "unpaired/b");
+    if (json_array_size(lone_a) || json_array_size(lone_b)) {
+        table_fact(facts, "Not compared", "%zu jobs of A, %zu of B", json_array_size(lone_a),
+                   json_array_size(lone_b));
+        add_unpaired(facts, "A", lone_a, &sides->a);
+        add_unpaired(facts, "B", lone_b, &sides->b);
+    }
+    const json_t *match = json_at(comparison, "outputs_match");
+    const char *outputs = json_is_true(match) ? "match" : "differ";
+    table_fact(facts, "Outputs", "%s%s", match ? outputs : "could not be compared",
                json_is_false(json_at(comparison, "same_workload"))
                    ? " (the workloads are not the same)"
                    : "");
-    add_change_facts(facts, json_at(comparison, "changes"));
-    size_t lone_a = json_array_size(json_at(comparison, "unpaired/a"));
-    size_t lone_b = json_array_size(json_at(comparison, "unpaired/b"));
-    if (lone_a || lone_b)
-        table_fact(facts, "Not compared", "%zu jobs of A, %zu of B", lone_a, lone_b);
+    add_output_facts(facts, "", json_at(comparison, "output_differences"));
 }
 
-static Short share_text(size_t count, const Gate *gate)
+static bool write_comparison(Output *output, Client *client, const json_t *comparison,
+                             const Sides *sides, const GateRules *rules, Error *error)
+{
+    if (output->format == FORMAT_HTML)
+        return html_comparison(output, client, sides->a.document, sides->b.document, comparison,
+                               error) &&
+               output_flush(output, error);
+    CLEANUP(table_done) Table facts = {0};
+    CLEANUP(table_done) Table details = {0};
+    add_summary(&facts, comparison, sides);
+    if (sides->kind == KIND_SUITE)
+        add_groups(&details, &facts, json_at(comparison, "groups"), sides, rules);
+    if (json_array_size(json_at(comparison, "layers")))
+        add_layers(&details, json_at(comparison, "layers"));
+    table_fact(&facts, "Gate", "%s",
+               json_is_true(json_at(comparison, "gate/passed")) ? "passed" : "failed");
+    return output_view(output, comparison, &facts, &details, error);
+}
+
+static Short share_text(const json_t *gate, const char *count)
 {
     Short share = {""};
-    if (gate->pairs > 1)
-        snprintf(share.text, sizeof share.text, " in %zu of %zu pairs", count, gate->pairs);
+    if (number_at(gate, "judged") > 1)
+        snprintf(share.text, sizeof share.text, " in %.0f of %.0f pairs", number_at(gate, count),
+                 number_at(gate, "judged"));
     return share;
 }
 
-static ExitCode conclude(const Gate *gate, Kind kind, const json_t *b)
+static ExitCode conclude(const json_t *comparison, const Sides *sides, const GateRules *rules)
 {
-    if (gate->regressions)
-        say("nnbench: regression: B is slower by more than %g%%%s", gate->threshold_percent,
-            share_text(gate->regressions, gate).text);
-    if (gate->changed_outputs)
+    const json_t *gate = json_at(comparison, "gate"), *b = sides->b.document;
+    bool regressed = number_at(gate, "regressions") > 0;
+    bool changed = number_at(gate, "changed_outputs") > 0;
+    const char *strictly = rules->is_strict ? "" : "; --strict fails on that";
+    if (regressed)
+        say("nnbench: regression: B is slower by more than %g%%%s", rules->threshold_percent,
+            share_text(gate, "regressions").text);
+    say_over_budget(json_at(comparison, "over_budget"));
+    if (changed)
         say("nnbench: the output changed%s; --ignore-outputs allows that",
-            share_text(gate->changed_outputs, gate).text);
-    if (exit_code_for(b) != EXIT_OK) {
-        say("nnbench: %s %.0f is not done: its state is %s", kind_name(kind), number_at(b, "id"),
-            string_at(b, "state"));
+            share_text(gate, "changed_outputs").text);
+    if (number_at(gate, "uncompared_outputs") > 0)
+        say("nnbench: the outputs could not be compared%s%s",
+            share_text(gate, "uncompared_outputs").text, strictly);
+    if (number_at(gate, "unpaired") > 0)
+        say("nnbench: jobs without a partner: %.0f%s", number_at(gate, "unpaired"), strictly);
+    if (exit_code_for(b) != EXIT_OK || number_at(gate, "not_done") > 0) {
+        say("nnbench: %s %.0f is not done: its state is %s", kind_name(sides->kind),
+            number_at(b, "id"), string_at(b, "state"));
         return EXIT_JOB_FAILED;
     }
-    return gate->changed_outputs ? EXIT_OUTPUT_CHANGED
-           : gate->regressions   ? EXIT_REGRESSION
-                                 : EXIT_OK;
-}
-
-/* A gate must not pass on the first half of a suite. */
-static bool fetch_side(Client *client, const Invocation *invocation, int index, Kind kind,
-                       json_t **ret, Error *error)
-{
-    int64_t id;
-    return operand_id(invocation, index, &id, error) &&
-           client_get(client, ret, error, "/v1/%ss/%" PRId64, kind_name(kind), id) &&
-           follow(client, kind, false, ret, error);
+    if (changed)
+        return EXIT_OUTPUT_CHANGED;
+    if (regressed || number_at(gate, "over_budget") > 0)
+        return EXIT_REGRESSION;
+    return json_is_true(json_at(gate, "passed")) ? EXIT_OK : EXIT_NOT_COMPARED;
 }
 
 static bool compare(Invocation *invocation, Error *error)
 {
     CLEANUP(output_done) Output output = {0};
     CLEANUP(client_free) Client *client = NULL;
-    CLEANUP(json_decref) json_t *a = NULL;
-    CLEANUP(json_decref) json_t *b = NULL;
+    CLEANUP(sides_done) Sides sides = {0};
     CLEANUP(json_decref) json_t *comparison = NULL;
-    Kind kind = option_value(invocation, "suite") ? KIND_SUITE : KIND_JOB;
-    Gate gate;
-    if (!read_gate(invocation, &gate, error) || !output_prepare(&output, invocation, error) ||
+    GateRules rules;
+    double budget_ms;
+    if (!read_rules(invocation, &rules, &budget_ms, error) ||
+        !output_prepare(&output, invocation, error) ||
         !client_open(invocation, NULL, &client, error) ||
-        !fetch_side(client, invocation, 0, kind, &a, error) ||
-        !fetch_side(client, invocation, 1, kind, &b, error))
+        !sides_load(client, invocation, &sides, error))
         return false;
-    if (!client_get(client, &comparison, error, "/v1/compare?kind=%s&a=%.0f&b=%.0f",
-                    kind_name(kind), number_at(a, "id"), number_at(b, "id"))) {
+    if (!sides_compare(client, &sides, &comparison, error)) {
         if (error->kind == ERROR_CONFLICT)
             invocation->exit_code = EXIT_JOB_FAILED;
         return false;
     }
-
-    CLEANUP(table_done) Table facts = {0};
-    CLEANUP(table_done) Table details = {0};
-    add_side(&facts, "A", kind, a);
-    add_side(&facts, "B", kind, b);
-    add_summary(&facts, comparison);
-    if (kind == KIND_SUITE)
-        add_pairs(&details, json_at(comparison, "pairs"), &gate);
-    else
-        judge(&gate, comparison);
-    if (json_array_size(json_at(comparison, "layers")))
-        add_layers(&details, json_at(comparison, "layers"));
-    if (output.format == FORMAT_HTML ? !html_comparison(&output, client, a, b, comparison, error) ||
-                                           !output_flush(&output, error)
-                                     : !output_view(&output, comparison, &facts, &details, error))
+    json_object_set_new(comparison, "over_budget", find_over_budget(sides.b.jobs, budget_ms));
+    gate_judge(comparison, &rules);
+    if (!write_comparison(&output, client, comparison, &sides, &rules, error))
         return false;
-    invocation->exit_code = conclude(&gate, kind, b);
+    invocation->exit_code = conclude(comparison, &sides, &rules);
     return true;
 }
 
 static const OptionGroup COMPARE_OPTIONS = {
     "The gate",
     (const Option[]){
-        {"suite", NULL, "The ids are suites'; each pair of their jobs is judged"},
+        {"suite", NULL, "The ids are suites'; each job is judged by all of its repeats"},
         {"threshold", "PERCENT", "How much slower B may be; " DEFAULT_THRESHOLD " by default"},
+        {"budget", "MS", "How long a job of B may take, if it has no budget of its own"},
         {"ignore-outputs", NULL, "Allow the outputs to differ"},
+        {"strict", NULL, "Also fail on a job without a partner, or outputs not compared"},
         {0},
     },
 };
@@ -203,11 +264,14 @@ const Command COMPARE_COMMAND = {
     .min_operands = 2,
     .max_operands = 2,
     .summary = "Compare two jobs or suites, and fail on a regression",
-    .details = "A is the baseline's id. It waits for both to end, and exits with 1 if B is not\n"
-               "done, else 5 if an output changed, else 4 if B is slower beyond the noise and\n"
-               "by more than the threshold.\n",
+    .details = "A is the baseline. Each is an id, or a file from \"show --output FILE.json\".\n"
+               "It waits for both to end, and exits with 1 if B is not done, else 5 if an\n"
+               "output changed, else 4 if B is over a budget, or slower beyond the noise and\n"
+               "by more than the threshold, else 6 if --strict is not met.\n",
     .examples = "nnbench compare 17 23\n"
+                "nnbench compare baseline.json 5 --strict\n"
                 "nnbench compare --suite 4 5 --threshold 10 --format markdown\n",
+    .completions = "FILE",
     .groups = {&COMPARE_OPTIONS, &VIEW_OR_HTML_OPTIONS},
     .run = compare,
 };

@@ -3,6 +3,7 @@
 
 #include "api/client/commands/list.h"
 #include "api/client/connection/client.h"
+#include "api/client/output/differences.h"
 #include "api/client/output/job_view.h"
 #include "api/client/output/text.h"
 
@@ -29,7 +30,29 @@ static void add_flag(Table *facts, const json_t *flag)
         table_fact(facts, name, "its output differs from job %.0f's",
                    number_at(flag, "previous_id"));
     }
+    add_output_facts(facts, "", json_at(flag, "output_differences"));
     add_change_facts(facts, json_at(flag, "changes"));
+}
+
+/* A job's flags, or else what changed at it although its time and its outputs did not. */
+static void add_events(Table *facts, const json_t *series, const json_t *point)
+{
+    bool is_flagged = false;
+    size_t index;
+    json_t *flag;
+    json_array_foreach (json_at(series, "flags"), index, flag) {
+        if (json_equal(json_at(flag, "id"), json_at(point, "id"))) {
+            add_flag(facts, flag);
+            is_flagged = true;
+        }
+    }
+    CLEANUP(free) char *name = must_format("Job %.0f", number_at(point, "id"));
+    if (json_is_null(json_object_get(point, "outputs_match")))
+        table_fact(facts, name, "its output could not be compared with the one before");
+    if (!is_flagged && json_at(point, "changes")) {
+        table_fact(facts, name, "no step in time");
+        add_change_facts(facts, json_at(point, "changes"));
+    }
 }
 
 static void add_points(Table *table, const json_t *series, bool with_board)
@@ -74,16 +97,16 @@ static bool show_history(Invocation *invocation, Error *error)
     table_header(
         &points,
         "Board|Device|>Job|Finished (UTC)|State|Tune|>Median ms|>95% interval|Checksum|Flags");
-    size_t index, flag_index;
-    json_t *series, *flag;
+    size_t index, point_index;
+    json_t *series, *point;
     bool spans_boards = false;
     json_array_foreach (json_at(history, "series"), index, series)
         spans_boards |=
             strcmp(string_at(series, "board"), string_at(history, "series/0/board")) != 0;
     json_array_foreach (json_at(history, "series"), index, series) {
         add_points(&points, series, spans_boards);
-        json_array_foreach (json_at(series, "flags"), flag_index, flag)
-            add_flag(&flags, flag);
+        json_array_foreach (json_at(series, "points"), point_index, point)
+            add_events(&flags, series, point);
     }
     return output_view(&output, history, &points, &flags, error);
 }
@@ -94,7 +117,8 @@ const Command HISTORY_COMMAND = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Show a workload's results over time, with its steps and changed outputs",
-    .details = "The workload is named by the id of any of its jobs, or by its key.\n",
+    .details = "The workload is named by the id of any of its jobs, or by its key. An id also\n"
+               "finds the jobs of that model from before and after it was trained again.\n",
     .examples = "nnbench history 17 --device cl0\n",
     .groups = {&HISTORY_OPTIONS, &VIEW_OPTIONS},
     .run = show_history,

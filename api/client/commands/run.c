@@ -5,6 +5,7 @@
 #include "api/client/jobs/options.h"
 #include "api/client/jobs/request.h"
 #include "api/client/jobs/uploads.h"
+#include "api/client/output/differences.h"
 #include "api/client/output/html.h"
 #include "api/client/output/names.h"
 #include "api/client/output/profile_view.h"
@@ -94,7 +95,7 @@ static bool run(Invocation *invocation, Error *error)
         report_job(&output, job);
     else if (!html_report(&output, client, job, error))
         return false;
-    invocation->exit_code = exit_code_for(job);
+    invocation->exit_code = exit_code_with_budgets(job, NULL);
     return output_flush(&output, error);
 }
 
@@ -133,7 +134,7 @@ static bool run_suite(Invocation *invocation, Error *error)
         report_suite(&output, suite, jobs);
     else if (!html_report(&output, client, suite, error))
         return false;
-    invocation->exit_code = exit_code_for(suite);
+    invocation->exit_code = exit_code_with_budgets(suite, jobs);
     return output_flush(&output, error);
 }
 

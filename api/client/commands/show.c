@@ -4,6 +4,7 @@
 #include "api/client/commands/list.h"
 #include "api/client/jobs/follow.h"
 #include "api/client/jobs/listing.h"
+#include "api/client/output/differences.h"
 #include "api/client/output/html.h"
 #include "api/client/output/profile_view.h"
 #include "api/client/output/report.h"
@@ -26,20 +27,19 @@ static bool show(Invocation *invocation, Error *error)
     if (!operand_id(invocation, 0, &id, error) || !output_prepare(&output, invocation, error) ||
         !client_open(invocation, NULL, &client, error) ||
         !client_get(client, &document, error, "/v1/%ss/%" PRId64, kind_name(kind), id) ||
-        (waits && !follow(client, kind, false, &document, error)))
+        (waits && !follow(client, kind, false, &document, error)) ||
+        (kind == KIND_SUITE && !list_suite_jobs(client, document, &jobs, error)))
         return false;
     if (output.format == FORMAT_HTML) {
         if (!html_report(&output, client, document, error))
             return false;
     } else if (kind == KIND_SUITE) {
-        if (!list_suite_jobs(client, document, &jobs, error))
-            return false;
         report_suite(&output, document, jobs);
     } else {
         report_job(&output, document);
     }
     if (waits)
-        invocation->exit_code = exit_code_for(document);
+        invocation->exit_code = exit_code_with_budgets(document, jobs);
     return output_flush(&output, error);
 }
 
@@ -84,7 +84,7 @@ static const OptionGroup SHOW_OPTIONS = {
     "Options",
     (const Option[]){
         {"suite", NULL, "The id is a suite's"},
-        {"wait", NULL, "Wait for it to end, and exit with 1 if it is not done"},
+        {"wait", NULL, "Wait for it to end, and exit with 1 if not done, or 4 if over budget"},
         {0},
     },
 };

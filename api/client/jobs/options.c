@@ -71,6 +71,7 @@ const OptionGroup MEASURE_OPTIONS = {
         {"keep", NULL, "Keep the tensors for download", "keep", SETS_TRUE},
         {"tag", "TEXT", "A tag to find it by; repeatable", "tags", SETS_ITEM},
         {"timeout", "SECONDS", "Fail a job that takes longer", "timeout_s", SETS_VALUE},
+        {"budget", "MS", "Exit with 4 if the median time is longer", "budget_ms", SETS_VALUE},
         {"priority", "N", "Higher runs sooner", "priority", SETS_VALUE},
         {"lease", "ID", "The lease to run under", "lease"},
         {"set", "FIELD=VALUE", "Any field, such as measure.wait_below_c=50; repeatable", "",

@@ -127,6 +127,8 @@ static json_t *bencher_metric(const json_t *summary)
 {
     if (!summary)
         return NULL;
+    if (!json_at(summary, "ci95"))
+        return json_pack("{s:f}", "value", number_at(summary, "median") * NANOSECONDS_PER_MS);
     return json_pack("{s:f,s:f,s:f}", "value", number_at(summary, "median") * NANOSECONDS_PER_MS,
                      "lower_value", number_at(summary, "ci95/0") * NANOSECONDS_PER_MS,
                      "upper_value", number_at(summary, "ci95/1") * NANOSECONDS_PER_MS);

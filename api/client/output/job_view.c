@@ -17,16 +17,6 @@ char *ratio_text(const json_t *comparison)
                        string_at(comparison, "verdict"));
 }
 
-void add_change_facts(Table *facts, const json_t *changes)
-{
-    for (size_t i = 0; i < json_array_size(changes); i++) {
-        const json_t *change = json_array_get(changes, i);
-        table_fact(facts, "Changed", "%s: %s to %s", string_at(change, "field"),
-                   value_text(json_at(change, "from") ?: json_null()).text,
-                   value_text(json_at(change, "to") ?: json_null()).text);
-    }
-}
-
 static void add_state(Table *facts, const json_t *job)
 {
     CLEANUP(free) char *name = must_format("Job %.0f", number_at(job, "id"));
@@ -45,9 +35,13 @@ static void add_state(Table *facts, const json_t *job)
 
 static void add_time(Table *facts, const char *name, const json_t *summary)
 {
-    if (summary)
-        table_fact(facts, name, "%s ms (95%%: %s), min %s, p99 %s",
-                   short_number(number_at(summary, "median")).text,
+    if (!summary)
+        return;
+    Short median = short_number(number_at(summary, "median"));
+    if (number_at(summary, "min") == number_at(summary, "max"))
+        table_fact(facts, name, "%s ms", median.text);
+    else
+        table_fact(facts, name, "%s ms (95%%: %s), min %s, p99 %s", median.text,
                    short_interval(json_at(summary, "ci95")).text,
                    short_number(number_at(summary, "min")).text,
                    short_number(number_at(summary, "p99")).text);

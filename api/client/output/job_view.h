@@ -7,6 +7,3 @@ void job_view(Output *output, const json_t *job);
 
 /* "1.110 (1.070 to 1.150), slower", from a comparison or a part of one. The caller frees it. */
 char *ratio_text(const json_t *comparison);
-
-/* Lists the `changes` of a comparison or of a history's flag. */
-void add_change_facts(Table *facts, const json_t *changes);

@@ -64,7 +64,8 @@ Short short_number(double value)
 Short short_interval(const json_t *interval)
 {
     Short shown = {"-"};
-    if (json_at(interval, "0"))
+    /* Earlier releases stored an interval of no width for a single run. */
+    if (number_at(interval, "0") < number_at(interval, "1"))
         snprintf(shown.text, sizeof shown.text, "%.40s to %.40s",
                  short_number(number_at(interval, "0")).text,
                  short_number(number_at(interval, "1")).text);

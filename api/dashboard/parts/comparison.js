@@ -1,6 +1,6 @@
 // The parts of a comparison, for two jobs, two suites, or the sides of an A/B job.
 import { div, element, span } from "../core/dom.js";
-import { UNKNOWN, change, jsonText, percent, threeDigits, time } from "../core/format.js";
+import { UNKNOWN, change, jsonText, percent, plural, threeDigits, time } from "../core/format.js";
 import { layerLabels } from "./layer_names.js";
 import { badge, bar, card, code, note, scrolling, table } from "./widgets.js";
 
@@ -17,12 +17,41 @@ export function speedText(ratio) {
   return `${percent(Math.abs(ratio - 1))} ${ratio > 1 ? "slower" : "faster"}`;
 }
 
-/** @param {Difference} difference */
-function headline({ verdict, ratio }) {
-  if (ratio === null) return "Nothing to compare";
-  if (verdict === "same") return "No real difference";
-  return verdict === "unsure" ? "Too close to call" : `B is ${speedText(ratio)}`;
+/**
+ * One job that regressed heads the page, as it fails the client, whatever the mean of all is.
+ * @type {(comparison: Comparison) => [Tone, string]}
+ */
+function headline({ verdict, ratio, gate }) {
+  if (gate && gate.regressions > 0 && gate.judged > 1) {
+    return ["bad", `B is slower in ${gate.regressions} of ${plural(gate.judged, "job")}`];
+  }
+  const tone = VERDICT_TONES[verdict ?? "same"];
+  if (ratio === null) return [tone, "Nothing to compare"];
+  if (verdict === "same") return [tone, "No real difference"];
+  return [tone, verdict === "unsure" ? "Too close to call" : `B is ${speedText(ratio)}`];
 }
+
+/** @param {Gate} gate */
+function gateNote(gate) {
+  /** @type {[number, string, string][]} */
+  const counts = [
+    [gate.regressions, "job", `slower by more than ${gate.threshold}%`],
+    [gate.over_budget, "job", "over budget"],
+    [gate.changed_outputs, "job", "with changed outputs"],
+    [gate.not_done, "job", "not done"],
+    [gate.uncompared_outputs, "job", "whose outputs could not be compared"],
+    [gate.unpaired, "job", "without a partner"],
+  ];
+  const found = counts.filter(([count]) => count > 0)
+    .map(([count, noun, what]) => `${plural(count, noun)} ${what}`);
+  return note(badge(gate.passed ? "good" : "bad", gate.passed ? "Gate passed" : "Gate failed"),
+    " ", found.join("; ") || `Nothing is clearly slower by more than ${gate.threshold}%`, ".");
+}
+
+/** @type {(differences?: OutputChange[]) => Child} */
+export const outputChangeList = (differences) => !!differences?.length &&
+  element("ul", { class: "changes" }, differences.map(({ name, detail }) =>
+    element("li", {}, name && [code(name), ": "], detail)));
 
 /** @type {(side: "a" | "b") => HTMLElement} */
 export const sideMark = (side) => span(`side ${side}`, side.toUpperCase());
@@ -33,13 +62,18 @@ export function verdictPanel(comparison) {
   const mismatch = sameWork === false
     ? badge("plain", "Different workloads")
     : badge("bad", "Outputs differ");
+  const [tone, title] = headline(comparison);
+  const { gate } = comparison;
   return element("section", { class: "card verdict", "aria-label": "Verdict" },
     div("",
-      element("h2", { class: VERDICT_TONES[verdict ?? "same"] }, headline(comparison)),
-      ci95 && note(`From A to B the time changes by ${change(ratio)}; the 95% interval is `,
-        `${change(ci95[0])} to ${change(ci95[1])}.`,
-        verdict === "unsure" && " Longer or repeated jobs would narrow that.")),
-    match ? badge("good", "Outputs match") : match === false && mismatch);
+      element("h2", { class: tone }, title),
+      ci95 && note(`From A to B the time changes by ${change(ratio)}`,
+        gate && gate.judged > 1 && " on average",
+        `; the 95% interval is ${change(ci95[0])} to ${change(ci95[1])}.`,
+        verdict === "unsure" && " Longer or repeated jobs would narrow that."),
+      gate && gateNote(gate)),
+    match === null ? badge("warn", "Outputs not compared")
+      : match ? badge("good", "Outputs match") : mismatch);
 }
 
 /** @type {(pair: TimePair) => Child} */

@@ -4,7 +4,7 @@ import { append, div, element, link, span } from "../core/dom.js";
 import { plural, sentence, time } from "../core/format.js";
 import { address, navigate } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
-import { changeList, layerComparison, pairTable, sideMark, verdictPanel }
+import { changeList, layerComparison, outputChangeList, pairTable, sideMark, verdictPanel }
   from "../parts/comparison.js";
 import { jobDetails, jobLink, jobName, jobTitle, uncertainty } from "../parts/job_text.js";
 import { picker, recentChoices } from "../parts/picker.js";
@@ -16,8 +16,10 @@ const SUGGESTED = 30;
 const MOST_LISTED_PAIRS = 500;
 /** The most that the daemon compares. */
 const MOST_SUITE_JOBS = 5000;
+/** These pass from the address to the daemon, and are the options of nnbench compare. */
+const GATE_RULES = ["threshold", "strict", "ignore_outputs"];
 
-/** @typedef {{kind: string, a: string, b: string}} Choice */
+/** @typedef {{kind: string, a: string, b: string, rules: JsonObject}} Choice */
 
 /** @type {(choice: Choice, recent: import("../parts/picker.js").Choices) => HTMLElement} */
 function choiceForm({ kind, a, b }, recent) {
@@ -43,22 +45,33 @@ function jobSide(side, job) {
     div("figure", div("value", time(wall?.median)), div("detail", wall && uncertainty(wall))));
 }
 
+/** @param {Comparison} comparison */
+const changeCard = ({ changes }) => card("What changed around them", null, changes?.length
+  ? changeList(changes)
+  : note("Nothing: the same device, driver, governors, tuning and files."));
+
+/** @param {Comparison} comparison */
+const budgetNotices = ({ over_budget: over = [] }) =>
+  over.slice(0, SUGGESTED).map(({ ids, median_ms: ms, budget_ms: budget }) =>
+    notice("bad", "Over budget", jobLink(ids[0]),
+      ` takes ${time(ms)}, and its budget is ${time(budget)}.`));
+
 /** @type {(choice: Choice, signal: AbortSignal) => Promise<Child>} */
-async function twoJobs({ a, b }, signal) {
+async function twoJobs({ a, b, rules }, signal) {
   /** @type {Comparison} */
-  const comparison = await get("v1/compare", { a, b }, signal);
+  const comparison = await get("v1/compare", { a, b, ...rules }, signal);
   const [jobA, jobB, samplesA, samplesB] = await Promise.all([a, b, `${a}/samples`, `${b}/samples`]
     .map((path) => get(`v1/jobs/${path}`, {}, signal).catch((error) => {
       // A hub may hold a result without its samples.
       if (error.status !== 404) throw error;
     })));
-  const { changes = [] } = comparison;
+  const outputs = outputChangeList(comparison.output_differences);
   return [
     verdictPanel(comparison),
     columns(jobSide("a", jobA), jobSide("b", jobB)),
-    card("What changed around them", null, changes.length
-      ? changeList(changes)
-      : note("Nothing: the same device, driver, governors and tuning.")),
+    budgetNotices(comparison),
+    outputs && card("Outputs", null, outputs),
+    changeCard(comparison),
     samplesA && samplesB && card("Latency", null, histogram([
       { name: "A", times: samplesA.wall_ms },
       { name: "B", times: samplesB.wall_ms },
@@ -68,33 +81,46 @@ async function twoJobs({ a, b }, signal) {
 }
 
 /** @type {(choice: Choice, signal: AbortSignal) => Promise<Child>} */
-async function twoSuites({ a, b }, signal) {
+async function twoSuites({ a, b, rules }, signal) {
   /** @type {SuiteComparison} */
-  const comparison = await get("v1/compare", { kind: "suite", a, b }, signal);
-  const { pairs, unpaired } = comparison;
-  const { jobs } = await listJobs({ suite: a }, MOST_SUITE_JOBS, signal);
+  const comparison = await get("v1/compare", { kind: "suite", a, b, ...rules }, signal);
+  const { groups, unpaired } = comparison;
+  const { jobs } = await listJobs({ suite: b }, MOST_SUITE_JOBS, signal);
   const byId = new Map(jobs.map((job) => [job.id, job]));
-  /** @param {JobPair} pair */
-  const describe = (pair) => {
-    const job = byId.get(pair.a);
+  /** @param {JobGroup} group */
+  const describe = (group) => {
+    const [firstA, firstB] = [group.a[0], group.b[0]];
+    const job = byId.get(firstB);
+    const isPooled = group.a.length + group.b.length > 2;
     return [
-      div("name", link(address("/compare", { a: pair.a, b: pair.b }),
-        span("id", `#${pair.a} → #${pair.b}`), " ", job && jobName(job)),
-      pair.outputs_match === false && badge("warn", "Outputs differ")),
-      div("under", job && jobDetails(job)),
+      div("name", link(address("/compare", { a: firstA, b: firstB }),
+        span("id", `#${firstA} → #${firstB}`), " ", job && jobName(job)),
+      group.regression && badge("bad", "Regression"),
+      group.outputs_match === false && badge("warn", "Outputs differ"),
+      group.outputs_match === null && badge("plain", "Outputs not compared")),
+      div("under", [
+        job && jobDetails(job),
+        isPooled && `${group.a.length} and ${group.b.length} repeats`,
+        group.paired_by !== "workload" && `paired by ${group.paired_by}`,
+      ].filter(Boolean).join(" · ")),
+      outputChangeList(group.output_differences),
     ];
   };
-  /** @type {(pair: JobPair) => number} */
+  /** @type {(group: JobGroup) => number} */
   const size = ({ ratio }) => Math.abs(Math.log(ratio ?? 1));
-  const tooMany = pairs.length > MOST_LISTED_PAIRS;
-  if (tooMany) pairs.sort((one, other) => size(other) - size(one));
+  const tooMany = groups.length > MOST_LISTED_PAIRS;
+  if (tooMany) {
+    groups.sort((one, other) => +other.regression - +one.regression || size(other) - size(one));
+  }
   const left = [...unpaired.a, ...unpaired.b];
   return [
     verdictPanel(comparison),
+    budgetNotices(comparison),
+    changeCard(comparison),
     card("Job by job",
       [link(`#/suites/${a}`, `Suite #${a}`), " against ", link(`#/suites/${b}`, `suite #${b}`)],
-      pairTable(pairs.slice(0, MOST_LISTED_PAIRS), "Jobs", describe),
-      note(`The verdict is on the geometric mean of ${plural(pairs.length, "pair")}.`,
+      pairTable(groups.slice(0, MOST_LISTED_PAIRS), "Jobs", describe),
+      note("Each job is judged by all of its repeats. The average is a geometric mean.",
         tooMany && ` The ${MOST_LISTED_PAIRS} that changed most are shown.`)),
     left.length > 0 && notice("plain", `${plural(left.length, "job")} without a finished partner`,
       left.slice(0, SUGGESTED).map((id) => [jobLink(id), " "]), left.length > SUGGESTED && "…"),
@@ -118,7 +144,8 @@ async function outcome(choice, signal) {
 /** @param {Page} page */
 export async function compareView({ root, query, signal, forReport }) {
   const kind = query.get("kind") === "suite" ? "suite" : "job";
-  const choice = { kind, a: query.get("a") ?? "", b: query.get("b") ?? "" };
+  const rules = Object.fromEntries([...query].filter(([name]) => GATE_RULES.includes(name)));
+  const choice = { kind, a: query.get("a") ?? "", b: query.get("b") ?? "", rules };
   const [recent, content] =
     await Promise.all([!forReport && recentChoices(kind, signal), outcome(choice, signal)]);
   append(root,

@@ -5,7 +5,7 @@ import { plural, time } from "../core/format.js";
 import { keepFresh, session } from "../core/live.js";
 import { address } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
-import { changeList } from "../parts/comparison.js";
+import { changeList, outputChangeList } from "../parts/comparison.js";
 import { effectiveRequest, jobLink, jobName, requestDetails } from "../parts/job_text.js";
 import { badge, card, emptyState, note, pageHeader, table, unseen } from "../parts/widgets.js";
 
@@ -16,22 +16,44 @@ function flagCell(flag) {
     div("name",
       badge(flagTone(flag), flagText(flag)),
       confirmed === false && badge("plain", "Not confirmed yet")),
+    outputChangeList(flag.output_differences),
     changes.length ? changeList(changes) : div("under", "Nothing that is recorded changed."),
   ];
 }
 
+/**
+ * The flags, and what else is worth knowing of a job that has none. The newest come first.
+ * @param {HistorySeries} series
+ */
+function eventsOf({ points, flags }) {
+  const flagged = flags.map((flag) => ({ a: flag.previous_id, b: flag.id, cell: flagCell(flag) }));
+  const others = points.flatMap(({ id, changes, outputs_match: match }, index) => {
+    const isFlagged = flags.some((flag) => flag.id === id);
+    const unflagged = !isFlagged && changes;
+    if (!unflagged && match !== null) return [];
+    const cell = [
+      div("name", unflagged && badge("plain", "No step in time"),
+        match === null && badge("plain", "Outputs not compared")),
+      unflagged && changeList(unflagged),
+    ];
+    return { a: points[index - 1].id, b: id, cell };
+  });
+  return [...flagged, ...others].sort((one, other) => one.b - other.b).reverse();
+}
+
 /** @param {HistorySeries} series */
 function seriesCard(series) {
-  const { board, device, points, flags } = series;
+  const { board, device, points } = series;
   const title = board && session.daemon.hub ? `${device} on ${board}` : device;
   const summary = `${plural(points.length, "job")}, the latest ${time(points.at(-1)?.wall_ms)}`;
-  return card(title, summary, trendChart(series), flags.length
-    ? table([...flags].reverse(), [
-      { title: "Job", cell: (flag) => jobLink(flag.id) },
-      { title: "What happened", cell: flagCell, classes: "wide" },
+  const events = eventsOf(series);
+  return card(title, summary, trendChart(series), events.length
+    ? table(events, [
+      { title: "Job", cell: ({ b }) => jobLink(b) },
+      { title: "What happened", cell: ({ cell }) => cell, classes: "wide" },
       {
         title: unseen("Actions"),
-        cell: ({ previous_id: a, id: b }) => link(address("/compare", { a, b }), "Compare"),
+        cell: ({ a, b }) => link(address("/compare", { a, b }), "Compare"),
         classes: "number",
       },
     ])
@@ -48,12 +70,15 @@ export async function historyView(page) {
       link("#/jobs", "Go to the jobs")));
     return;
   }
+  /** @type {string | undefined} */
+  let model;
   const refresh = async () => {
-    /** @type {[{series: HistorySeries[]}, JobList]} */
-    const [{ series }, { jobs: [latest] }] = await Promise.all([
-      get("v1/history", { workload, board }, signal),
-      listJobs({ workload, board }, 1, signal),
-    ]);
+    const { jobs: [latest] } = await listJobs({ workload, board }, 1, signal);
+    // Asked for by a job, a history follows its model across retraining, but keeps to one board.
+    const subject = latest && board ? { job: latest.id } : { workload };
+    /** @type {{series: HistorySeries[]}} */
+    const { series } = await get("v1/history", { ...subject, board }, signal);
+    model = latest?.request.model;
     // A workload is the same whatever the tuning, the method and the storage.
     const details = latest &&
       requestDetails({
@@ -67,6 +92,8 @@ export async function historyView(page) {
         ? series.sort((one, other) => other.points.length - one.points.length).map(seriesCard)
         : emptyState("No results yet", "Each finished job of this workload adds a point."));
   };
-  await keepFresh(page, refresh,
-    { job: (job) => job.workload === workload && job.result !== null });
+  await keepFresh(page, refresh, {
+    job: (job) => job.result !== null &&
+      (job.workload === workload || (!!model && job.request.model === model)),
+  });
 }

@@ -14,6 +14,7 @@ const LABELS = {
   "/conv_method": "Convolution method",
   "/storage": "Storage",
   "/timeout_s": "Time-out (s)",
+  "/budget_ms": "Budget (ms)",
   "/keep": "Keep tensors",
   "/measure/max_seconds": "At most (s)",
   "/measure/duration_s": "Sustain for (s)",

@@ -1,0 +1,149 @@
+/* A t-test on the logarithms of the repeats' medians, with three allowances for a real board:
+ * outliers are left out, drift is not taken to average out, and two suites may differ by a little
+ * for reasons that neither one's repeats show. */
+#include "compare/pooling.h"
+
+#include <math.h>
+
+#include "base/statistics.h"
+#include "compare/variation.h"
+
+/* A repeat is an outlier if it is slower than its side's median by this many deviations. */
+#define OUTLIER_DEVIATIONS 5
+#define FEWEST_FOR_OUTLIERS 4
+#define NORMAL_MEDIAN 0.6745 /* of a normal variable's magnitude, in standard deviations */
+
+/* What all of a suite's repeats share, such as the board's warmth, as a standard deviation. */
+#define SHARED_ON_GPU 0.004
+#define SHARED_ON_CPU 0.03
+/* Where repeats scatter more, they are taken to share this much of their variance. */
+#define SHARED_VARIANCE 0.1
+/* A trend within the suites goes on between them. Few repeats may understate it by this factor. */
+#define TREND_MARGIN 1.5
+
+/* The cost of a launch wanders by this much over seconds, so a smaller change proves nothing. */
+#define LAUNCH_WANDER_MS 0.006
+
+typedef struct {
+    double *times; /* logarithms */
+    size_t count;
+    double median, assumed, shared;
+    double mean, squares, step_squares;
+    double products, place_squares; /* of the line through the times, in their order */
+} Repeats;
+
+static void repeats_done_at_exit(Repeats *repeats)
+{
+    free(repeats->times);
+}
+
+static Repeats read_repeats(const json_t *jobs)
+{
+    size_t count = json_array_size(jobs);
+    Repeats repeats = {must_calloc(count, sizeof(double)), count};
+    CLEANUP(free) double *assumed = must_calloc(count, sizeof *assumed);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *job = json_array_get(jobs, i);
+        repeats.times[i] = job_time(job, "wall_ms").value;
+        assumed[i] = job_time_widened(job, "wall_ms", variation_assumed(job)).error;
+    }
+    repeats.median = median_of(repeats.times, count);
+    repeats.assumed = median_of(assumed, count);
+    repeats.shared = job_ran_on_gpu(json_array_get(jobs, 0)) ? SHARED_ON_GPU : SHARED_ON_CPU;
+    return repeats;
+}
+
+/* From the median distance to a side's median, which a few outliers do not move. */
+static double robust_deviation(const Repeats *a, const Repeats *b)
+{
+    size_t count = a->count + b->count;
+    CLEANUP(free) double *distances = must_calloc(count, sizeof *distances);
+    for (size_t i = 0; i < a->count; i++)
+        distances[i] = fabs(a->times[i] - a->median);
+    for (size_t i = 0; i < b->count; i++)
+        distances[a->count + i] = fabs(b->times[i] - b->median);
+    return median_of(distances, count) / NORMAL_MEDIAN;
+}
+
+/* One that is at the other side's level stays: it shows that this side can be there by chance. */
+static void drop_outliers(Repeats *side, const Repeats *other, double deviation)
+{
+    if (side->count < FEWEST_FOR_OUTLIERS)
+        return;
+    double reach = OUTLIER_DEVIATIONS * fmax(deviation, side->shared);
+    size_t kept = 0;
+    for (size_t i = 0; i < side->count; i++) {
+        double time = side->times[i];
+        if (time - side->median <= reach || fabs(time - other->median) <= reach)
+            side->times[kept++] = time;
+    }
+    side->count = kept;
+}
+
+static void sum_up(Repeats *side)
+{
+    for (size_t i = 0; i < side->count; i++)
+        side->mean += side->times[i] / (double)side->count;
+    for (size_t i = 0; i < side->count; i++) {
+        side->squares += pow(side->times[i] - side->mean, 2);
+        double place = (double)i - (double)(side->count - 1) / 2;
+        side->products += place * (side->times[i] - side->mean);
+        side->place_squares += place * place;
+        side->step_squares += i ? pow(side->times[i] - side->times[i - 1], 2) : 0;
+    }
+}
+
+/* The two-sided 99% point of Student's t: a table, then the start of its series in 1 / freedom. */
+static double student_99(size_t freedom)
+{
+    static const double POINTS[] = {63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17};
+    double inverse = 1 / (double)freedom;
+    return freedom <= COUNT_OF(POINTS) ? POINTS[freedom - 1]
+                                       : NORMAL_99 + 4.92 * inverse + 8.83 * inverse * inverse;
+}
+
+/* How much of the difference a trend would explain, if B ran straight after A. */
+static double trend_between(const Repeats *a, const Repeats *b)
+{
+    double slope = (a->products + b->products) / (a->place_squares + b->place_squares);
+    return slope * (b->mean - a->mean) > 0 ? fabs(slope) * (double)(a->count + b->count) / 2 : 0;
+}
+
+/* Scaled so that the verdict's usual 99% point applies. */
+static double difference_error(const Repeats *a, const Repeats *b)
+{
+    double assumed = hypot(a->assumed, b->assumed);
+    size_t freedom = a->count + b->count - 2;
+    if (freedom == 0)
+        return assumed;
+    double squares = a->squares + b->squares, observed = squares / (double)freedom;
+    /* Without drift, neighbours differ as much as any two repeats do. */
+    double drift = fmax(observed - (a->step_squares + b->step_squares) / 2 / (double)freedom, 0);
+    /* The assumption counts as one observation, since a few repeats may agree by luck. */
+    double variance = (squares + assumed * assumed / 2) / (double)(freedom + 1);
+    double of_means = variance * (1 / (double)a->count + 1 / (double)b->count);
+    double shared = 2 * (SHARED_VARIANCE * variance + drift);
+    double error = hypot(sqrt(of_means + shared) * student_99(freedom + 1),
+                         TREND_MARGIN * trend_between(a, b)) /
+                   NORMAL_99;
+    /* Repeats that agree better than was assumed never leave more doubt than single jobs would. */
+    if (2 * observed < assumed * assumed / 4)
+        error = fmin(error, assumed);
+    return fmax(error, hypot(a->shared, b->shared));
+}
+
+Pooled pool_repeats(const json_t *jobs_a, const json_t *jobs_b)
+{
+    CLEANUP(repeats_done) Repeats a = read_repeats(jobs_a);
+    CLEANUP(repeats_done) Repeats b = read_repeats(jobs_b);
+    double deviation = robust_deviation(&a, &b);
+    drop_outliers(&a, &b, deviation);
+    drop_outliers(&b, &a, deviation);
+    sum_up(&a);
+    sum_up(&b);
+
+    double error = difference_error(&a, &b);
+    if (job_ran_on_gpu(json_array_get(jobs_a, 0)) || job_ran_on_gpu(json_array_get(jobs_b, 0)))
+        error = fmax(error, log1p(LAUNCH_WANDER_MS / exp(fmin(a.mean, b.mean))) / NORMAL_99);
+    return (Pooled){exp(a.mean), exp(b.mean), {b.mean - a.mean, error}};
+}
