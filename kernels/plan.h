@@ -86,6 +86,10 @@ bool plan_poison(Plan *plan, uint8_t byte, Error *error);
  * the chain's own kernel as far as that step. */
 bool plan_run_step(Plan *plan, int step, Error *error);
 
+/* Replaces an input's elements, in logical order, for plan_run_step. Put the first ones back before
+ * a whole run, which may have kept copies of them. */
+bool plan_write_input(Plan *plan, int tensor, const void *data, Error *error);
+
 /* Copies out a stored tensor's elements, in logical order. */
 bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error);
 

@@ -70,16 +70,38 @@ static bool copy_outputs(const Graph *graph, void *const *computed, void **ret_o
     return true;
 }
 
-bool reference_run_graph(const Graph *graph, int threads, const Cancellation *cancellation,
-                         void **ret_outputs, Error *error)
+/* Either of `observer` and `ret_outputs` may be NULL. */
+static bool run_graph(const Graph *graph, int threads, const Cancellation *cancellation,
+                      const Observer *observer, void **ret_outputs, Error *error)
 {
     CLEANUP(free) void **computed = must_calloc(graph->tensor_count + 1, sizeof *computed);
     bool ok = true;
-    for (int step = 0; ok && step < graph->node_count; step++)
+    for (int step = 0; ok && step < graph->node_count; step++) {
+        int output = graph->nodes[step].output;
         ok = cancellation_check(cancellation, error) &&
-             run_step(graph, step, threads, computed, error);
-    ok = ok && copy_outputs(graph, computed, ret_outputs, error);
+             run_step(graph, step, threads, computed, error) &&
+             (!observer || observer->see(observer->context, output, computed[output], error));
+    }
+    ok = ok && (!ret_outputs || copy_outputs(graph, computed, ret_outputs, error));
     for (int i = 0; i < graph->tensor_count; i++)
         free(computed[i]);
     return ok;
+}
+
+bool reference_run_graph(const Graph *graph, int threads, const Cancellation *cancellation,
+                         void **ret_outputs, Error *error)
+{
+    return run_graph(graph, threads, cancellation, NULL, ret_outputs, error);
+}
+
+bool reference_observe_graph(const Graph *graph, int threads, const Cancellation *cancellation,
+                             const Observer *observer, Error *error)
+{
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = &graph->tensors[i];
+        if (tensor->data && (tensor->kind == TENSOR_INPUT || tensor->is_output) &&
+            !observer->see(observer->context, i, tensor->data, error))
+            return false;
+    }
+    return run_graph(graph, threads, cancellation, observer, NULL, error);
 }

@@ -17,3 +17,14 @@ bool reference_run_node(const Evaluation *evaluation, Error *error);
  * `ret_outputs` has a place for each of the graph's outputs; the caller frees them. */
 bool reference_run_graph(const Graph *graph, int threads, const Cancellation *cancellation,
                          void **ret_outputs, Error *error);
+
+/* Is shown a tensor's data, which is valid during the call. A false answer ends the run. */
+typedef struct {
+    bool (*see)(void *context, int tensor, const void *data, Error *error);
+    void *context;
+} Observer;
+
+/* Runs the graph likewise, and shows each input and constant output, and then each node's result.
+ */
+bool reference_observe_graph(const Graph *graph, int threads, const Cancellation *cancellation,
+                             const Observer *observer, Error *error);

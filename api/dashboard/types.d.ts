@@ -146,11 +146,28 @@ interface Roofline {
   gbs: number;
   peaks: { bandwidth_gbs: number; f32_gflops: number; int8_gops: number; launch_ms: number };
 }
+interface Deviation {
+  name: string;
+  snr_db: number | null;
+  cosine: number | null;
+  max_abs_error: number | null;
+}
+interface LayerDeviation extends Deviation { op: string; includes: string[]; loss_db: number }
+interface Accuracy {
+  samples: number;
+  top1_agreement: number | null;
+  top1_accuracy?: number;
+  top1_accuracy_f32?: number;
+  outputs: Deviation[];
+  layers: LayerDeviation[];
+  worst_layer: string | null;
+}
 interface Result {
   timing: Timing;
   setup_ms: { total: number; compile: number; tune: number; upload: number };
   verify: { status: string; max_abs_error: number | null; tolerance: number; layer: string | null };
   outputs: Output[];
+  accuracy?: Accuracy;
   top?: { index: number; label: string; score: number }[] | null;
   work: Work;
   workload: string;

@@ -216,7 +216,8 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
     json_object_set_new(result, "setup_ms", setup_json(side));
     json_object_set_new(result, "warm", json_boolean(side->warm));
     json_object_set_new(result, "verify", verify);
-    if (!side_describe_outputs(side, result, error))
+    if (!side_describe_outputs(side, result, error) ||
+        !side_describe_accuracy(run->worker, side, result, error))
         return false;
     json_object_set_new(result, "work", work_json(side->prepared->work));
     json_object_set_new(result, "memory", memory_json(plan_memory(side->prepared->plan)));

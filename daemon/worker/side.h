@@ -55,6 +55,9 @@ bool side_describe_outputs(const Side *side, json_t *result, Error *error);
 /* For each pair of outputs, by position, how far B's real values are from A's. */
 json_t *sides_differences(const Side *a, const Side *b);
 
+/* Runs the job's samples, if it has any, and adds "accuracy". */
+bool side_describe_accuracy(Worker *worker, const Side *side, json_t *result, Error *error);
+
 /* What a result says of how a step runs: its "kernel", "variant" and so on. */
 json_t *step_json(const StepReport *report);
 

@@ -16,11 +16,16 @@ static Shape without_unit_axes(const Shape *shape)
     return result;
 }
 
-static bool check_shape(const Shape *given, const Shape *wanted, Error *error)
+bool npy_shape_fits(const Shape *given, const Shape *wanted)
 {
     Shape given_core = without_unit_axes(given), wanted_core = without_unit_axes(wanted);
-    if (shape_elements(given) == shape_elements(wanted) &&
-        (given_core.rank <= 1 || shape_equal(&given_core, &wanted_core)))
+    return shape_elements(given) == shape_elements(wanted) &&
+           (given_core.rank <= 1 || shape_equal(&given_core, &wanted_core));
+}
+
+static bool check_shape(const Shape *given, const Shape *wanted, Error *error)
+{
+    if (npy_shape_fits(given, wanted))
         return true;
     return fail(error, ERROR_INVALID,
                 "the array has the shape %s (%" PRId64 " values), but the tensor's is %s (%" PRId64

@@ -3,6 +3,7 @@
 
 #include "formats/codecs/bytes.h"
 #include "formats/codecs/decoders.h"
+#include "formats/codecs/image.h"
 
 #define TAG_ORIENTATION 0x112
 #define TIFF_ENTRY_SIZE 12
@@ -65,15 +66,30 @@ void decoded_end_row(Decoded *decoded, int32_t y)
         narrow(decoded, image_row(&decoded->stored, 0), y);
 }
 
-static bool decode(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error)
+typedef bool Decoder(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error);
+
+static Decoder *decoder_for(const uint8_t *bytes, size_t size)
 {
     if (size >= 2 && memcmp(bytes, "\xff\xd8", 2) == 0)
-        return decode_jpeg(bytes, size, decoded, error);
+        return decode_jpeg;
     if (size >= 4 && memcmp(bytes, "\x89PNG", 4) == 0)
-        return decode_png(bytes, size, decoded, error);
+        return decode_png;
     if (size >= 2 && bytes[0] == 'P' && bytes[1] && strchr("2356", bytes[1]))
-        return decode_pnm(bytes, size, decoded, error);
-    return fail(error, ERROR_UNSUPPORTED, "the file is not a JPEG, PNG, PPM or PGM image");
+        return decode_pnm;
+    return NULL;
+}
+
+bool image_has_magic(const void *bytes, size_t size)
+{
+    return decoder_for(bytes, size);
+}
+
+static bool decode(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error)
+{
+    Decoder *decoder = decoder_for(bytes, size);
+    return decoder
+               ? decoder(bytes, size, decoded, error)
+               : fail(error, ERROR_UNSUPPORTED, "the file is not a JPEG, PNG, PPM or PGM image");
 }
 
 bool image_decode(const void *bytes, size_t size, int32_t width, Image *ret, Error *error)

@@ -4,6 +4,9 @@
 #include "ops/data/preprocess.h"
 #include "ops/tensor.h"
 
+/* Whether a file starts as an image that can be read. Its first 4 bytes tell. */
+bool image_has_magic(const void *bytes, size_t size);
+
 /* Allocates an input's data and fills every image of its batch with the resized photo. JPEG, PNG
  * and PPM/PGM are told apart by content. Alpha is dropped, and EXIF orientation applied.
  *

@@ -133,39 +133,50 @@ bool npy_has_magic(const void *bytes, size_t size)
     return size >= MAGIC_SIZE && memcmp(bytes, MAGIC, MAGIC_SIZE) == 0;
 }
 
-static bool parse_array(const void *bytes, size_t size, NpyArray *ret, Error *error)
+static int length_field_size(const uint8_t *file)
 {
-    const uint8_t *file = bytes;
-    if (!npy_has_magic(bytes, size))
+    return file[MAGIC_SIZE] == 1 ? 2 : 4;
+}
+
+uint64_t npy_header_size(const void *preamble)
+{
+    const uint8_t *file = preamble;
+    return MAGIC_SIZE + 2 + length_field_size(file) +
+           load_little(file + MAGIC_SIZE + 2, length_field_size(file));
+}
+
+bool npy_parse_header(const void *header, uint64_t file_size, NpyArray *ret, Error *error)
+{
+    const uint8_t *file = header;
+    if (!npy_has_magic(header, (size_t)MIN(file_size, MAGIC_SIZE)))
         return fail(error, ERROR_INVALID, "not an .npy file: it does not start with \\x93NUMPY");
-    if (size < MAGIC_SIZE + 6)
+    if (file_size < NPY_PREAMBLE_BYTES)
         return fail(error, ERROR_INVALID, "the .npy file is truncated in its header");
     int version = file[MAGIC_SIZE];
     if (version < 1 || version > 3)
         return fail(error, ERROR_UNSUPPORTED, ".npy version %d is not 1, 2 or 3", version);
 
-    int length_size = version == 1 ? 2 : 4;
-    size_t start = MAGIC_SIZE + 2 + length_size;
-    uint64_t length = load_little(file + MAGIC_SIZE + 2, length_size);
-    if (length > size - start)
+    size_t start = MAGIC_SIZE + 2 + length_field_size(file);
+    uint64_t end = npy_header_size(file);
+    if (end > file_size)
         return fail(error, ERROR_INVALID, "the .npy file is truncated in its header");
 
-    NpyArray array = {.data = file + start + length};
+    NpyArray array = {.data = file + end};
     if (!parse_dictionary((Cursor){file + start, array.data}, &array, error))
         return false;
     uint64_t needed = (uint64_t)shape_elements(&array.shape) * array.item_size;
-    if (needed > size - start - length)
+    if (needed > file_size - end)
         return fail(error, ERROR_INVALID,
                     "the .npy file is truncated: shape %s needs %" PRIu64
                     " bytes, and it has %" PRIu64,
-                    shape_text(&array.shape).text, needed, size - start - length);
+                    shape_text(&array.shape).text, needed, file_size - end);
     *ret = array;
     return true;
 }
 
 bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error)
 {
-    return parse_array(bytes, size, ret, error) &&
+    return npy_parse_header(bytes, size, ret, error) &&
            (shape_check(&ret->shape, error) || fail_within(error, "the .npy array"));
 }
 
@@ -173,7 +184,7 @@ bool npy_is_empty(const void *bytes, size_t size)
 {
     NpyArray array;
     Error ignored;
-    return parse_array(bytes, size, &array, &ignored) && shape_elements(&array.shape) == 0;
+    return npy_parse_header(bytes, size, &array, &ignored) && shape_elements(&array.shape) == 0;
 }
 
 static int64_t column_major_index(const Shape *shape, int64_t index)

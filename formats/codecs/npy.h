@@ -16,6 +16,17 @@ typedef struct {
 bool npy_has_magic(const void *bytes, size_t size);
 bool npy_parse(const void *bytes, size_t size, NpyArray *ret, Error *error);
 
+#define NPY_PREAMBLE_BYTES 12
+#define MAX_NPY_HEADER_BYTES 65536
+
+/* For a file of which only the start is at hand: the header's size, from NPY_PREAMBLE_BYTES of it,
+ * and what the whole header says. The array may be empty. */
+uint64_t npy_header_size(const void *preamble);
+bool npy_parse_header(const void *header, uint64_t file_size, NpyArray *ret, Error *error);
+
+/* Whether the shapes are equal but for axes of size 1, or `given` is flat and as large. */
+bool npy_shape_fits(const Shape *given, const Shape *wanted);
+
 /* Whether it is a sound array with no elements, which npy_parse refuses. */
 bool npy_is_empty(const void *bytes, size_t size);
 

@@ -9,7 +9,6 @@
 #include "formats/codecs/npy.h"
 
 #define MAX_MEMBERS 65536
-#define MAX_NPY_HEADER_BYTES 65536
 #define MAX_DEFLATE_RATIO 1032 /* of the format itself */
 #define ZLIB_PIECE (1u << 30)
 #define SEE_ZIP64 UINT32_MAX

@@ -33,6 +33,13 @@ static void add_tensor_files(json_t *names, const Job *job, const char *base)
     }
 }
 
+static void add_sample_files(json_t *names, const json_t *given, const char *base, const char *key)
+{
+    CLEANUP(free) char *pointer = must_format("%s/accuracy/%s", base, key);
+    for (size_t i = 0; i < name_count(given); i++)
+        add_name(names, name_at(given, i), pointer);
+}
+
 static void add_files(json_t *names, const Job *job, const char *base)
 {
     const char *const files[][2] = {{"model", job_is_upload(job) ? job->model : NULL},
@@ -44,6 +51,10 @@ static void add_files(json_t *names, const Job *job, const char *base)
         add_name(names, files[i][1], pointer);
     }
     add_tensor_files(names, job, base);
+    add_sample_files(names, job->accuracy.inputs, base, "inputs");
+    add_sample_files(names, job->accuracy.calibration, base, "calibration");
+    if (json_is_string(job->accuracy.classes))
+        add_sample_files(names, job->accuracy.classes, base, "classes");
 }
 
 json_t *job_file_names(const Job *job)
@@ -161,6 +172,21 @@ static json_t *data_hashes(const Job *job, const json_t *files)
     return hashes;
 }
 
+/* Samples change what a job computes only through its conversion: they calibrate an 8-bit one, and
+ * have generated weights made in f32 first. */
+static void add_conversion(json_t *workload, const Job *job, const json_t *files)
+{
+    bool is_calibrated = dtype_is_quantized(job->dtype);
+    if (!job->accuracy.inputs || !job->converted || (!is_calibrated && job_is_upload(job)))
+        return;
+    const json_t *names = calibration_samples(&job->accuracy);
+    json_t *hashes = json_array();
+    for (size_t i = 0; is_calibrated && i < name_count(names); i++)
+        json_array_append(hashes,
+                          json_object_get(json_object_get(files, name_at(names, i)), "sha256"));
+    json_object_set_new(workload, "calibration", hashes);
+}
+
 static json_t *workload_of(const Job *job, const json_t *files)
 {
     static const char *const KEYS[] = {"op",      "model", "graph",      "dtype",  "layout",
@@ -183,6 +209,7 @@ static json_t *workload_of(const Job *job, const json_t *files)
         json_object_set_new(workload, "data_files", data_hashes(job, files));
     name_to_hash(workload, "weights", files);
     name_to_hash(workload, "image", files);
+    add_conversion(workload, job, files);
     reduce_tensors(workload, files);
     drop_default_params(workload);
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/sha256.h"
+#include "formats/job/accuracy/field.h"
 #include "formats/job/options.h"
 #include "ops/reference.h"
 
@@ -30,6 +31,7 @@ struct Job {
     const char *variant;
     MeasureOptions measure;
     bool verify, profile, keep;
+    AccuracyOptions accuracy;
     const char *labels;
     json_t *tags;
     double timeout_s;
@@ -76,6 +78,10 @@ typedef enum {
  * It opens `files`, so the supervisor itself calls it only for jobs that have none. */
 bool job_build(Job *job, const json_t *files, BuildDepth depth, const Cancellation *cancellation,
                Graph **ret, Error *error);
+
+/* The graph of an accuracy job as it is before its conversion, with the same names. */
+bool job_build_in_f32(Job *job, const json_t *files, const Cancellation *cancellation, Graph **ret,
+                      Error *error);
 
 /* The job with every default filled in; posting it runs the same job. Call it after job_build. */
 json_t *job_request(const Job *job);

@@ -31,6 +31,12 @@ void mapped_file_done(MappedFile *upload)
         munmap((void *)upload->bytes, upload->size);
 }
 
+void mapped_file_release_pages(const MappedFile *upload)
+{
+    if (upload->bytes)
+        madvise((void *)upload->bytes, upload->size, MADV_DONTNEED);
+}
+
 bool fail_in_file(const char *name, const char *pointer, Error *error)
 {
     return fail_at(error, error->kind, pointer, "\"%.200s\": %s", name, error->detail);

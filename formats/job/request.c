@@ -109,7 +109,11 @@ static bool check_options(Job *job, Error *error)
                        "a network runs in f32, f16, qasymm8 or qasymm8_signed; %s is for operators "
                        "and graphs that have no weights",
                        dtype_name(job->dtype));
-    if (job->preprocess && !job->image)
+    if (job->accuracy.inputs &&
+        (job->kind == JOB_CK || !choice_name(DTYPE_CHOICES, (int)job->dtype)))
+        return fail_at(error, ERROR_INVALID, "/accuracy",
+                       "accuracy is for a model, a graph or an operator in a float or 8-bit type");
+    if (job->preprocess && !job->image && !job->accuracy.inputs)
         return fail_at(error, ERROR_INVALID, "/preprocess",
                        "preprocess applies to an image, and the job has none");
     return true;
@@ -199,7 +203,7 @@ static bool read_subject(Job *job, Error *error)
     }
     if (job->kind == JOB_CK)
         return ck_read(job, error);
-    if (job->image) {
+    if (job->image || job->preprocess || json_is_array(job->accuracy.inputs)) {
         Preprocess preprocess;
         if (!job_preprocess(job, &preprocess, error))
             return false;

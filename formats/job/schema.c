@@ -57,6 +57,8 @@ const Field JOB_FIELDS[] = {
     {"preprocess", JSON_WITH_SCHEMA(preprocess_schema), AT(preprocess),
      "How the image's pixels become values: (pixel - mean) * scale."},
     {"labels", &field_string, AT(labels), "An uploaded file with one class name on each line."},
+    {"accuracy", &field_accuracy, AT(accuracy),
+     "Samples to run in the job's type and in f32, to see what the type loses."},
     {"seed", &field_int64, AT(seed), "Of the generated data.", "42", .min = 0, .max = 0x1p53 - 1},
     {"device", &field_string, AT(device),
      "A device's id. The default is the first GPU, else the first OpenCL device, else cpu."},

@@ -16,6 +16,8 @@ typedef struct {
     bool (*poison)(Plan *plan, uint8_t byte, Error *error);
     bool (*run_step)(Plan *plan, int step, Error *error);
     bool (*read)(Plan *plan, int computed_tensor, void *ret_data, Error *error);
+    /* Optional, for a backend that has its own copy of the graph's data. */
+    bool (*refresh_input)(Plan *plan, int tensor, Error *error);
     bool converts_edges;
 } Backend;
 

@@ -140,6 +140,13 @@ bool plan_run_step(Plan *plan, int step, Error *error)
     return plan->backend->run_step(plan, step, error);
 }
 
+bool plan_write_input(Plan *plan, int tensor, const void *data, Error *error)
+{
+    Tensor *input = &plan->graph->tensors[tensor];
+    memcpy(input->data, data, tensor_bytes(input));
+    return !plan->backend->refresh_input || plan->backend->refresh_input(plan, tensor, error);
+}
+
 bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error)
 {
     const Tensor *wanted = &plan->graph->tensors[tensor];

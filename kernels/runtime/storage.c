@@ -203,6 +203,12 @@ bool storage_upload(Storage *storage, int home, const void *data, Error *error)
            write_bytes(storage, to, data, tensor_bytes(&storage->graph->tensors[home]), error);
 }
 
+bool storage_refresh(Storage *storage, int input, Error *error)
+{
+    const Allocation *to = allocation_of(storage, input, error);
+    return to && write_whole(storage, to, input, storage->graph->tensors[input].data, error);
+}
+
 bool storage_download(Storage *storage, int home, void *ret_data, Error *error)
 {
     const Allocation *from = allocation_of(storage, home, error);

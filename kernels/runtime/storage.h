@@ -64,3 +64,6 @@ bool storage_poison_tensor(Storage *storage, int tensor, uint8_t byte, Error *er
 
 /* Where memory is unified, a constant this large is kept once, in its buffer. */
 #define SINGLE_COPY_BYTES (8u << 20)
+
+/* Uploads an input again, after its data in the graph has changed. */
+bool storage_refresh(Storage *storage, int input, Error *error);

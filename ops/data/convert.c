@@ -9,8 +9,6 @@
  * bias would not fit in int32. */
 #define FINEST_CHANNEL_SCALE 0x1p-10
 
-/* A model writes a number this large to mean an infinity, as in a mask. */
-#define AS_GOOD_AS_INFINITE 1e9F
 #define LARGEST_HALF 65504.0F
 
 /* The f32 data that a tensor had before its type changed. */
@@ -180,8 +178,38 @@ static void quantize_weights(Graph *graph, const Node *node, const float *reals)
         encode_reals(reals, weights, weights->quant, 0, count, 1);
 }
 
-static bool calibrate(Graph *graph, Original *originals, const Cancellation *cancellation,
-                      Error *error)
+/* Leaves nothing for fitting to measure. The biases that separate_biases has added, which have no
+ * entry in `ranges`, are not of an 8-bit type. */
+static void settle_ranges(const QuantGroups *groups, const Original *originals,
+                          const Interval *ranges)
+{
+    Graph *graph = groups->graph;
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = &graph->tensors[i];
+        if (!dtype_is_quantized(tensor->dtype))
+            continue;
+        Interval range = ranges[i];
+        if (tensor->kind == TENSOR_CONSTANT && originals[i].reals)
+            range = interval_of_reals(originals[i].reals, shape_elements(&tensor->shape), 1);
+        if (tensor->producer >= 0)
+            range =
+                interval_after(range, activation_of_result(graph, &graph->nodes[tensor->producer]));
+        interval_include(&quant_group_of(groups, i)->seen, range.low);
+        interval_include(&quant_group_of(groups, i)->seen, range.high);
+    }
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = &graph->tensors[i];
+        const QuantGroup *group = quant_group_of(groups, i);
+        if (dtype_is_quantized(tensor->dtype) && tensor->kind != TENSOR_CONSTANT && !group->settled)
+            quant_group_settle(
+                groups, i,
+                quant_covering(group->seen, tensor->dtype,
+                               group->zero_point_given ? &group->quant.zero_point : NULL));
+    }
+}
+
+static bool calibrate(Graph *graph, Original *originals, const Interval *ranges,
+                      const Cancellation *cancellation, Error *error)
 {
     for (int i = 0; i < graph->tensor_count; i++)
         if (originals[i].reals && !tensor_allocate(&graph->tensors[i], error))
@@ -201,12 +229,14 @@ static bool calibrate(Graph *graph, Original *originals, const Cancellation *can
         sources[i].reals = originals[i].reals;
     QuantGroups groups;
     quant_groups_find(&groups, graph);
+    if (ranges)
+        settle_ranges(&groups, originals, ranges);
     bool fitted = graph_fit(&groups, sources, cancellation, error);
     quant_groups_done(&groups);
     return fitted;
 }
 
-static bool convert(Graph *graph, DType dtype, Original *originals,
+static bool convert(Graph *graph, DType dtype, Original *originals, const Interval *ranges,
                     const Cancellation *cancellation, Error *error)
 {
     bool has_data = has_input_data(graph);
@@ -214,7 +244,7 @@ static bool convert(Graph *graph, DType dtype, Original *originals,
     if (!check_operators(graph, dtype, error))
         return false;
     if (dtype_is_quantized(dtype))
-        return !has_data || calibrate(graph, originals, cancellation, error);
+        return !has_data || calibrate(graph, originals, ranges, cancellation, error);
 
     for (int i = 0; i < graph->tensor_count; i++) {
         if (originals[i].reals && (!cancellation_check(cancellation, error) ||
@@ -227,6 +257,12 @@ static bool convert(Graph *graph, DType dtype, Original *originals,
 
 bool graph_convert(Graph *graph, DType dtype, const Cancellation *cancellation, Error *error)
 {
+    return graph_convert_in_ranges(graph, dtype, NULL, cancellation, error);
+}
+
+bool graph_convert_in_ranges(Graph *graph, DType dtype, const Interval *ranges,
+                             const Cancellation *cancellation, Error *error)
+{
     if (dtype == DTYPE_F32)
         return true;
     if (dtype_is_quantized(dtype) && !separate_biases(graph, error))
@@ -235,7 +271,7 @@ bool graph_convert(Graph *graph, DType dtype, const Cancellation *cancellation, 
         multiply_by_reciprocals(graph);
 
     CLEANUP(free) Original *originals = must_calloc(graph->tensor_count, sizeof *originals);
-    bool converted = convert(graph, dtype, originals, cancellation, error);
+    bool converted = convert(graph, dtype, originals, ranges, cancellation, error);
     for (int i = 0; i < graph->tensor_count; i++)
         original_done(&originals[i]);
     return converted;

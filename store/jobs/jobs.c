@@ -30,9 +30,11 @@ const Choice JOB_STATE_CHOICES[] = {
 #define WITH_LAYERS(result)                                                                        \
     "coalesce(substr(" result ", 1, length(" result                                                \
     ") - 1) || ',\"layers\":' || layers || '}', " result ")"
-#define REQUEST_OUTLINE "json_remove(short_request, '$.graph', '$.tensors', '$.versus')"
+#define REQUEST_OUTLINE                                                                            \
+    "json_remove(short_request, '$.graph', '$.tensors', '$.versus', '$.accuracy')"
 #define RESULT_OUTLINE                                                                             \
-    "json_remove(result, '$.versus.request', '$.versus.result', '$.versus.layers')"
+    "json_remove(result, '$.versus.request', '$.versus.result', '$.versus.layers',"                \
+    " '$.accuracy.layers')"
 
 static const char *const DOCUMENT_QUERIES[] = {
     [JOB_OUTLINE] = SELECT_DOCUMENT(REQUEST_OUTLINE, RESULT_OUTLINE),

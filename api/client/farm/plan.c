@@ -77,7 +77,7 @@ static bool gather_file(Gathering *gathering, const char *given, Error *error)
                       is_here ? find_local_data : fetch_data, is_here ? (void *)given : gathering,
                       &name, error))
         return false;
-    json_object_set_new(gathering->names, given, json_string(name));
+    json_object_set_new_nocheck(gathering->names, given, json_string(name));
     return true;
 }
 

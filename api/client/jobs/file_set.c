@@ -4,7 +4,11 @@
 #include <string.h>
 
 #include "api/client/jobs/uploads.h"
+#include "base/text.h"
 #include "formats/job/data_files.h"
+
+/* The daemon's 255, less what name_apart puts in front. */
+#define MAX_BASE_NAME_BYTES 246
 
 DEFINE_CLEANUP(FILE, fclose)
 
@@ -83,9 +87,22 @@ static char *name_apart(const char *base, const json_t *file, json_t *data)
     return must_format("%.8s-%s", json_object_size(data) ? all.hex : hashes.bytes, base);
 }
 
-bool file_set_add(json_t *files, const char *path, const char *base, DataFinder *find,
+/* A daemon takes fewer names than a file system does. A long one keeps its end. */
+static char *acceptable_name(const char *own_name)
+{
+    size_t length = strlen(own_name);
+    char *name = must_strdup(own_name + length - MIN(length, MAX_BASE_NAME_BYTES));
+    text_make_utf8(name);
+    for (char *at = name; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7f || *at == '\\')
+            *at = '_';
+    return name;
+}
+
+bool file_set_add(json_t *files, const char *path, const char *own_name, DataFinder *find,
                   void *context, char **ret_name, Error *error)
 {
+    CLEANUP(free) char *base = acceptable_name(own_name);
     CLEANUP(json_decref) json_t *file = NULL;
     CLEANUP(json_decref) json_t *data = NULL;
     if (!describe_file(path, &file, error) ||
@@ -105,8 +122,7 @@ bool file_set_add(json_t *files, const char *path, const char *base, DataFinder 
         json_array_append_new(data_names, json_text(is_taken ? own : data_name));
     }
     json_object_set_new(file, "data", data_names);
-    if (json_object_set(files, name, file) != 0)
-        return fail(error, ERROR_INVALID, "the name of %s is not UTF-8", path);
+    json_object_set(files, name, file);
     *ret_name = TAKE(name);
     return true;
 }

@@ -13,7 +13,7 @@ typedef bool DataFinder(void *context, const char *model, const char *name, cons
 bool find_local_data(void *model_path, const char *model, const char *name, const char *location,
                      char **ret_path, Error *error);
 
-/* Adds a file, with the data files that it names. Its name is `base`, unless the set has other
+/* Adds a file, with the data files that it names. Its name is its own, unless the set has other
  * content under that or under a data file's name. The caller frees the name. */
-bool file_set_add(json_t *files, const char *path, const char *base, DataFinder *find,
+bool file_set_add(json_t *files, const char *path, const char *own_name, DataFinder *find,
                   void *context, char **ret_name, Error *error);

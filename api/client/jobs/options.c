@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "api/client/jobs/samples.h"
+
 const OptionGroup WORKLOAD_OPTIONS = {
     "What to run",
     (const Option[]){
@@ -17,6 +19,11 @@ const OptionGroup WORKLOAD_OPTIONS = {
         {"image", "FILE", "A picture to use as the input", "image"},
         {"labels", "FILE", "The classes' names, to show the best five", "labels"},
         {"weights", "FILE", "Trained weights, as .npz", "weights"},
+        {"accuracy", "SAMPLES", "Compare with f32 on a folder of images, an .npy or an .npz",
+         "accuracy.inputs"},
+        {"calibration", "SAMPLES", "Choose 8-bit scales on these instead", "accuracy.calibration"},
+        {"classes", "FILE", "The samples' true classes: lines of CLASS, or NAME CLASS",
+         "accuracy.classes"},
         {"expect", "FILE", "What the output must be, as .npy or raw bytes", "tensors.output.file"},
         {"versus", "FIELD=VALUE", "Alternate with a side B that differs in this; repeatable",
          "versus", SETS_NAMED},
@@ -197,5 +204,5 @@ bool job_apply_options(json_t *job, const Invocation *invocation, Error *error)
             if (group_has_option(*group, argument->option) && !apply_argument(job, argument, error))
                 return fail_within(error, "--%s", argument->option->name);
     }
-    return true;
+    return samples_list_folders(job, NULL, error) && samples_match_classes(job, error);
 }

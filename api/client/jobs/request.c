@@ -6,6 +6,7 @@
 
 #include "api/client/ck/dataset.h"
 #include "api/client/jobs/options.h"
+#include "api/client/jobs/samples.h"
 #include "api/client/jobs/uploads.h"
 #include "api/http/json_body.h"
 #include "base/file.h"
@@ -52,8 +53,9 @@ static bool read_request_file(const char *path, json_t **ret, Error *error)
     if (!document_read(path, ret, error))
         return false;
     CLEANUP(free) char *copy = must_strdup(path);
-    locate_files(*ret, dirname(copy));
-    return true;
+    const char *folder = dirname(copy);
+    locate_files(*ret, folder);
+    return samples_list_folders(*ret, folder, error);
 }
 
 /* A pipe, as from a shell's <(...), cannot be a model: those are read twice. */
@@ -94,12 +96,6 @@ bool request_job(const Invocation *invocation, json_t **ret, Error *error)
     return true;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static bool gather_operands(const Invocation *invocation, json_t **ret, Error *error)
 {
     CLEANUP(json_decref) json_t *jobs = json_array();
@@ -107,7 +103,7 @@ static bool gather_operands(const Invocation *invocation, json_t **ret, Error *e
     for (int i = 0; i < invocation->operand_count; i++) {
         const char *operand = invocation->operands[i];
         CLEANUP(json_decref) json_t *request = NULL;
-        if (is_folder(operand) && !is_built_in(operand)) {
+        if (is_local_folder(operand) && !is_built_in(operand)) {
             has_dataset = true;
             if (!ck_dataset_add_jobs(operand, invocation, jobs, error))
                 return false;

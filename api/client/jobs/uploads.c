@@ -12,6 +12,10 @@
 #include "ops/operator.h"
 
 #define FILE_FIELDS "model image labels weights file"
+#define SAMPLE_FIELDS "accuracy.inputs accuracy.calibration accuracy.classes"
+
+/* After this many, as for a folder of images, uploads are only counted. */
+#define MAX_UPLOADS_NAMED 5
 
 DEFINE_CLEANUP(FILE, fclose)
 
@@ -20,6 +24,7 @@ typedef struct {
     json_t *names;  /* the daemon's, by what the request said */
     json_t *files;  /* a file set */
     json_t *hashes; /* by the daemon's name */
+    int sent_count;
 } Uploads;
 
 bool is_built_in(const char *name)
@@ -36,7 +41,8 @@ static bool visit_member(const char *key, json_t *value, FileVisitor *visitor, v
     const char *field = strrchr(key, '.') ? strrchr(key, '.') + 1 : key;
     if (json_is_string(value)) {
         bool is_network = strcmp(field, "model") == 0 && is_built_in(json_string_value(value));
-        return !text_has_word(FILE_FIELDS, field) || is_network || visitor(context, value, error);
+        bool is_file = text_has_word(FILE_FIELDS, field) || text_has_word(SAMPLE_FIELDS, key);
+        return !is_file || is_network || visitor(context, value, error);
     }
     if (strcmp(key, "inputs") == 0 && json_is_object(value))
         return true; /* shapes, by names that a model chose */
@@ -45,9 +51,13 @@ static bool visit_member(const char *key, json_t *value, FileVisitor *visitor, v
     json_array_foreach (value, index, child)
         if (!json_is_number(child) && !visit_member(key, child, visitor, context, error))
             return false;
-    json_object_foreach (value, key, child)
-        if (!visit_member(key, child, visitor, context, error))
+    /* Elsewhere, "inputs" are the names of a layer's tensors. */
+    const char *prefix = strcmp(field, "accuracy") == 0 ? "accuracy." : "", *name;
+    json_object_foreach (value, name, child) {
+        CLEANUP(free) char *path = must_format("%s%s", prefix, name);
+        if (!visit_member(path, child, visitor, context, error))
             return false;
+    }
     return true;
 }
 
@@ -62,12 +72,18 @@ bool is_local_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool is_local_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static bool locate_file(void *folder, json_t *name, Error *error)
 {
     (void)error;
     CLEANUP(free) char *path = must_format("%s/%s", (char *)folder, json_string_value(name));
     if (*json_string_value(name) != '/' && is_local_file(path))
-        json_string_set(name, path);
+        json_string_set_nocheck(name, path);
     return true;
 }
 
@@ -115,7 +131,8 @@ static void show_sent(void *progress, int64_t done, int64_t total)
                   total / 1e6);
 }
 
-bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error)
+static bool put_file(Client *client, const char *name, FILE *file, int64_t size, bool is_named,
+                     Error *error)
 {
     CLEANUP(free) char *route = file_route(name);
     Progress progress = progress_start(client_is_quiet(client));
@@ -128,18 +145,24 @@ bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error
                  .context = &progress};
     bool sent = client_call(client, &call, NULL, error);
     progress_clear(&progress);
-    if (sent && !client_is_quiet(client))
+    if (sent && is_named && !client_is_quiet(client))
         say("Uploaded %s (%.0f bytes)", name, (double)size);
     return sent;
 }
 
-static bool send_path(Client *client, const char *name, const char *path, Error *error)
+bool send_file(Client *client, const char *name, FILE *file, int64_t size, Error *error)
+{
+    return put_file(client, name, file, size, true, error);
+}
+
+static bool send_path(Client *client, const char *name, const char *path, bool is_named,
+                      Error *error)
 {
     CLEANUP(fclose) FILE *file = fopen(path, "rbe");
     struct stat facts;
     if (!file || fstat(fileno(file), &facts) != 0)
         return fail_errno(error, "cannot read %s", path);
-    return send_file(client, name, file, facts.st_size, error);
+    return put_file(client, name, file, facts.st_size, is_named, error);
 }
 
 bool send_if_new(Client *client, const char *name, const json_t *file, bool *ret_sent, Error *error)
@@ -148,7 +171,7 @@ bool send_if_new(Client *client, const char *name, const json_t *file, bool *ret
     if (!ask_for_file(client, name, json_get_string(file, "sha256"), &status, error))
         return false;
     *ret_sent = status != 304;
-    return !*ret_sent || send_path(client, name, json_get_string(file, "path"), error);
+    return !*ret_sent || send_path(client, name, json_get_string(file, "path"), true, error);
 }
 
 /* Where the daemon has a data file of the model's own, that is the one which it will read. */
@@ -173,7 +196,7 @@ static bool upload_local(Uploads *uploads, const char *path, Error *error)
         return false;
     json_t *file = json_object_get(uploads->files, name), *data_name;
     json_object_set(uploads->hashes, name, json_object_get(file, "sha256"));
-    json_object_set_new(uploads->names, path, json_string(name));
+    json_object_set_new_nocheck(uploads->names, path, json_string(name));
     bool has_new_data = false, sent;
     size_t index;
     json_array_foreach (json_object_get(file, "data"), index, data_name) {
@@ -182,8 +205,12 @@ static bool upload_local(Uploads *uploads, const char *path, Error *error)
         has_new_data = has_new_data || sent;
     }
     /* The daemon doubts data that came after its model, so the model follows again. */
-    return has_new_data ? send_path(uploads->client, name, path, error)
-                        : send_if_new(uploads->client, name, file, &sent, error);
+    long status = 0;
+    if (!has_new_data &&
+        !ask_for_file(uploads->client, name, json_get_string(file, "sha256"), &status, error))
+        return false;
+    return status == 304 || send_path(uploads->client, name, path,
+                                      ++uploads->sent_count <= MAX_UPLOADS_NAMED, error);
 }
 
 static const char *nearest_built_in(const char *name)
@@ -235,6 +262,8 @@ bool upload_files(Client *client, json_t *request, json_t **ret_hashes, Error *e
     Uploads uploads = {client, names, files, hashes};
     if (!visit_files(request, upload_one, &uploads, error))
         return false;
+    if (uploads.sent_count > MAX_UPLOADS_NAMED && !client_is_quiet(client))
+        say("Uploaded %d files in all", uploads.sent_count);
     *ret_hashes = TAKE(hashes);
     return true;
 }

@@ -13,6 +13,7 @@ typedef bool FileVisitor(void *context, json_t *name, Error *error);
 bool visit_files(json_t *request, FileVisitor *visitor, void *context, Error *error);
 
 bool is_local_file(const char *path);
+bool is_local_folder(const char *path);
 
 /* Turns the names of files that lie in `folder` into paths. */
 void locate_files(json_t *request, const char *folder);

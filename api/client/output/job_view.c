@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/client/output/accuracy_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/profile_view.h"
 #include "api/client/output/text.h"
@@ -229,11 +230,13 @@ void job_view(Output *output, const json_t *job)
     if (result) {
         add_timing(&facts, result);
         add_memory(&facts, json_at(result, "memory"));
+        add_accuracy_facts(&facts, json_at(result, "accuracy"));
         add_outputs(&facts, result);
     }
     if (json_at(job, "error"))
         add_error(&facts, json_at(job, "error"));
     output_table(output, &facts);
+    add_lossy_layers(output, json_at(result, "accuracy"));
     if (json_at(result, "versus")) {
         CLEANUP(table_done) Table side_b = {0};
         add_side_b(&side_b, job);

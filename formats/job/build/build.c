@@ -61,11 +61,33 @@ static void recognize(const Build *build, Graph *graph)
         recognize_layers(graph);
 }
 
+static bool convert(const Build *build, Graph *graph, const Cancellation *cancellation,
+                    Error *error)
+{
+    const Job *job = build->job;
+    bool to_8_bits = dtype_is_quantized(job->dtype);
+    CLEANUP(free) Interval *ranges = NULL;
+    if (to_8_bits && job->accuracy.inputs && build->depth == BUILD_DATA &&
+        !measure_ranges(build, graph, cancellation, &ranges, error))
+        return false;
+    if (!graph_convert_in_ranges(graph, job->dtype, ranges, cancellation, error))
+        return error->kind == ERROR_UNSUPPORTED ? fail_instead_at(error, "/dtype") : false;
+    if (to_8_bits && !job->accuracy.inputs)
+        warning_add(build->warnings, "calibrated",
+                    "The float weights were converted to %s, with scales calibrated on this job's "
+                    "input alone. Use the result for timing only; to judge accuracy, give the job "
+                    "samples in accuracy.",
+                    dtype_name(job->dtype));
+    return true;
+}
+
 static bool complete_data(const Build *build, Graph *graph, const Cancellation *cancellation,
                           Error *error)
 {
     const Job *job = build->job;
     if (build->depth == BUILD_SHAPES) {
+        if (job->accuracy.inputs && !check_samples(build, graph, error))
+            return false;
         for (int i = 0; i < graph->tensor_count; i++)
             if (job->converted || graph->tensors[i].kind == TENSOR_INPUT)
                 tensor_drop_data(&graph->tensors[i]);
@@ -74,13 +96,8 @@ static bool complete_data(const Build *build, Graph *graph, const Cancellation *
     }
     if (job_is_upload(job))
         recognize(build, graph);
-    if (job->converted && !graph_convert(graph, job->dtype, cancellation, error))
-        return error->kind == ERROR_UNSUPPORTED ? fail_instead_at(error, "/dtype") : false;
-    if (job->converted && dtype_is_quantized(job->dtype))
-        warning_add(build->warnings, "calibrated",
-                    "The float weights were converted to %s, with scales calibrated on this job's "
-                    "input alone. Use the result for timing only, not to judge accuracy.",
-                    dtype_name(job->dtype));
+    if (job->converted && !build->stays_in_f32 && !convert(build, graph, cancellation, error))
+        return false;
     if (!scales_are_chosen(graph) || graph_check_quantization(graph, error))
         return true;
     return job->tensors && !error->pointer[0] ? fail_instead_at(error, "/tensors") : false;
@@ -107,15 +124,17 @@ static bool check_side_b(const Job *job, const json_t *files, const Cancellation
     return fail_under(error, "/versus");
 }
 
-bool job_build(Job *job, const json_t *files, BuildDepth depth, const Cancellation *cancellation,
-               Graph **ret, Error *error)
+static bool build_job(Job *job, const json_t *files, BuildDepth depth, bool stays_in_f32,
+                      const Cancellation *cancellation, Graph **ret, Error *error)
 {
     static const Cancellation NEVER = {0};
     cancellation = cancellation ? cancellation : &NEVER;
     Job *subject = job->native ? job->native : job;
-    subject->converted = subject->weights && dtype_is_quantized(subject->dtype);
-    Build build = {subject, files, depth, subject->converted ? DTYPE_F32 : subject->dtype,
-                   job->warnings};
+    subject->converted = (subject->weights && dtype_is_quantized(subject->dtype)) ||
+                         (subject->accuracy.inputs && subject->dtype != DTYPE_F32);
+    Build build = {subject,       files,
+                   depth,         subject->converted ? DTYPE_F32 : subject->dtype,
+                   job->warnings, stays_in_f32};
 
     CLEANUP(graph_free) Graph *graph = NULL;
     if (!build_subject(&build, &graph, error))
@@ -132,6 +151,18 @@ bool job_build(Job *job, const json_t *files, BuildDepth depth, const Cancellati
         return false;
     *ret = TAKE(graph);
     return true;
+}
+
+bool job_build(Job *job, const json_t *files, BuildDepth depth, const Cancellation *cancellation,
+               Graph **ret, Error *error)
+{
+    return build_job(job, files, depth, false, cancellation, ret, error);
+}
+
+bool job_build_in_f32(Job *job, const json_t *files, const Cancellation *cancellation, Graph **ret,
+                      Error *error)
+{
+    return build_job(job, files, BUILD_DATA, true, cancellation, ret, error);
 }
 
 static int nth_input(const Graph *graph, int skipped)

@@ -4,6 +4,7 @@
 #include "formats/job/mapped_file.h"
 #include "formats/job/request.h"
 #include "formats/job/tensors.h"
+#include "ops/data/fit/interval.h"
 
 typedef struct {
     Job *job; /* for a `ck` job, the native one */
@@ -11,6 +12,7 @@ typedef struct {
     BuildDepth depth;
     DType dtype; /* to build in: f32 if the graph is converted afterwards */
     json_t *warnings;
+    bool stays_in_f32; /* the conversion is left out */
 } Build;
 
 /* The front ends. Their graphs have only the data and scales that a model's file holds. */
@@ -32,6 +34,16 @@ void follow_batch(const Job *job, const Graph *graph, Node *node);
 bool apply_weights(const Build *build, Graph *graph, Error *error);
 bool apply_image(const Build *build, Graph *graph, Error *error);
 bool apply_tensors(const Build *build, Graph *graph, Error *error);
+
+void warn_if_not_preprocessed(const Build *build, const Tensor *image_input);
+
+/* Refuses an accuracy job whose samples do not fit its f32 graph. It overwrites the inputs' data.
+ */
+bool check_samples(const Build *build, Graph *graph, Error *error);
+
+/* The range of each tensor of an f32 graph over the calibration samples, for the caller to free. */
+bool measure_ranges(const Build *build, const Graph *graph, const Cancellation *cancellation,
+                    Interval **ret, Error *error);
 
 /* Pointers are relative to the tensor's object. */
 bool apply_tensor_spec(const Build *build, Graph *graph, int index, const TensorSpec *spec,

@@ -90,6 +90,11 @@ bool settle_model_dtype(Build *build, const Graph *graph, Error *error)
 {
     Job *job = build->job;
     DType own = own_dtype(graph);
+    if (job->accuracy.inputs && obstacle_to(DTYPE_QASYMM8, graph, own))
+        return fail_at(error, ERROR_INVALID, "/accuracy",
+                       "\"%s\" is %s in its file, so it has no f32 form to compare with. Give the "
+                       "f32 model that it was made from, with the dtype to try",
+                       job->model, own == DTYPE_F16 ? "f16" : "quantized");
     bool names_its_wrapper = dtype_is_quantized(own) && dtype_is_quantized(job->dtype) &&
                              graph->input_count &&
                              graph->tensors[graph->inputs[0]].dtype == job->dtype;

@@ -137,6 +137,14 @@ static bool load_image(const Build *build, const Preprocess *preprocess, Tensor 
            tensor_fill_from_image(input, file.bytes, file.size, preprocess, error);
 }
 
+void warn_if_not_preprocessed(const Build *build, const Tensor *image_input)
+{
+    const Job *job = build->job;
+    if (job_is_upload(job) && !job->preprocess && dtype_is_float(image_input->dtype))
+        warning_add(build->warnings, "no_preprocess",
+                    "The job has no preprocess, so the model got R, G and B from 0 to 255.");
+}
+
 bool apply_image(const Build *build, Graph *graph, Error *error)
 {
     const Job *job = build->job;
@@ -155,9 +163,7 @@ bool apply_image(const Build *build, Graph *graph, Error *error)
     Preprocess preprocess;
     if (!job_preprocess(job, &preprocess, error))
         return false;
-    if (job_is_upload(job) && !job->preprocess && dtype_is_float(input->dtype))
-        warning_add(build->warnings, "no_preprocess",
-                    "The job has no preprocess, so the model got R, G and B from 0 to 255.");
+    warn_if_not_preprocessed(build, input);
     return load_image(build, &preprocess, input, error) ||
            fail_in_file(job->image, "/image", error);
 }

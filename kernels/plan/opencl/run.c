@@ -204,6 +204,11 @@ static bool read_tensor(Plan *base, int tensor, void *ret_data, Error *error)
     return storage_read(&((OpenClPlan *)base)->storage, tensor, ret_data, error);
 }
 
+static bool refresh_input(Plan *base, int tensor, Error *error)
+{
+    return storage_refresh(&((OpenClPlan *)base)->storage, tensor, error);
+}
+
 const Backend OPENCL_BACKEND = {
     .done = done,
     .bytes = bytes,
@@ -215,4 +220,5 @@ const Backend OPENCL_BACKEND = {
     .poison = poison,
     .run_step = run_step,
     .read = read_tensor,
+    .refresh_input = refresh_input,
 };

@@ -2,13 +2,10 @@
  * IEEE 754 operations, which give the same bits on every CPU. */
 #pragma once
 
+#include "base/statistics.h"
 #include "ops/params.h"
 
-/* Always holds 0, since 0 must have a code. */
-typedef struct {
-    double low, high;
-} Interval;
-
+/* An interval here starts from {0} and always holds 0, since 0 must have a code. */
 void interval_include(Interval *interval, double value);
 double interval_peak(Interval interval); /* the largest magnitude */
 Interval interval_after(Interval interval, Activation activation);

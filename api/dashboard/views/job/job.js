@@ -13,6 +13,7 @@ import { jobDetails, jobName, progressOf, stateBadge, tagLinks } from "../../par
 import { warningNotices } from "../../parts/warnings.js";
 import { card, codeBlock, columns, note, notice, pageHeader, when } from "../../parts/widgets.js";
 import { reportButton } from "../../report/report_export.js";
+import { accuracyCard } from "./accuracy.js";
 import { countersCard } from "./counters.js";
 import { conditionsCard, outputCard, topCard } from "./details.js";
 import { layersCard, rooflineCard } from "./layers.js";
@@ -77,6 +78,7 @@ const resultSections = (job, result, samples, summary, layers) => [
   headlineFigures(job, result),
   warningNotices([...result.warnings, ...(result.versus?.result.warnings ?? []).map((warning) =>
     ({ ...warning, detail: `Side B: ${warning.detail}` }))]),
+  accuracyCard(job, result),
   summary && [summary, layers],
   samples?.wall_ms.length ? sampleCharts(result, samples) : null,
   result.versus?.layers?.length ? layerComparison(result.versus) : null,

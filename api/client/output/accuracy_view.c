@@ -1,0 +1,89 @@
+#include "api/client/output/accuracy_view.h"
+
+#include <stdio.h>
+
+#include "api/client/output/text.h"
+
+#define LAYERS_SHOWN 10
+
+static Short snr_text(const json_t *figures)
+{
+    Short text;
+    if (!json_at(figures, "snr_db"))
+        return (Short){"not finite"};
+    if (number_at(figures, "max_abs_error") == 0)
+        return (Short){"exact"};
+    snprintf(text.text, sizeof text.text, "%.1f dB", number_at(figures, "snr_db"));
+    return text;
+}
+
+/* A step is named after its last layer, though the first often does the work. */
+static char *layer_title(const json_t *layer)
+{
+    const char *first = string_at(layer, "includes/0");
+    return must_format("%s%s%s", first, *first ? " to " : "", string_at(layer, "name"));
+}
+
+void add_accuracy_facts(Table *facts, const json_t *accuracy)
+{
+    if (!accuracy)
+        return;
+    table_fact(facts, "Samples", "%.0f, compared with f32", number_at(accuracy, "samples"));
+    if (json_at(accuracy, "top1_agreement"))
+        table_fact(facts, "Top-1", "agrees with f32 on %.2f%%",
+                   100 * number_at(accuracy, "top1_agreement"));
+    if (json_at(accuracy, "top1_accuracy"))
+        table_fact(facts, "", "right on %.2f%%, and in f32 on %.2f%%",
+                   100 * number_at(accuracy, "top1_accuracy"),
+                   100 * number_at(accuracy, "top1_accuracy_f32"));
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_at(accuracy, "outputs"), index, item)
+        table_fact(facts, index ? "" : "Signal to noise", "%s: %s, cosine %.5f, largest error %.3g",
+                   string_at(item, "name"), snr_text(item).text, number_at(item, "cosine"),
+                   number_at(item, "max_abs_error"));
+    json_array_foreach (json_at(accuracy, "layers"), index, item) {
+        if (!json_equal(json_at(item, "name"), json_at(accuracy, "worst_layer")))
+            continue;
+        CLEANUP(free) char *title = layer_title(item);
+        if (json_at(item, "snr_db"))
+            table_fact(facts, "Loses most", "%s (%s): %.1f dB, which leaves %s", title,
+                       string_at(item, "op"), number_at(item, "loss_db"), snr_text(item).text);
+        else
+            table_fact(facts, "Loses most", "%s (%s): it gives an infinity or a NaN", title,
+                       string_at(item, "op"));
+    }
+}
+
+static int by_falling_loss(const void *a, const void *b)
+{
+    double first = number_at(*(json_t *const *)a, "loss_db");
+    double second = number_at(*(json_t *const *)b, "loss_db");
+    return (first < second) - (first > second);
+}
+
+void add_lossy_layers(Output *output, const json_t *accuracy)
+{
+    CLEANUP(free) json_t **lossy = NULL;
+    size_t count = 0, index;
+    json_t *layer;
+    json_array_foreach (json_at(accuracy, "layers"), index, layer)
+        if (number_at(layer, "loss_db") > 0)
+            *APPEND(lossy, count) = layer;
+    if (!count)
+        return;
+    qsort(lossy, count, sizeof(json_t *), by_falling_loss);
+
+    CLEANUP(table_done) Table table = {0};
+    table_header(&table, "Layers that lose most|Operator|>Loss|>Signal to noise|>Largest error");
+    for (size_t i = 0; i < MIN(count, LAYERS_SHOWN); i++) {
+        CLEANUP(free) char *title = layer_title(lossy[i]);
+        bool is_finite = json_at(lossy[i], "snr_db");
+        table_text(&table, title);
+        table_text(&table, string_at(lossy[i], "op"));
+        table_cell(&table, is_finite ? "%.1f dB" : "all", number_at(lossy[i], "loss_db"));
+        table_text(&table, snr_text(lossy[i]).text);
+        table_cell(&table, is_finite ? "%.3g" : "-", number_at(lossy[i], "max_abs_error"));
+    }
+    output_table(output, &table);
+}
