@@ -176,6 +176,8 @@ static bool run_samples(Trial *trial, Dataset *dataset, const int32_t *classes, 
             !reference_observe_graph(trial->f32, usable_cores(), &worker->cancellation,
                                      &(Observer){follow_reference, trial}, error))
             return false;
+        if (trial->next_step < plan_program(trial->plan)->step_count)
+            return fail(error, ERROR_INTERNAL, "step %d has no result in f32", trial->next_step);
     }
     return true;
 }

@@ -139,7 +139,7 @@ bool npz_open(const void *bytes, size_t size, Npz **ret, Error *error)
     if (!npz_has_magic(bytes, size))
         return fail(error, ERROR_INVALID, "not an .npz file: it is no ZIP archive");
     Archive archive = {bytes, size};
-    uint64_t offset, count;
+    uint64_t offset = 0, count = 0;
     if (!find_directory(archive, &offset, &count, error))
         return false;
     if (count > MAX_MEMBERS)

@@ -1,6 +1,7 @@
 #include "api/client/output/accuracy_view.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "api/client/output/text.h"
 
@@ -17,11 +18,12 @@ static Short snr_text(const json_t *figures)
     return text;
 }
 
-/* A step is named after its last layer, though the first often does the work. */
+/* A step is named after its last layer, though the first often does the work. Converters join the
+ * names of a layer's parts with ';', and the first of those is enough. */
 static char *layer_title(const json_t *layer)
 {
-    const char *first = string_at(layer, "includes/0");
-    return must_format("%s%s%s", first, *first ? " to " : "", string_at(layer, "name"));
+    const char *first = string_at(layer, "includes/0"), *last = string_at(layer, "name");
+    return must_format("%.*s%s%.*s", (int)strcspn(first, ";"), first, *first ? " to " : "", (int)strcspn(last, ";"), last);
 }
 
 void add_accuracy_facts(Table *facts, const json_t *accuracy)

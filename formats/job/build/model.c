@@ -131,14 +131,16 @@ static bool import_upload(const Build *build, const MappedFile *file, Layout own
     CLEANUP(json_decref)
     json_t *inputs = input_shapes_reordered(job->inputs, written_order, own_order);
     CLEANUP(open_data_files_done) OpenDataFiles data = {build->files, job->data_files};
+    /* It would make floats of a file's 8-bit weights, which an accuracy job would take for the
+     * originals. */
+    bool for_8_bits = member_given(job->body, "dtype") && dtype_is_quantized(job->dtype) && !job->accuracy.inputs;
     ImportOptions options = {.batch = job->batch,
                              .input = shape_in_layout(&logical, own_order),
                              .inputs = inputs,
                              .open_data_file = data_file_open,
                              .context = &data,
                              .warnings = build->warnings,
-                             .for_8_bits =
-                                 member_given(job->body, "dtype") && dtype_is_quantized(job->dtype),
+                             .for_8_bits = for_8_bits,
                              .shapes_only = build->depth == BUILD_SHAPES};
     if (import_model(file->bytes, file->size, &options, ret, error))
         return true;

@@ -63,9 +63,13 @@ function layerTable(rows, { layers, worst_layer: worst }) {
   ]);
 }
 
+/** @type {(layer: LayerDeviation) => string} */
+const layerTitle = ({ includes, name }) =>
+  [...includes.slice(0, 1), name].map((joined) => joined.split(";")[0]).join(" to ");
+
 /** @type {(layer: LayerDeviation) => HTMLElement} */
 const worstNotice = (layer) =>
-  notice("plain", `${[...layer.includes.slice(0, 1), layer.name].join(" to ")} loses most`,
+  notice("plain", `${layerTitle(layer)} loses most`,
     layer.snr_db === null
       ? `This ${layer.op} gives an infinity or a NaN.`
       : `This ${layer.op} loses ${lossText(layer)}, which leaves ${snrText(layer)}.`);
