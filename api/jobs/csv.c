@@ -48,6 +48,9 @@ static const struct {
     {"energy_per_run_mj", "result/conditions/energy_per_run_mj"},
     {"energy_above_idle_mj", "result/conditions/energy_above_idle_mj"},
     {"storage", "request/storage"},
+    {"top1_agreement", "result/accuracy/top1_agreement"},
+    {"top1_accuracy", "result/accuracy/top1_accuracy"},
+    {"snr_db", "result/accuracy/outputs/0/snr_db"},
 };
 
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some

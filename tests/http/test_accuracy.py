@@ -7,6 +7,7 @@ import os
 import numpy as np
 import pytest
 from models.onnx_model import OnnxModel
+from models.tflite_cases import CASES
 from PIL import Image
 from support import Daemon, wait_until
 from support.cli import Cli
@@ -137,6 +138,14 @@ def test_f16_figures_are_numpys_and_the_timed_job_is_the_same(cli):
     assert "accuracy" not in plain
 
 
+def test_a_suite_lists_what_each_type_loses(cli):
+    options = ("--sweep", "dtype=f32,int8", "--accuracy", "x.npy", "--runs", 1)
+    shown = cli("suite", "net.onnx", *options).out
+    agreement = np.mean(int8_network(X)[1].argmax(1) == F32_SCORES.argmax(1))
+    assert "exact, 100.00% agree" in shown
+    assert f" dB, {agreement:.2%} agree" in shown
+
+
 @pytest.mark.parametrize(("dtype", "offset"), [("int8", 200), ("f16", 2000), ("f16", 65504)])
 def test_the_text_names_the_layer_that_loses_most(cli, dtype, offset):
     """The offset drowns the signal, which shows where it is taken off, or else overflows."""
@@ -233,9 +242,11 @@ def test_jobs_that_cannot_be_compared_are_refused(cli):
     codes = net("QuantizeLinear", net.input(1, 12), net.constant(0.1))
     write_model(cli.folder / "qdq.onnx", net, net("DequantizeLinear", codes, "c0"))
     (cli.folder / "uneven.npz").write_bytes(archive(input=X, input2=X[:9]))
+    (cli.folder / "dynamic.tflite").write_bytes(CASES["dynamic_range_convolutions-float32"]().model)
     add = {"op": "add", "input": [1, 12]}
     for job, samples, cause in [
         ({"model": "qdq.onnx"}, "x.npy", "is quantized in its file"),
+        ({"model": "dynamic.tflite", "dtype": "int8"}, "x.npy", "is quantized in its file"),
         (add, "x.npy", "no samples for the input"),
         (add, "uneven.npz", "but 9 for"),
         (add | {"dtype": "i32"}, "x.npy", "float or 8-bit type"),

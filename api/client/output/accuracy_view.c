@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/client/output/text.h"
-
 #define LAYERS_SHOWN 10
 
 static Short snr_text(const json_t *figures)
@@ -18,12 +16,23 @@ static Short snr_text(const json_t *figures)
     return text;
 }
 
+Short accuracy_summary(const json_t *accuracy)
+{
+    Short text = accuracy ? snr_text(json_at(accuracy, "outputs/0")) : (Short){""};
+    size_t length = strlen(text.text);
+    if (json_at(accuracy, "top1_agreement"))
+        snprintf(text.text + length, sizeof text.text - length, ", %.2f%% agree",
+                 100 * number_at(accuracy, "top1_agreement"));
+    return text;
+}
+
 /* A step is named after its last layer, though the first often does the work. Converters join the
  * names of a layer's parts with ';', and the first of those is enough. */
 static char *layer_title(const json_t *layer)
 {
     const char *first = string_at(layer, "includes/0"), *last = string_at(layer, "name");
-    return must_format("%.*s%s%.*s", (int)strcspn(first, ";"), first, *first ? " to " : "", (int)strcspn(last, ";"), last);
+    return must_format("%.*s%s%.*s", (int)strcspn(first, ";"), first, *first ? " to " : "",
+                       (int)strcspn(last, ";"), last);
 }
 
 void add_accuracy_facts(Table *facts, const json_t *accuracy)

@@ -240,6 +240,7 @@ void job_view(Output *output, const json_t *job)
     if (json_at(result, "versus")) {
         CLEANUP(table_done) Table side_b = {0};
         add_side_b(&side_b, job);
+        add_accuracy_facts(&side_b, json_at(result, "versus/result/accuracy"));
         output_table(output, &side_b);
     }
     if (json_at(result, "profile"))

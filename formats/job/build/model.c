@@ -133,7 +133,8 @@ static bool import_upload(const Build *build, const MappedFile *file, Layout own
     CLEANUP(open_data_files_done) OpenDataFiles data = {build->files, job->data_files};
     /* It would make floats of a file's 8-bit weights, which an accuracy job would take for the
      * originals. */
-    bool for_8_bits = member_given(job->body, "dtype") && dtype_is_quantized(job->dtype) && !job->accuracy.inputs;
+    bool for_8_bits =
+        member_given(job->body, "dtype") && dtype_is_quantized(job->dtype) && !job->accuracy.inputs;
     ImportOptions options = {.batch = job->batch,
                              .input = shape_in_layout(&logical, own_order),
                              .inputs = inputs,

@@ -20,8 +20,8 @@ function snrText({ snr_db: snr, max_abs_error: error }) {
 const lossText = ({ snr_db: snr, loss_db: loss }) =>
   (snr === null && loss > 0 ? "all" : `${loss.toFixed(1)}\u00a0dB`);
 
-/** @type {(job: Job, accuracy: Accuracy) => HTMLElement} */
-function figures({ request }, accuracy) {
+/** @type {(request: JsonObject, accuracy: Accuracy) => HTMLElement} */
+function figures(request, accuracy) {
   const { top1_agreement: agreement, top1_accuracy: right, outputs } = accuracy;
   const [noisiest] = [...outputs].sort((one, other) =>
     (one.snr_db ?? -Number.MAX_VALUE) - (other.snr_db ?? -Number.MAX_VALUE));
@@ -74,14 +74,14 @@ const worstNotice = (layer) =>
       ? `This ${layer.op} gives an infinity or a NaN.`
       : `This ${layer.op} loses ${lossText(layer)}, which leaves ${snrText(layer)}.`);
 
-/** @type {(job: Job, result: Result) => Child} */
-export function accuracyCard(job, { accuracy }) {
+/** @type {(title: string, request: JsonObject, result: Result) => Child} */
+export function accuracyCard(title, request, { accuracy }) {
   if (!accuracy) return null;
   const { samples, outputs, layers } = accuracy;
   const lossy = layers.filter((layer) => layer.loss_db > 0)
     .sort((one, other) => other.loss_db - one.loss_db).slice(0, LAYERS_SHOWN);
-  return card("Accuracy", `${job.request.dtype} against f32, on ${plural(samples, "sample")}`,
-    figures(job, accuracy),
+  return card(title, `${request.dtype} against f32, on ${plural(samples, "sample")}`,
+    figures(request, accuracy),
     outputs.length > 1 && table(outputs,
       [{ title: "Output", cell: ({ name }) => name, classes: "wide" }, ...FIGURE_COLUMNS]),
     lossy.length > 0 && [worstNotice(lossy[0]), layerTable(lossy, accuracy)],

@@ -78,7 +78,8 @@ const resultSections = (job, result, samples, summary, layers) => [
   headlineFigures(job, result),
   warningNotices([...result.warnings, ...(result.versus?.result.warnings ?? []).map((warning) =>
     ({ ...warning, detail: `Side B: ${warning.detail}` }))]),
-  accuracyCard(job, result),
+  accuracyCard("Accuracy", job.request, result),
+  result.versus && accuracyCard("Accuracy of side B", result.versus.request, result.versus.result),
   summary && [summary, layers],
   samples?.wall_ms.length ? sampleCharts(result, samples) : null,
   result.versus?.layers?.length ? layerComparison(result.versus) : null,
