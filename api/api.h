@@ -48,7 +48,7 @@ typedef struct {
     const char *token_file;                /* or NULL */
     const char *tls_certificate, *tls_key; /* paths, or NULL */
     json_t *allowed_origins, *allowed_hosts;
-    bool hub;
+    bool hub, allow_custom_kernels;
     Limits limits;
 } ApiOptions;
 

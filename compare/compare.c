@@ -118,14 +118,19 @@ bool compare_jobs(const json_t *a, const json_t *b, const json_t *history_a,
     return true;
 }
 
-json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, const double *ratios,
-                            size_t count)
+json_t *compare_ratios(const double *ratios, size_t count)
 {
     Summary summary = summarize(ratios, count);
     CLEANUP(json_decref) json_t *ci95 = json_pack("[f, f]", summary.ci95.low, summary.ci95.high);
     Estimate ratio = estimate_for_runs(estimate_from(summary.median, ci95), (double)count);
     ratio.error = hypot(ratio.error, INTERLEAVED_FLOOR);
-    json_t *comparison = difference_json(ratio);
+    return difference_json(ratio);
+}
+
+json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, const double *ratios,
+                            size_t count)
+{
+    json_t *comparison = compare_ratios(ratios, count);
     add_output_comparison(comparison, result_a, result_b);
     add_layers(comparison, result_a, result_b, VARIATION_FLOOR, VARIATION_FLOOR);
     return comparison;

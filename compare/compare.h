@@ -17,6 +17,9 @@ bool compare_jobs(const json_t *a, const json_t *b, const json_t *history_a,
  * pooled repeats and their single "pairs". Fails with ERROR_CONFLICT if no pair has timings. */
 bool compare_suites(const json_t *jobs_a, const json_t *jobs_b, json_t **ret, Error *error);
 
+/* {"ratio", "ci95", "verdict"} of two things that took turns, from each pair of runs' ratio. */
+json_t *compare_ratios(const double *ratios, size_t count);
+
 /* The same four members for the two results of an A/B job, from each pair of runs' ratio. */
 json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, const double *ratios,
                             size_t count);

@@ -64,6 +64,7 @@ static const Field CONFIG_FIELDS[] = {
     {"plan_cache_mb", &field_int, AT(plan_cache_mb), .fallback = "512", .max = INT32_MAX},
     {"program_cache_mb", &field_int, AT(program_cache_mb), .fallback = "512", .max = INT32_MAX},
     {"reference_cache_mb", &field_int, AT(reference_cache_mb), .fallback = "256", .max = INT32_MAX},
+    {"allow_custom_kernels", &field_bool, AT(api.allow_custom_kernels), .fallback = "false"},
     {"allow_governor_pinning", &field_bool, AT(allow_governor_pinning), .fallback = "false"},
     {0},
 };

@@ -4,8 +4,8 @@
  * Every child is this same binary, started by exec as `nnbenchd --child ROLE`. Its first message
  * carries `config`, an object with state_dir, sysfs_root, opencl_libraries (paths),
  * memory_budget_mb (0: automatic), plan_cache_mb, program_cache_mb, reference_cache_mb,
- * power_sensor, allow_governor_pinning and worker_cpus ("big", "little", "all" or a list such as
- * "4-7").
+ * power_sensor, allow_custom_kernels, allow_governor_pinning and worker_cpus ("big", "little",
+ * "all" or a list such as "4-7").
  *
  * ROLE devices, short-lived:
  *   > {"config"}
@@ -33,8 +33,8 @@
  * An `error` is null or {"title", "detail"}. `result`, `samples` and `trace` are as the API serves
  * them, or null. With "keep", the worker creates `keep_dir` and writes raw tensors there, and
  * `kept` is {name: {"file", "dtype", "shape", "layout"}}, with `layout` null for a tensor that has
- * none. `restart` asks to be replaced, since the driver is lost. A worker exits when the socket
- * closes. */
+ * none. `restart` asks to be replaced, since the driver is lost or a user's kernel has run. A
+ * worker exits when the socket closes. */
 #pragma once
 
 #include "base/buffer.h"

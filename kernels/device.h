@@ -51,6 +51,9 @@ DEFINE_CLEANUP(Device, device_free)
 /* Its entry in devices_list; borrowed. */
 json_t *device_description(const Device *device);
 
+/* From now on it reports no tuning record or compile, and leaves the binary cache alone. */
+void device_stop_storing(Device *device);
+
 /* Whether the driver failed in a way that only a new process recovers from. */
 bool device_is_lost(const Device *device);
 

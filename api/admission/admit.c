@@ -6,6 +6,7 @@
 #include "base/json_print.h"
 #include "formats/job/job.h"
 #include "formats/job/upload_check.h"
+#include "formats/job/user_kernel.h"
 
 bool blame_request(Error *error)
 {
@@ -151,7 +152,10 @@ bool admit_job(const json_t *body, const json_t *site, json_t **ret, Error *erro
     CLEANUP(json_decref) json_t *files = NULL;
     CLEANUP(graph_free) Graph *graph = NULL;
     const char *device = NULL;
-    if (!choose_device(job, site, &device, error) ||
+    bool allows_kernels = json_is_true(json_object_get(site, "allow_custom_kernels"));
+    if (!user_kernel_check_allowed(job, allows_kernels, error) ||
+        !choose_device(job, site, &device, error) ||
+        !user_kernel_check_device(job, device, error) ||
         !site_select_files(site, names, &files, error) ||
         !job_add_data_files(job, json_object_get(site, "files"), files, error) ||
         !job_build(job, files, BUILD_SHAPES, NULL, &graph, error))

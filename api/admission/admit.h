@@ -1,8 +1,8 @@
 /* Checks a submitted job, and turns it into what the store keeps. No I/O but reading uploads, so it
  * runs in the supervisor for a job that has none, and otherwise in a short-lived child.
  *
- * `site` says what there is: {"devices": their ids, the default first, "leases": [{"id",
- * "device"}], "files": {name: {"path", "sha256"}}}. */
+ * `site` says what there is: {"allow_custom_kernels", "devices": their ids, the default first,
+ * "leases": [{"id", "device"}], "files": {name: {"path", "sha256"}}}. */
 #pragma once
 
 #include "store/jobs/jobs.h"

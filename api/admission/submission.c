@@ -73,6 +73,8 @@ bool describe_site(Api *api, const json_t *file_names, json_t **ret, Error *erro
         json_array_append(ids, json_object_get(device, "id"));
     *ret = json_pack("{s:o,s:O,s:o}", "devices", ids, "leases", leases, "files",
                      store_locate_files(api->store, hashes));
+    json_object_set_new(*ret, "allow_custom_kernels",
+                        json_boolean(api->options.allow_custom_kernels));
     return true;
 }
 

@@ -21,6 +21,10 @@ typedef enum {
     SETS_ITEM,  /* one more string of a list */
     SETS_NAMED, /* NAME=VALUE, at NAME under the field */
     SETS_SHAPE, /* NAME=SHAPE, likewise, where a dot is part of the name */
+    SETS_SIZES, /* numbers or formulas, between commas */
+    SETS_GROUP, /* one more such list, of a list of them */
+    SETS_MACRO, /* NAME=A,B: the words between commas, at NAME under the field */
+    SETS_KEY,   /* true, at the value under the field */
     SETS_TRUE,
     SETS_FALSE,
 } Setting;

@@ -138,6 +138,23 @@ interface Versus extends Comparison {
   result: Result;
   differences?: OutputDifference[];
 }
+interface Candidate {
+  options: string;
+  global: number[];
+  local: number[] | null;
+  status: string;
+  detail?: string;
+  wall_ms?: number;
+  builtin_wall_ms?: number;
+  ratio?: number | null;
+}
+interface UserKernel {
+  name: string;
+  arguments: { name: string; shape: number[] }[];
+  builtin: { variant: string };
+  best: number | null;
+  candidates: Candidate[];
+}
 interface Roofline {
   bound: string | null;
   ideal_ms: number;
@@ -165,7 +182,13 @@ interface Accuracy {
 interface Result {
   timing: Timing;
   setup_ms: { total: number; compile: number; tune: number; upload: number };
-  verify: { status: string; max_abs_error: number | null; tolerance: number; layer: string | null };
+  verify: {
+    status: string;
+    max_abs_error: number | null;
+    tolerance: number;
+    layer: string | null;
+    method?: string;
+  };
   outputs: Output[];
   accuracy?: Accuracy;
   top?: { index: number; label: string; score: number }[] | null;
@@ -187,6 +210,7 @@ interface Result {
   memory?: Record<`${"weights" | "activations" | "scratch" | "total"}_bytes`, number>;
   roofline?: Roofline | null;
   counters?: (Counts & { source: string; untried_on_hardware: boolean }) | null;
+  kernel?: UserKernel;
   sustained?: { first_ms: number; last_ms: number; slowdown: number } | null;
   versus?: Versus | null;
 }

@@ -129,6 +129,7 @@ static bool worker_start(Worker *worker, const json_t *start, Error *error)
     worker->sysfs_root = config_text(config, "sysfs_root", "/sys");
     worker->power_sensor = config_text(config, "power_sensor", NULL);
     worker->may_pin_governor = json_is_true(json_object_get(config, "allow_governor_pinning"));
+    worker->may_run_user_kernels = json_is_true(json_object_get(config, "allow_custom_kernels"));
     worker->memory_budget = config_bytes(config, "memory_budget_mb");
     worker->description = json_object_get(start, "device");
     worker->program_cache = must_format("%s/programs", worker->state_dir);
@@ -147,8 +148,17 @@ static bool worker_start(Worker *worker, const json_t *start, Error *error)
     return open_device(worker, start, error);
 }
 
+void worker_spend(Worker *worker)
+{
+    worker->is_spent = true;
+    worker->references.budget = 0;
+    device_stop_storing(worker->device);
+}
+
 static void worker_done(Worker *worker)
 {
+    if (worker->is_spent)
+        _exit(EXIT_SUCCESS);
     /* A lost driver may never return from a release. */
     if (worker->device && device_is_lost(worker->device))
         _exit(EXIT_FAILURE);

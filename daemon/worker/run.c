@@ -10,7 +10,9 @@
 #include "daemon/measure/cooling.h"
 #include "daemon/measure/energy.h"
 #include "daemon/measure/timing.h"
+#include "daemon/worker/candidates.h"
 #include "daemon/worker/side.h"
+#include "formats/job/user_kernel.h"
 #include "ops/data/synthesize.h"
 
 /* Drivers that do not state their event clock's resolution are taken to have Mali's. */
@@ -48,6 +50,9 @@ static const char *device_id(const JobRun *run)
 static bool parse_sides(JobRun *run, Error *error)
 {
     if (!job_parse(json_object_get(run->message, "request"), &run->sides[0].job, error))
+        return false;
+    /* It may have been queued under another config. */
+    if (!user_kernel_check_allowed(main_job(run), run->worker->may_run_user_kernels, error))
         return false;
     run->side_count = main_job(run)->versus ? 2 : 1;
     for (int i = 0; i < run->side_count; i++) {
@@ -111,10 +116,27 @@ static Sampler make_sampler(JobRun *run)
     return sampler;
 }
 
+/* After both sides are prepared, so that our kernels are tuned before any of the user's has run. */
+static bool try_user_kernels(JobRun *run, Error *error)
+{
+    for (int i = 0; i < run->side_count; i++) {
+        if (!run->sides[i].job->kernel ||
+            candidates_try(run->worker, &run->sides[i], &run->sampler, error))
+            continue;
+        if (i == 0)
+            return false;
+        error_nest(error, "/versus");
+        return fail_within(error, "versus");
+    }
+    return true;
+}
+
 static bool measure(JobRun *run, Error *error)
 {
     run->sensors = sensors_find(run->worker->sysfs_root, run->worker->power_sensor, run->warnings);
     run->sampler = make_sampler(run);
+    if (!try_user_kernels(run, error))
+        return false;
     /* The other half of the job's remaining time is for measuring and verifying. */
     double patience_ms = (run->start_ms + main_job(run)->timeout_s * 1000 - monotonic_ms()) / 2;
     double waited_ms = 0;
@@ -229,6 +251,8 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
 
     if (main_job(run)->measure.counters)
         json_object_set_new(result, "counters", counters_json(&side->counters));
+    if (side->kernel)
+        json_object_set(result, "kernel", side->kernel);
     json_object_set_new(result, "workload", json_string(side->workload.hex));
     json_object_set_new(result, "generator_version", json_integer(GENERATOR_VERSION));
     json_t *native = job_native_request(side->job);
@@ -385,9 +409,9 @@ json_t *worker_run_job(Worker *worker, const json_t *message)
         json_object_set_new(answer, "state", json_string("failed"));
         json_object_set_new(answer, "error", worker_error_json(&error));
     }
-    bool lost = worker->device && device_is_lost(worker->device);
-    json_object_set_new(answer, "restart", json_boolean(lost));
-    if (!lost)
+    bool ends = worker->is_spent || (worker->device && device_is_lost(worker->device));
+    json_object_set_new(answer, "restart", json_boolean(ends));
+    if (!ends)
         release_plans(worker, failure);
     return answer;
 }

@@ -16,6 +16,7 @@ void side_done(Side *side)
 {
     job_free(side->job);
     json_decref(side->warnings);
+    json_decref(side->kernel);
     labels_free(side->labels);
     outputs_done(&side->cold_outputs);
     outputs_done(&side->outputs);

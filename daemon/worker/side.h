@@ -28,6 +28,7 @@ typedef struct {
     Outputs cold_outputs, outputs; /* of the first and the last timed run */
     Profile profile;               /* no steps unless the job is profiled */
     Counters counters;
+    json_t *kernel; /* the result's member, if the plan runs a user's kernel */
 } Side;
 
 void side_done(Side *side);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "daemon/worker/candidates.h"
 #include "daemon/worker/checks.h"
 
 static json_t *finding_json(const Finding *finding, const char *method)
@@ -169,6 +170,8 @@ bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error)
             json_pack("{s:s, s:n, s:n}", "status", "skipped", "max_abs_error", "tolerance");
     outputs_done(&side->cold_outputs);
     passed = passed && verify_with_expected(side, *ret_report, error);
+    if (side->kernel && *ret_report && !candidates_confirm(side, *ret_report, error))
+        passed = false;
     if (*ret_report)
         json_set_number(*ret_report, "duration_ms", monotonic_ms() - start_ms);
     return passed;

@@ -12,7 +12,8 @@ typedef struct {
     Cancellation cancellation;
     const char *state_dir, *sysfs_root;
     const char *power_sensor; /* NULL unless the config names one */
-    bool may_pin_governor;
+    bool may_pin_governor, may_run_user_kernels;
+    bool is_spent; /* see worker_spend */
     uint64_t memory_budget;
 
     Device *device; /* NULL for the reference */
@@ -28,6 +29,10 @@ typedef struct {
     PlanCache plans;
     ReferenceCache references;
 } Worker;
+
+/* Before a user's kernel runs, which may damage anything in the process. From then on the worker
+ * stores nothing that a later job would read, and it ends after this job. */
+void worker_spend(Worker *worker);
 
 /* Answers a "job" message with its "finished" message. */
 json_t *worker_run_job(Worker *worker, const json_t *message);

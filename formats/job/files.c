@@ -50,6 +50,8 @@ static void add_files(json_t *names, const Job *job, const char *base)
         CLEANUP(free) char *pointer = must_format("%s/%s", base, files[i][0]);
         add_name(names, files[i][1], pointer);
     }
+    CLEANUP(free) char *kernel = must_format("%s/kernel/file", base);
+    add_name(names, json_string_value(json_object_get(job->kernel, "file")), kernel);
     add_tensor_files(names, job, base);
     add_sample_files(names, job->accuracy.inputs, base, "inputs");
     add_sample_files(names, job->accuracy.calibration, base, "calibration");
@@ -187,6 +189,19 @@ static void add_conversion(json_t *workload, const Job *job, const json_t *files
     json_object_set_new(workload, "calibration", hashes);
 }
 
+/* The same source is the same kernel, whether it came in the job or as a file. */
+static json_t *kernel_by_hash(const Job *job, const json_t *files)
+{
+    json_t *kernel = merge_patch(NULL, job->kernel);
+    const char *source = json_string_value(json_object_get(kernel, "source"));
+    if (source)
+        json_object_set_new(kernel, "file", json_string(digest_of(source, strlen(source)).hex));
+    else
+        name_to_hash(kernel, "file", files);
+    json_object_del(kernel, "source");
+    return kernel;
+}
+
 static json_t *workload_of(const Job *job, const json_t *files)
 {
     static const char *const KEYS[] = {"op",      "model", "graph",      "dtype",  "layout",
@@ -207,6 +222,8 @@ static json_t *workload_of(const Job *job, const json_t *files)
         name_to_hash(workload, "model", files);
     if (json_object_size(job->data_files))
         json_object_set_new(workload, "data_files", data_hashes(job, files));
+    if (job->kernel)
+        json_object_set_new(workload, "kernel", kernel_by_hash(job, files));
     name_to_hash(workload, "weights", files);
     name_to_hash(workload, "image", files);
     add_conversion(workload, job, files);

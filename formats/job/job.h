@@ -38,6 +38,7 @@ struct Job {
     double budget_ms; /* 0 for none */
     int32_t priority;
     const char *lease;
+    json_t *kernel;   /* a user's own, for user_kernel_read */
     json_t *versus;   /* an A/B job: the fields in which side B differs */
     json_t *warnings; /* owned; [{"code","detail"}] from parsing and building */
 

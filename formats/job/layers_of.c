@@ -51,7 +51,7 @@ static json_t *layer_job(const Graph *graph, const Node *node, const json_t *bod
     json_t *value;
     json_object_foreach ((json_t *)body, key, value)
         if (text_has_word("seed device tune conv_method storage measure verify profile keep versus "
-                          "tags timeout_s priority lease",
+                          "tags timeout_s priority lease kernel",
                           key))
             json_object_set(job, key, value);
     return job;

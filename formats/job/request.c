@@ -113,6 +113,12 @@ static bool check_options(Job *job, Error *error)
         (job->kind == JOB_CK || !choice_name(DTYPE_CHOICES, (int)job->dtype)))
         return fail_at(error, ERROR_INVALID, "/accuracy",
                        "accuracy is for a model, a graph or an operator in a float or 8-bit type");
+    if (job->kernel && job->kind != JOB_OP)
+        return fail_at(error, ERROR_INVALID, "/kernel",
+                       "a kernel stands in for one operator, so it needs a job with op");
+    if (job->kernel && job->accuracy.inputs)
+        return fail_at(error, ERROR_INVALID, "/accuracy",
+                       "a job's own kernel runs on one input, so it cannot have accuracy");
     if (job->preprocess && !job->image && !job->accuracy.inputs)
         return fail_at(error, ERROR_INVALID, "/preprocess",
                        "preprocess applies to an image, and the job has none");

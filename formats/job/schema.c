@@ -4,6 +4,7 @@
 #include "formats/job/input_shapes.h"
 #include "formats/job/request.h"
 #include "formats/job/tensors.h"
+#include "formats/job/user_kernel.h"
 
 bool borrow_json(const Field *field, const json_t *value, void *target, Error *error)
 {
@@ -74,6 +75,9 @@ const Field JOB_FIELDS[] = {
     {"variant", &field_string, AT(variant),
      "Run this family of kernels wherever it can, such as conv_direct, or conv_direct/m4f1 for "
      "some of its knobs too. It turns tuning off."},
+    {"kernel", JSON_WITH_SCHEMA(user_kernel_schema), AT(kernel),
+     "Your own OpenCL kernel for op, timed beside the built-in one. It needs "
+     "allow_custom_kernels."},
     {"measure", &field_object, AT(measure), "How long to measure, and what.", "{}",
      .members = MEASURE_FIELDS},
     {"verify", &field_bool, AT(verify), "Check the output against the reference.", "true"},

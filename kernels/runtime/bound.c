@@ -135,10 +135,7 @@ static bool enqueue_pieces(Device *device, const BoundLaunch *launch, int marks,
         cl_event *event = is_first ? &span->first : is_last ? &span->last : NULL;
         if (!enqueue(device, launch, offset[along] ? offset : NULL, items, event, error))
             return false;
-        /* Mali's driver holds launches back, and would batch the pieces into one job again. */
-        int interval = device->traits.flush_interval;
-        if (interval && (device->unflushed++ % interval == 0 || geometry->piece < total))
-            device->cl.Flush(device->queue);
+        device_count_launch(device, geometry->piece < total);
     }
     return true;
 }
@@ -189,6 +186,19 @@ double span_ms(SpanTime time, double wall_ms)
 {
     double ms = (double)(time.end_ns - time.start_ns) / 1e6;
     return ms >= SHORTEST_LAUNCH_MS && ms <= wall_ms * 1.1 + 0.01 ? ms : NAN;
+}
+
+bool timed_run_finish(Device *device, double start_ms, Span *span, double *ret_wall_ms,
+                      double *ret_device_ms, Error *error)
+{
+    bool is_profiled = device->queue == device->profiling_queue;
+    bool ran = device_finish(device, error);
+    *ret_wall_ms = monotonic_ms() - start_ms;
+
+    SpanTime time;
+    ran &= span_finish(device, span, &time, error);
+    *ret_device_ms = is_profiled ? span_ms(time, *ret_wall_ms) : NAN;
+    return ran;
 }
 
 bool ballast_enqueue(Device *device, size_t items, cl_int rounds, cl_event *ret_event, Error *error)

@@ -50,6 +50,11 @@ bool span_finish(Device *device, Span *span, SpanTime *ret, Error *error);
 /* NAN unless the span is plausible for something that took `wall_ms` from outside. */
 double span_ms(SpanTime time, double wall_ms);
 
+/* Waits for a run that began at `start_ms`, and gives its time by both clocks. The device's is NAN
+ * unless the run was on the profiling queue. */
+bool timed_run_finish(Device *device, double start_ms, Span *span, double *ret_wall_ms,
+                      double *ret_device_ms, Error *error);
+
 /* Enqueues a kernel that only takes time. `items` is a power of two; `ret_event` may be NULL. */
 bool ballast_enqueue(Device *device, size_t items, cl_int rounds, cl_event *ret_event,
                      Error *error);

@@ -50,6 +50,12 @@ bool device_check(Device *device, cl_int status, const char *call, Error *error)
 /* Waits for everything that was enqueued. A failure here loses the device. */
 bool device_finish(Device *device, Error *error);
 
+/* Call it after each launch. It flushes the queue as often as the device needs. */
+void device_count_launch(Device *device, bool is_piece);
+
+/* Whether a run that is timed by the wall clock, and should take this long, records events. */
+bool run_takes_events(const Device *device, double expected_ms);
+
 /* Sends commands to the profiling queue, if there is one, until the next device_finish. Nothing
  * else goes there, because some drivers wait after each command on such a queue. */
 void device_record_times(Device *device);
@@ -79,6 +85,7 @@ bool buffer_set(Device *device, cl_mem buffer, size_t bytes, uint8_t byte, Error
 bool buffer_map(Device *device, cl_mem buffer, size_t bytes, void **ret_data, Error *error);
 void buffer_unmap(Device *device, cl_mem buffer, void *data);
 
+char *program_build_log(const Device *device, cl_program program); /* the caller frees it */
 Digest program_key(const KernelSource *source);
 bool program_is_built(const Device *device, const KernelSource *source);
 

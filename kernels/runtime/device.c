@@ -5,6 +5,10 @@
 #include "kernels/runtime/binary_cache.h"
 #include "kernels/runtime/images.h"
 
+/* On a GPU, recording events adds several microseconds, so a run that is shorter than this
+ * records none for its wall time. A longer one needs them to learn that it was cut off. */
+#define SHORT_RUN_MS 0.1
+
 bool device_check(Device *device, cl_int status, const char *call, Error *error)
 {
     if (status == CL_SUCCESS)
@@ -23,6 +27,19 @@ bool device_finish(Device *device, Error *error)
     device->unflushed = 0;
     device->queue = device->plain_queue;
     return device_check(device, status, "clFinish", error);
+}
+
+/* Mali's driver holds launches back, and would batch a split launch's pieces into one job again. */
+void device_count_launch(Device *device, bool is_piece)
+{
+    int interval = device->traits.flush_interval;
+    if (interval && (device->unflushed++ % interval == 0 || is_piece))
+        device->cl.Flush(device->queue);
+}
+
+bool run_takes_events(const Device *device, double expected_ms)
+{
+    return expected_ms >= SHORT_RUN_MS || device->traits.architecture == ARCHITECTURE_CPU;
 }
 
 void device_record_times(Device *device)
@@ -160,6 +177,13 @@ void device_free(Device *device)
 json_t *device_description(const Device *device)
 {
     return device->description;
+}
+
+void device_stop_storing(Device *device)
+{
+    device->on_tuning = NULL;
+    device->on_compile = NULL;
+    free(TAKE(device->program_cache));
 }
 
 bool device_is_lost(const Device *device)

@@ -19,6 +19,7 @@ bool opencl_load(const char *library, OpenCl *ret, Error *error)
 #undef LOAD
 #define LOAD(name) cl.name = (__typeof__(cl.name))dlsym(handle, "cl" #name);
     OPENCL_IMAGE_FUNCTIONS(LOAD)
+    OPENCL_USER_KERNEL_FUNCTIONS(LOAD)
 #undef LOAD
     *ret = cl;
     return true;

@@ -43,10 +43,14 @@
 #define OPENCL_IMAGE_FUNCTIONS(X)                                                                  \
     X(CreateImage) X(GetSupportedImageFormats) X(EnqueueReadImage) X(EnqueueWriteImage)
 
+/* Likewise. Only a user's own kernel needs them. */
+#define OPENCL_USER_KERNEL_FUNCTIONS(X) X(CreateSubBuffer) X(GetKernelInfo)
+
 typedef struct {
 #define DECLARE(name) __typeof__(cl##name) *(name);
     OPENCL_FUNCTIONS(DECLARE)
     OPENCL_IMAGE_FUNCTIONS(DECLARE)
+    OPENCL_USER_KERNEL_FUNCTIONS(DECLARE)
 #undef DECLARE
 } OpenCl;
 

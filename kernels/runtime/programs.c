@@ -40,15 +40,21 @@ static char *build_options(const Device *device, const KernelSource *source)
                        source->options);
 }
 
-static char *build_failure(const Device *device, cl_program program, const KernelSource *source,
-                           cl_int status)
+char *program_build_log(const Device *device, cl_program program)
 {
     size_t size = 0;
     if (program)
         device->cl.GetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    CLEANUP(free) char *log = must_calloc(size + 1, 1);
+    char *log = must_calloc(size + 1, 1);
     if (size)
         device->cl.GetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    return log;
+}
+
+static char *build_failure(const Device *device, cl_program program, const KernelSource *source,
+                           cl_int status)
+{
+    CLEANUP(free) char *log = program_build_log(device, program);
     return must_format("building kernel %s with%s failed with %s; the build log says: %s",
                        source->kernel, source->options, opencl_status_name(status), log);
 }

@@ -502,3 +502,18 @@ def test_an_outage_shows_and_ends_by_itself(dashboard, use_daemon):
     expect(dashboard.card("cpu")).to_be_visible()
     expect(page.get_by_role("alert")).to_be_empty()
     dashboard.forgive_failed_requests()
+
+
+def test_a_users_kernel_shows_its_candidates(dashboard, use_daemon):
+    daemon = use_daemon(opencl=True, config={"allow_custom_kernels": True})
+    source = """kernel void mine(global float *x, global float *y)
+        { y[get_global_id(0)] = fmax(x[get_global_id(0)], FLOOR); }"""
+    kernel = {"source": source, "options": {"FLOOR": ["0.f", "1.f", "<b>"]}}
+    job = daemon.run(
+        {"op": "relu", "input": [1, 64], "tune": "off", "measure": FEW_RUNS, "kernel": kernel}
+    )
+    dashboard.open(f"/jobs/{job['id']}")
+    card = dashboard.card("Your kernel")
+    expect(rows(card)).to_contain_text(["Best", "Wrong values", "Did not build"])
+    expect(rows(card).last).to_contain_text("-DFLOOR=<b>")
+    expect(card.locator("pre")).to_contain_text("expected expression")

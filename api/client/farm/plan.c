@@ -98,7 +98,7 @@ static bool store_content(Client *hub, const json_t *file, Error *error)
     return send_if_new(hub, name, file, &sent, error);
 }
 
-/* All but its device can be checked here, before any board is taken. */
+/* All but what depends on a board can be checked here, before any board is taken. */
 static bool prepare_job(json_t *job, const char *run, json_t *files, Error *error)
 {
     if (json_at(job, "lease"))
@@ -110,8 +110,9 @@ static bool prepare_job(json_t *job, const char *run, json_t *files, Error *erro
         json_object_set_new(job, "tags", tags);
     }
     CLEANUP(json_decref)
-    json_t *site = json_pack("{s:[s],s:O}", "devices",
-                             json_string_value(json_at(job, "device")) ?: "cpu", "files", files);
+    json_t *site =
+        json_pack("{s:[s],s:O,s:b}", "devices", json_string_value(json_at(job, "device")) ?: "cl0",
+                  "files", files, "allow_custom_kernels", true);
     CLEANUP(json_decref) json_t *admission = NULL;
     return admit_job(job, site, &admission, error);
 }

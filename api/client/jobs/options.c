@@ -55,6 +55,21 @@ const OptionGroup PARAMETER_OPTIONS = {
     },
 };
 
+const OptionGroup KERNEL_OPTIONS = {
+    "Your own kernel for an operator",
+    (const Option[]){
+        {"kernel-file", "FILE", "OpenCL C, to verify and time beside ours", "kernel.file"},
+        {"kernel-name", "NAME", "Which of its kernels to run", "kernel.name"},
+        {"global", "SIZES", "The work-items, such as 56,56,64/TILE", "kernel.global", SETS_SIZES},
+        {"local", "SIZES", "A work-group to try, or auto; repeatable", "kernel.local", SETS_GROUP},
+        {"define", "NAME=A,B,...", "A macro's values to try; repeatable", "kernel.options",
+         SETS_MACRO},
+        {"build-option", "OPTION", "Such as -cl-mad-enable; repeatable", "kernel.options",
+         SETS_KEY},
+        {0},
+    },
+};
+
 const OptionGroup MEASURE_OPTIONS = {
     "How to run it",
     (const Option[]){
@@ -156,6 +171,61 @@ static bool add_shape(const json_t *job, const Argument *argument, json_t **ret,
            fail(error, ERROR_INVALID, "the name is not UTF-8");
 }
 
+static json_t *split_at_commas(const char *text)
+{
+    json_t *words = json_array();
+    CLEANUP(free) char *copy = must_strdup(text);
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+        json_array_append_new(words, json_text(word));
+    return words;
+}
+
+static bool sizes_from_text(const char *text, json_t **ret, Error *error)
+{
+    CLEANUP(json_decref) json_t *value = NULL;
+    if (!value_from_text(text, &value, error))
+        return false;
+    *ret = json_is_string(value) ? split_at_commas(text) : as_field("input", TAKE(value));
+    return true;
+}
+
+static json_t *kernel_member(const json_t *job, const Argument *argument)
+{
+    return json_object_get(json_object_get(job, "kernel"),
+                           strchr(argument->option->field, '.') + 1);
+}
+
+static bool add_group(const json_t *job, const Argument *argument, json_t **ret, Error *error)
+{
+    json_t *group = json_null(), *earlier = kernel_member(job, argument);
+    if (strcmp(argument->value, "auto") != 0 && !sizes_from_text(argument->value, &group, error))
+        return false;
+    json_t *first = json_array_get(earlier, 0);
+    *ret = json_is_array(first) || json_is_null(first) ? json_copy(earlier) : json_array();
+    json_array_append_new(*ret, group);
+    return true;
+}
+
+/* A macro's values stay text, since 0x10 and 1.0 mean something else to the compiler as JSON. */
+static bool add_build_option(const json_t *job, const Argument *argument, json_t **ret,
+                             Error *error)
+{
+    json_t *earlier = kernel_member(job, argument);
+    if (earlier && !json_is_null(earlier) && !json_is_object(earlier))
+        return fail(error, ERROR_INVALID, "the job's kernel.options is not an object to add to");
+    CLEANUP(free) char *name = NULL;
+    const char *values = NULL;
+    if (argument->option->setting == SETS_MACRO &&
+        !split_assignment(argument, &name, &values, error))
+        return false;
+    if (!name && *argument->value != '-')
+        return fail(error, ERROR_INVALID, "a compiler's option starts with \"-\"");
+    *ret = json_is_object(earlier) ? json_copy(earlier) : json_object();
+    return json_object_set_new(*ret, name ?: argument->value,
+                               values ? split_at_commas(values) : json_true()) == 0 ||
+           fail(error, ERROR_INVALID, "the name is not UTF-8");
+}
+
 static bool apply_argument(json_t *job, const Argument *argument, Error *error)
 {
     const Option *option = argument->option;
@@ -180,6 +250,19 @@ static bool apply_argument(json_t *job, const Argument *argument, Error *error)
         break;
     case SETS_SHAPE:
         if (!add_shape(job, argument, &value, error))
+            return false;
+        break;
+    case SETS_SIZES:
+        if (!sizes_from_text(text, &value, error))
+            return false;
+        break;
+    case SETS_GROUP:
+        if (!add_group(job, argument, &value, error))
+            return false;
+        break;
+    case SETS_MACRO:
+    case SETS_KEY:
+        if (!add_build_option(job, argument, &value, error))
             return false;
         break;
     case SETS_ITEM:

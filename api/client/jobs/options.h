@@ -4,9 +4,9 @@
 #include "api/client/command.h"
 
 /* What to compute, its parameters, and how to run it. */
-extern const OptionGroup WORKLOAD_OPTIONS, PARAMETER_OPTIONS, MEASURE_OPTIONS;
+extern const OptionGroup WORKLOAD_OPTIONS, PARAMETER_OPTIONS, KERNEL_OPTIONS, MEASURE_OPTIONS;
 
-#define JOB_OPTION_GROUPS &WORKLOAD_OPTIONS, &PARAMETER_OPTIONS, &MEASURE_OPTIONS
+#define JOB_OPTION_GROUPS &WORKLOAD_OPTIONS, &PARAMETER_OPTIONS, &KERNEL_OPTIONS, &MEASURE_OPTIONS
 
 /* Sets the fields of all that were given, over what the job has. */
 bool job_apply_options(json_t *job, const Invocation *invocation, Error *error);

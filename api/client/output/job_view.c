@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/client/output/accuracy_view.h"
+#include "api/client/output/kernel_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/profile_view.h"
 #include "api/client/output/text.h"
@@ -231,6 +232,8 @@ void job_view(Output *output, const json_t *job)
         add_timing(&facts, result);
         add_memory(&facts, json_at(result, "memory"));
         add_accuracy_facts(&facts, json_at(result, "accuracy"));
+        add_kernel_facts(&facts, result, "");
+        add_kernel_facts(&facts, json_at(result, "versus/result"), "Side B: ");
         add_outputs(&facts, result);
     }
     if (json_at(job, "error"))
@@ -243,6 +246,8 @@ void job_view(Output *output, const json_t *job)
         add_accuracy_facts(&side_b, json_at(result, "versus/result/accuracy"));
         output_table(output, &side_b);
     }
+    add_kernel_candidates(output, result, "");
+    add_kernel_candidates(output, json_at(result, "versus/result"), "Side B: ");
     if (json_at(result, "profile"))
         profile_view(output, result);
     if (json_at(result, "counters"))

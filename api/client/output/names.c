@@ -67,6 +67,9 @@ char *job_title(const json_t *job)
     add_unless(&title, " ", string_at(definition, "dtype"), "");
     add_unless(&title, " ", string_at(definition, "layout"), "nhwc");
     add_unless(&title, " ", string_at(definition, "conv_method"), "auto");
+    if (json_at(definition, "kernel"))
+        buffer_format(&title, " with %s",
+                      json_string_value(json_at(definition, "kernel/file")) ?: "its own kernel");
     add_unless(&title, " storage=", string_at(job, "request/storage"), "auto");
     add_unless(&title, " ", string_at(job, "request/variant"), "");
     add_unless(&title, " tune=", string_at(job, "request/tune"), "quick");

@@ -82,6 +82,7 @@ export const requestDetails = (request) => [
   ...setting("storage", request.storage),
   ...setting("variant", request.variant),
   ...setting("tune", request.tune),
+  request.kernel && `with ${request.kernel.file ?? "its own kernel"}`,
   request.versus && "A/B",
 ].filter(Boolean).join(" · ");
 

@@ -33,6 +33,7 @@ const TITLES = {
   peaks_measured_again: "The device's peaks were measured again",
   peaks_exceeded: "The job beats the device's peaks",
   compiler_failed: "The driver could not compile a kernel",
+  candidates_failed: "Some of the kernel's candidates failed",
   no_preprocess: "The image was not normalised",
   no_opencl: "No OpenCL device was found",
   calibrated: "These 8-bit results are for timing only",

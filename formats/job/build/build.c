@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/job/ck/ck.h"
+#include "formats/job/user_kernel.h"
 #include "ops/data/synthesize.h"
 #include "ops/passes/recognize/recognize.h"
 
@@ -146,6 +147,10 @@ static bool build_job(Job *job, const json_t *files, BuildDepth depth, bool stay
         return false;
     if (!complete_data(&build, graph, cancellation, error) ||
         !check_expected_output(job, files, graph, error))
+        return false;
+    CLEANUP(user_kernel_done) UserKernel kernel = {0};
+    if (job->kernel && depth == BUILD_SHAPES &&
+        !user_kernel_read(job, files, graph, &kernel, error))
         return false;
     if (job->versus && depth == BUILD_SHAPES && !check_side_b(job, files, cancellation, error))
         return false;

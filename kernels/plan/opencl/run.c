@@ -4,10 +4,6 @@
 #include "base/clock.h"
 #include "kernels/plan/opencl/opencl_plan.h"
 
-/* On a GPU, recording events adds several microseconds, so a run that is shorter than this
- * records none for its wall time. A longer one needs them to learn that it was cut off. */
-#define SHORT_RUN_MS 0.1
-
 static void done(Plan *base)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
@@ -110,19 +106,13 @@ static bool time_runs(OpenClPlan *plan, int repeats, bool transfers, int marks, 
 {
     Device *device = plan->storage.device;
     Span span = {0};
-    bool ran = true, is_profiled = device->queue == device->profiling_queue;
+    bool ran = true;
     double start_ms = monotonic_ms();
     for (int i = 0; i < repeats && ran; i++)
         ran = (!transfers || transfer(plan, true, error)) &&
               enqueue_all(plan, i == repeats - 1 ? marks : marks & MARK_FIRST, &span, error) &&
               (!transfers || transfer(plan, false, error));
-    ran &= device_finish(device, error);
-    ret->wall_ms = monotonic_ms() - start_ms;
-
-    SpanTime time;
-    ran &= span_finish(device, &span, &time, error);
-    ret->device_ms = is_profiled ? span_ms(time, ret->wall_ms) : NAN;
-    return ran;
+    return timed_run_finish(device, start_ms, &span, &ret->wall_ms, &ret->device_ms, error) && ran;
 }
 
 static bool stage_edges(OpenClPlan *plan, Error *error)
@@ -135,8 +125,7 @@ static bool stage_edges(OpenClPlan *plan, Error *error)
 static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *error)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
-    bool is_short = plan->shortest_ms * repeats < SHORT_RUN_MS &&
-                    plan->storage.device->traits.architecture != ARCHITECTURE_CPU;
+    bool is_short = !run_takes_events(plan->storage.device, plan->shortest_ms * repeats);
     if ((transfers && !stage_edges(plan, error)) ||
         !time_runs(plan, repeats, transfers, is_short ? 0 : MARK_BOTH, ret, error))
         return false;

@@ -24,7 +24,8 @@ function outputFacts({ id, request }, output) {
 }
 
 /** @param {Result["verify"]} verify */
-function verificationText({ status, max_abs_error: error, tolerance, layer }) {
+function verificationText({ status, max_abs_error: error, tolerance, layer, method }) {
+  if (method === "guards") return "Verification failed: the kernel wrote outside its output.";
   if (status === "skipped") return "Not verified.";
   const outcome = `Verification ${status}${layer && status === "failed" ? ` in ${layer}` : ""}`;
   if (error === null) return `${outcome}: a value was not finite.`;

@@ -14,6 +14,7 @@ import { warningNotices } from "../../parts/warnings.js";
 import { card, codeBlock, columns, note, notice, pageHeader, when } from "../../parts/widgets.js";
 import { reportButton } from "../../report/report_export.js";
 import { accuracyCard } from "./accuracy.js";
+import { candidatesCard } from "./candidates.js";
 import { countersCard } from "./counters.js";
 import { conditionsCard, outputCard, topCard } from "./details.js";
 import { layersCard, rooflineCard } from "./layers.js";
@@ -81,6 +82,8 @@ const resultSections = (job, result, samples, summary, layers) => [
   accuracyCard("Accuracy", job.request, result),
   result.versus && accuracyCard("Accuracy of side B", result.versus.request, result.versus.result),
   summary && [summary, layers],
+  candidatesCard("Your kernel", result.kernel),
+  candidatesCard("Side B's kernel", result.versus?.result.kernel),
   samples?.wall_ms.length ? sampleCharts(result, samples) : null,
   result.versus?.layers?.length ? layerComparison(result.versus) : null,
   result.roofline

@@ -19,6 +19,7 @@ const LABELS = {
   "/measure/max_seconds": "At most (s)",
   "/measure/duration_s": "Sustain for (s)",
   "/measure/wait_below_c": "Wait until below (°C)",
+  "/kernel": "Your own kernel (JSON)",
   "/versus": "Versus (JSON)",
   "/tensors": "Tensors (JSON)",
   "/preprocess": "Preprocess (JSON)",

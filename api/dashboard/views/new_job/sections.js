@@ -26,7 +26,8 @@ import { field, schemaField, select, uploadButton } from "./fields.js";
 const FILE_FIELDS = ["image", "labels", "weights"];
 const MAIN_FIELDS = ["dtype", "layout", "tune", "tags", "profile", "verify"];
 /** What belongs to one model or operator, and goes when another is chosen. */
-const WORKLOAD_FIELDS = ["op", "model", "graph", "ck", "input", "inputs", "params", "tensors"];
+const WORKLOAD_FIELDS =
+  ["op", "model", "graph", "ck", "input", "inputs", "params", "tensors", "kernel"];
 const MODEL_FIELDS = ["batch", "preprocess", ...FILE_FIELDS];
 
 /**
