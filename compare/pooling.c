@@ -97,9 +97,10 @@ static void sum_up(Repeats *side)
 static double student_99(size_t freedom)
 {
     static const double POINTS[] = {63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17};
+    if (freedom > 0 && freedom <= COUNT_OF(POINTS))
+        return POINTS[freedom - 1];
     double inverse = 1 / (double)freedom;
-    return freedom <= COUNT_OF(POINTS) ? POINTS[freedom - 1]
-                                       : NORMAL_99 + 4.92 * inverse + 8.83 * inverse * inverse;
+    return NORMAL_99 + 4.92 * inverse + 8.83 * inverse * inverse;
 }
 
 /* How much of the difference a trend would explain, if B ran straight after A. */
