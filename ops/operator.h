@@ -130,8 +130,9 @@ struct Operator {
 
     bool headless;      /* its bound cannot carry an input's error, so nothing is fused before it */
     bool only_reshapes; /* the elements keep their order */
-    bool weights_by_column; /* an output channel is a column of the weights, not a row */
-    int batch_axis;         /* of its first input, where that is not axis 0 */
+    bool has_many_constants; /* a function of x alone, made of several long polynomials */
+    bool weights_by_column;  /* an output channel is a column of the weights, not a row */
+    int batch_axis;          /* of its first input, where that is not axis 0 */
 
     /* For generated data: by how much the weights of the layer before this one multiply the mean
      * square of their input, if not by 1, and the scale that suits an 8-bit input. */

@@ -44,6 +44,8 @@ static void propose_direct(const Site *site, Variants *variants)
                 continue;
             double items = a.matrices * tiles_over(a.queries, rows) * tiles_over(a.width, columns);
             double each = a.keys * ((rows + 2.0) * (a.depth + columns) + 16.0 * rows);
+            if (is_mali(device) && 2 * rows * columns > device->max_tile)
+                each *= 2;
             variants_add(variants, (Knobs){.rows = rows, .columns = columns, .vector = vector},
                          items * each * pow(idleness_cost(device, items), 2));
         }
@@ -74,6 +76,9 @@ static void propose_shared(const Site *site, Variants *variants)
             double each = tiles_over(a.keys, items) *
                               ((1.3 * rows + 4) * (a.depth + a.width) + 40.0 * rows + 100) +
                           40.0 * rows + 200;
+            /* Beside its sums, each row keeps a score, a total and a maximum in registers. */
+            if (is_mali(device) && rows * (vector + 3) > device->max_tile && rows > 4)
+                each *= 2;
             variants_add(variants, knobs,
                          all * each * pow(idleness_cost(device, all), 2) *
                              (device->local_bytes ? 1 : 1.5));

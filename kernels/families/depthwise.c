@@ -8,6 +8,12 @@ static int span_of(int tile, int stride, int kernel, int dilation)
     return (int)MIN((int64_t)(tile - 1) * stride + (int64_t)(kernel - 1) * dilation + 1, INT32_MAX);
 }
 
+/* A Mali has 64 registers, of which the 3x3 taps of four channels would take 36. */
+static bool goes_by_rows(const Site *site, const Window *w, int vector)
+{
+    return is_mali(site->device) && w->kernel_h * w->kernel_w * vector > 25;
+}
+
 static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variants *variants)
 {
     int span_h = span_of(knobs.height, w->stride_h, w->kernel_h, w->dilation_h);
@@ -22,9 +28,13 @@ static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variant
                    tiles_over(w->out_w, knobs.rows) * w->out_c / knobs.vector;
     double loads = MIN(span_h * span_w, pixels * taps) + taps,
            registers = (pixels + taps) * knobs.vector;
+    if (goes_by_rows(site, w, knobs.vector)) {
+        loads = w->kernel_h * knobs.height * MIN(span_w, knobs.rows * w->kernel_w) + taps;
+        registers = (pixels + w->kernel_w) * knobs.vector;
+    }
     double per_item = (2 * loads + taps * pixels) * knobs.vector * (1 + registers / 400);
-    /* Mesa's Mali compiler spills once a vector's weights sit beside more than one column. */
-    if (is_mali(site->device) && knobs.rows * knobs.vector > 4)
+    /* Whatever their type in memory, a Mali holds each channel in a register of its own. */
+    if (is_mali(site->device) && knobs.vector > 4)
         per_item *= 2;
     variants_add(variants, knobs,
                  items * per_item * vector_cost(site, knobs.vector) *
@@ -72,6 +82,7 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     Window window = window_of(site);
     Launch *launch = launch_tiles(site, knobs, "depthwise.cl", "depthwise", recipe);
+    launch_define(launch, "BY_ROWS", goes_by_rows(site, &window, knobs->vector));
     launch_arguments(launch, argument_struct(window));
     Prelude prelude = {0};
     Frame input = input_frame(&window, knobs->vector),

@@ -60,7 +60,9 @@ void variants_add_image_twins(Variants *variants, const Site *site, double facto
         if (!twin.family->weight_image || !is_image(twin.family->weight_image(site, &twin.knobs)))
             continue;
         twin.knobs.image = 1;
-        twin.cost *= factor;
+        /* Mesa reads a texel as four floats, which half arithmetic must convert and find room for.
+         */
+        twin.cost *= factor * (twin.knobs.half ? 1.1 : 1);
         *APPEND(variants->items, variants->count) = twin;
     }
     if (variants->count > count)

@@ -68,6 +68,17 @@ static void add_floats(Expression *expression, float first, float second)
 
 /* These add the statements that set `r`, of type T, from the operands. */
 
+/* Mesa keeps a rule's constants in registers from one lane to the next, unless a branch lies
+ * between them. A NaN stays a NaN either way. */
+static void add_lanes_apart(Expression *expression, const char *rule)
+{
+    buffer_add_text(&expression->body, "T r = x;");
+    for (int lane = 0; lane < expression->frame->width; lane++)
+        buffer_format(&expression->body,
+                      " { typedef float T; T x = r.s%x; if (!isnan(x)) r.s%x = %s; }", lane, lane,
+                      rule);
+}
+
 static void add_real_rule(Expression *expression, const Node *node)
 {
     Buffer *body = &expression->body;
@@ -79,7 +90,11 @@ static void add_real_rule(Expression *expression, const Node *node)
                 prelude_float(expression->prelude, is_a ? node->params.map.a : node->params.map.b)
                     .text);
     }
-    buffer_format(body, "T r = %s;", node->op->row.opencl);
+    if (node->op->has_many_constants && is_mali(expression->site->device) &&
+        expression->frame->width > 1)
+        add_lanes_apart(expression, node->op->row.opencl);
+    else
+        buffer_format(body, "T r = %s;", node->op->row.opencl);
     if (node->params.activation == ACTIVATION_NONE)
         return;
     RealRange bounds = activation_bounds(node->params.activation);

@@ -32,14 +32,6 @@ bool program_is_built(const Device *device, const KernelSource *source)
     return find_program(device, &key);
 }
 
-/* KERNEL_name lets a file hold several kernels and have only one compiled. */
-static char *build_options(const Device *device, const KernelSource *source)
-{
-    return must_format("-w -DPTX=%d -DCPU=%d -DKERNEL_%s%s", device->traits.dot == DOT_PTX,
-                       device->traits.architecture == ARCHITECTURE_CPU, source->kernel,
-                       source->options);
-}
-
 char *program_build_log(const Device *device, cl_program program)
 {
     size_t size = 0;
@@ -62,7 +54,7 @@ static char *build_failure(const Device *device, cl_program program, const Kerne
 static void compile(const Device *device, const KernelSource *source, Compiled *entry)
 {
     CLEANUP(free) char *text = kernel_source(source->file, source->prelude);
-    CLEANUP(free) char *options = build_options(device, source);
+    CLEANUP(free) char *options = kernel_options(&device->traits, source);
     cl_int status;
     cl_program program = device->cl.CreateProgramWithSource(device->context, 1,
                                                             (const char *[]){text}, NULL, &status);
@@ -167,7 +159,7 @@ static int load_cached(const Batch *batch)
     int missing = 0;
     binary_cache_guard(batch->device, true);
     for (size_t i = 0; i < batch->count; i++) {
-        CLEANUP(free) char *options = build_options(batch->device, batch->sources[i]);
+        CLEANUP(free) char *options = kernel_options(&batch->device->traits, batch->sources[i]);
         Compiled *entry = &batch->entries[i];
         forbid_if_recorded(batch->device, batch->sources[i], entry);
         if (is_pending(entry))

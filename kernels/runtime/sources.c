@@ -42,6 +42,14 @@ char *kernel_source(const char *file, const char *prelude)
     return source;
 }
 
+/* KERNEL_name lets a file hold several kernels and have only one compiled. */
+char *kernel_options(const Traits *device, const KernelSource *source)
+{
+    return must_format("-w -DPTX=%d -DCPU=%d -DMALI=%d -DKERNEL_%s%s", device->dot == DOT_PTX,
+                       device->architecture == ARCHITECTURE_CPU, is_mali(device), source->kernel,
+                       source->options);
+}
+
 const char *kernel_source_hash(void)
 {
     static Digest hash;

@@ -46,6 +46,28 @@ INLINE void raise_largest(__local const float *scores, __local float *parts, __l
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
+/* Joins the lanes' sums of four rows and stores them. `totals` is [lane][row]. */
+INLINE void store_four(const Values *sums, __local const float *totals, __local Values *exchange,
+                       int first, Attention a, OPERAND_PARAMETERS)
+{
+    uint item = get_local_id(0), vectors = (uint)a.width / V, lanes = ITEMS / vectors;
+    uint lane = item / vectors, seat = item - lane * vectors;
+    UNROLL for (int r = 0; r < 4; r++)
+        exchange[r * ITEMS + item] = sums[r];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint r = lane; r < 4 && lane < lanes && first + r < a.queries; r += lanes) {
+        Values sum = 0;
+        float total = 0;
+#pragma unroll 4
+        for (uint other = 0; other < lanes; other++) {
+            sum += exchange[r * ITEMS + other * vectors + seat];
+            total += totals[other * ROWS + r];
+        }
+        store_output(sum * reciprocal_of(total), 0, get_global_id(2), first + r, seat * V, V);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
 __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
 attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
 {
@@ -53,7 +75,7 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
     __local Values exchange[4 * ITEMS];
     __local float parts[ITEMS], largest[ROWS];
     uint item = get_local_id(0), vectors = (uint)a.width / V, lanes = ITEMS / vectors;
-    uint lane = item / vectors, column = (item - lane * vectors) * V;
+    uint lane = item / vectors, seat = item - lane * vectors;
     int first = get_global_id(1) * ROWS, matrix = get_global_id(2);
     for (uint i = item; i < (uint)a.depth / DEPTH * ROWS; i += ITEMS)
         queries[i] = load_queries(0, matrix, min(first + (int)(i % ROWS), a.queries - 1),
@@ -89,7 +111,7 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
         int count = lane < lanes ? min(end - block, ITEMS) : 0;
 #pragma unroll 4
         for (int key = lane; key < count; key += lanes) {
-            Values value = load_values(0, matrix, block + key, column, V);
+            Values value = load_values(0, matrix, block + key, seat * V, V);
             EACH_FOUR(i) own.fours[i] = shares[key * (ROWS / 4) + i];
             EACH_ROW(r)
             {
@@ -100,23 +122,10 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    if (column == 0)
+    if (seat == 0)
         EACH_FOUR(i) shares[lane * (ROWS / 4) + i] = totals.fours[i];
-    EACH_FOUR(four)
-    {
-        UNROLL for (int r = 0; r < 4; r++)
-            exchange[r * ITEMS + item] = sums[4 * four + r];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (uint r = lane; r < 4 && lane < lanes && first + 4 * four + r < a.queries; r += lanes) {
-            Values sum = 0;
-            float total = 0;
-#pragma unroll 4
-            for (uint other = 0; other < lanes; other++) {
-                sum += exchange[r * ITEMS + other * vectors + column / V];
-                total += ((__local float *)shares)[other * ROWS + 4 * four + r];
-            }
-            store_output(sum * reciprocal_of(total), 0, matrix, first + 4 * four + r, column, V);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
+#define STORE_FOUR(four)                                                                           \
+    store_four(sums + 4 * four, (__local float *)shares + 4 * four, exchange, first + 4 * four, a, \
+               OPERAND_ARGUMENTS)
+    REPEAT(ROWS / 4, STORE_FOUR)
 }

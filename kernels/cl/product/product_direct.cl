@@ -9,21 +9,57 @@
 /* Chunks that are summed in half before they join the float sums. */
 #define HALF_RUN (16 / DEPTH)
 
-INLINE void add_chunk(Tile *tile, WEIGHTS_PARAMETER, int tap_word, const Row *rows,
-                      const int *columns, int dy, int dx, int chunk, Window w, Extent extent,
-                      OPERAND_PARAMETERS)
+/* A Mali takes about ten instructions to turn an index into an address, so there the loop advances
+ * offsets in bytes. They fit 32 bits, since packed weights take under 2 GiB. DENSE_CHANNELS says
+ * that a pixel's channels follow one another in memory. */
+#define WALKS_INPUT (MALI && RAW_input && DENSE_CHANNELS)
+#define WALKS_WEIGHTS (MALI && !SPLIT && !WEIGHT_IMAGE)
+#define WORD_BYTES ((uint)sizeof(PackedWord))
+#define bytes_past(pointer, bytes)                                                                 \
+    ((__global const PackedWord *)((__global const char *)(pointer) + (uint)(bytes)))
+
+/* One place in the window. */
+typedef struct {
+    int dy, dx, first_word;
+#if WALKS_INPUT
+    __global const Stored *inputs[ROWS];
+#endif
+} Tap;
+
+INLINE void add_word(Tile *tile, const Chunk *a, int k, WEIGHTS_PARAMETER, const int *columns,
+                     int first_word)
+{
+    Words b[VECTORS];
+    UNROLL for (int j = 0; j < VECTORS; j++)
+#if WALKS_WEIGHTS
+        b[j] = load_words(V, bytes_past(weights, columns[j] + k * WEIGHT_BLOCK * WORD_BYTES));
+#else
+        b[j] = weight_words(weights, columns[j], first_word + k);
+#endif
+    UNROLL for (int i = 0; i < ROWS; i++)
+        tile_add(tile, i, a[i].word[k], b);
+}
+
+INLINE void add_chunk(Tile *tile, WEIGHTS_PARAMETER, const Row *rows, int *columns, const Tap *tap,
+                      int chunk, Window w, Extent extent, OPERAND_PARAMETERS)
 {
     Chunk a[ROWS];
     UNROLL for (int i = 0; i < ROWS; i++)
-        a[i].all = load_chunk(rows[i], dy, dx, chunk, w, extent, OPERAND_ARGUMENTS);
-    UNROLL for (int k = 0; k < DEPTH; k++)
+#if WALKS_INPUT
     {
-        Words b[VECTORS];
-        UNROLL for (int j = 0; j < VECTORS; j++)
-            b[j] = weight_words(weights, columns[j], tap_word + chunk * DEPTH + k);
-        UNROLL for (int i = 0; i < ROWS; i++)
-            tile_add(tile, i, a[i].word[k], b);
+        bool inside = POINTWISE || is_inside(w, rows[i].y + tap->dy, rows[i].x + tap->dx);
+        a[i].all = inside ? load_words(DEPTH, bytes_past(tap->inputs[i], chunk * DEPTH * WORD_BYTES))
+                          : (ChunkWords)padding_word(w);
     }
+#else
+        a[i].all = load_chunk(rows[i], tap->dy, tap->dx, chunk, w, extent, OPERAND_ARGUMENTS);
+#endif
+#define ADD_WORD(k) add_word(tile, a, k, weights, columns, tap->first_word + chunk * DEPTH)
+    REPEAT(DEPTH, ADD_WORD)
+#if WALKS_WEIGHTS
+    UNROLL for (int j = 0; j < VECTORS; j++)
+        columns[j] += DEPTH * WEIGHT_BLOCK * WORD_BYTES;
+#endif
 }
 
 __kernel void product_direct(PRODUCT_PARAMETERS
@@ -56,25 +92,46 @@ __kernel void product_direct(PRODUCT_PARAMETERS
     int columns[VECTORS];
     UNROLL for (int j = 0; j < VECTORS; j++)
         columns[j] = weight_index(spot.column + j * V, spot.group, extent);
+#if WALKS_WEIGHTS
+    UNROLL for (int j = 0; j < VECTORS; j++)
+        columns[j] *= WORD_BYTES;
+#endif
 
     Tile tile;
     tile_clear(&tile);
-    int tap_word = 0;
+    Tap tap;
+    tap.first_word = 0;
     for (int ky = 0; ky < (POINTWISE ? 1 : w.kernel_h); ky++) {
         for (int kx = 0; kx < (POINTWISE ? 1 : w.kernel_w); kx++) {
+            tap.dy = ky * w.dilation_h;
+            tap.dx = kx * w.dilation_w;
+#if WALKS_INPUT
+            UNROLL for (int i = 0; i < ROWS; i++)
+                tap.inputs[i] = input_at(0, 0, rows[i].z + tap.dy * w.in_w + tap.dx, rows[i].w);
+#endif
+#if MALI && HALF_MATH
+            /* Mesa would turn a condition in the loop into selections, made for every chunk. */
+            for (int chunk = 0; chunk < extent.chunks_per_tap;) {
+                EACH_SUM(i, j) tile.recent[i][j] = 0;
+                do
+                    add_chunk(&tile, weights, rows, columns, &tap, chunk, w, extent, OPERAND_ARGUMENTS);
+                while ((++chunk % (uint)HALF_RUN != 0) & (chunk < extent.chunks_per_tap));
+                tile_gather_recent(&tile);
+            }
+#else
 #if UNROLLED
 #pragma unroll 2
 #else
 #pragma unroll 1
 #endif
             for (int chunk = lane; chunk < extent.chunks_per_tap; chunk += lanes) {
-                add_chunk(&tile, weights, tap_word, rows, columns, ky * w.dilation_h,
-                          kx * w.dilation_w, chunk, w, extent, OPERAND_ARGUMENTS);
+                add_chunk(&tile, weights, rows, columns, &tap, chunk, w, extent, OPERAND_ARGUMENTS);
                 if (chunk % HALF_RUN == HALF_RUN - 1)
                     tile_gather_recent(&tile);
             }
             tile_gather_recent(&tile);
-            tap_word += extent.chunks_per_tap * DEPTH;
+#endif
+            tap.first_word += extent.chunks_per_tap * DEPTH;
         }
     }
     tile_close(&tile, w);

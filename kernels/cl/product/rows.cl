@@ -71,6 +71,15 @@ INLINE Row row_at(int row, int group, Window w, Extent extent)
     return at;
 }
 
+INLINE Word padding_word(Window w)
+{
+#if QUANTIZED
+    return (w.in_zero & 255) * 0x01010101u;
+#else
+    return 0;
+#endif
+}
+
 /* Padding reads as the zero point. So may the channels past the last, whose weights are zero. */
 INLINE ChunkWords load_chunk(Row row, int dy, int dx, int chunk, Window w, Extent extent,
                              OPERAND_PARAMETERS)
@@ -78,11 +87,7 @@ INLINE ChunkWords load_chunk(Row row, int dy, int dx, int chunk, Window w, Exten
     int pixel = row.z + dy * w.in_w + dx, channel = row.w + chunk * CHUNK_CHANNELS;
     int count = extent.channels - chunk * CHUNK_CHANNELS;
     bool inside = POINTWISE || is_inside(w, row.y + dy, row.x + dx);
-#if QUANTIZED
-    Word zero = (w.in_zero & 255) * 0x01010101u;
-#else
-    Word zero = 0;
-#endif
+    Word zero = padding_word(w);
 #if RAW_input
     return inside ? load_words(DEPTH, input_at(0, 0, pixel, channel)) : (ChunkWords)zero;
 #elif QUANTIZED && IMAGE_input

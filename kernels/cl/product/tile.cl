@@ -95,11 +95,10 @@ typedef struct {
 
 INLINE void tile_store(const Tile *tile, Spot spot, Extent extent, FINISH_PARAMETERS)
 {
-    EACH_SUM(i, j)
-    {
-        store_sums(tile->sums[i][j], spot.row + i * spot.row_step,
-                   spot.column + j * spot.column_step, spot.group, extent, FINISH_ARGUMENTS);
-    }
+#define STORE_PART(part)                                                                           \
+    store_sums(tile->sums[part / VECTORS][part % VECTORS], spot.row + part / VECTORS * spot.row_step, \
+               spot.column + part % VECTORS * spot.column_step, spot.group, extent, FINISH_ARGUMENTS)
+    REPEAT(ROWS * VECTORS, STORE_PART)
 }
 
 /* Adds up the tiles of `lanes` work-items that shared a sum; each then stores a part. `seat` tells

@@ -22,6 +22,19 @@
 #define UNROLL _Pragma("unroll")
 #define INLINE __attribute__((always_inline))
 
+/* step(0) to step(count - 1). Mesa leaves a loop with a long body rolled whatever UNROLL says, and
+ * then keeps every private array in memory, so a Mali gets the first eight written out. */
+#define REPEAT_FROM(first, count, step) UNROLL for (int turn = first; turn < (count); turn++) step(turn);
+#if MALI
+#define TURN(turn, count, step) if (turn < (count)) step(turn);
+#define REPEAT(count, step)                                                                        \
+    TURN(0, count, step) TURN(1, count, step) TURN(2, count, step) TURN(3, count, step)            \
+    TURN(4, count, step) TURN(5, count, step) TURN(6, count, step) TURN(7, count, step)            \
+    if (8 < (count)) REPEAT_FROM(8, count, step)
+#else
+#define REPEAT(count, step) REPEAT_FROM(0, count, step)
+#endif
+
 #ifndef V
 #define V 1
 #endif

@@ -33,21 +33,37 @@ static double items_of(const ProductSize *size, const Knobs *knobs)
            size->groups;
 }
 
+/* Half arithmetic makes no room for a larger tile, since its sums are kept in float too. */
+static bool is_cramped(const Traits *device, const Product *product, const Knobs *knobs)
+{
+    int tile = knobs->rows * knobs->columns;
+    if (device->architecture == ARCHITECTURE_CPU)
+        return tile > 64;
+    /* A row that may reach into the padding keeps its window's place in registers. */
+    if (knobs->rows > 2 && !product_size(product).pointwise)
+        return true;
+    /* On Bifrost only Arm's driver has a packed dot product. Mesa gives each code a register. */
+    bool unpacks = dtype_is_quantized(product->dtype) && device->dot != DOT_ARM &&
+                   device->dot != DOT_ARM_ACCUMULATE;
+    if (device->architecture == ARCHITECTURE_BIFROST && (product->dtype == DTYPE_F32 || unpacks))
+        return tile > device->max_tile / 4;
+    return tile > device->max_tile / 2;
+}
+
 /* Mali and CPUs: a tile's loads per product, until it no longer fits the registers. */
 static double register_tile_cost(const Traits *device, const Product *product, const Knobs *knobs)
 {
     ProductSize size = product_size(product);
     bool cpu = device->architecture == ARCHITECTURE_CPU;
     int tile = knobs->rows * knobs->columns;
-    int comfortable = cpu ? 64 : device->max_tile / (knobs->half ? 1 : 2);
-    if (device->architecture == ARCHITECTURE_BIFROST && product->dtype == DTYPE_F32)
-        comfortable /= 2;
     double products = tile * word_cost(device, product) * (knobs->half ? 0.6 : 1);
-    double loads = 2.0 * knobs->rows * (size.gather ? 3 : 1) + 2.0 * knobs->columns;
+    double loads =
+        2.0 * knobs->rows * (size.gather ? 3 : 1) + (knobs->half ? 8 : 2.0 * knobs->columns);
     double items = items_of(&size, knobs);
+    double crowding = !is_cramped(device, product, knobs) ? 1 : cpu ? 1.5 : 2;
     double per_item =
         (double)size.words * (products * (cpu ? 16.0 / knobs->vector : 1) + loads) + 20.0 * tile;
-    return items * per_item * (tile > comfortable ? 1.5 : 1) * idleness_cost(device, items) /
+    return items * per_item * crowding * idleness_cost(device, items) /
            (32.0 * device->compute_units);
 }
 

@@ -90,6 +90,14 @@ static void define_arithmetic(Launch *launch, const Traits *device, const Produc
     }
 }
 
+static bool has_dense_channels(const Site *site, const Product *product)
+{
+    View view =
+        product->input.buffer.kind == ARGUMENT_NULL ? site_input_view(site) : product->input.view;
+    Run inner = view.count ? view.runs[view.count - 1] : (Run){1, 1};
+    return inner.stride == 1 && inner.size % product->window.in_c == 0;
+}
+
 void product_input(Launch *launch, Prelude *prelude, const Site *site, const Product *product)
 {
     const Window *w = &product->window;
@@ -144,6 +152,10 @@ void product_build(const Site *site, const Product *product, const Knobs *knobs,
     launch_define(launch, "V", knobs->vector);
     launch_define(launch, "ROWS", knobs->rows);
     launch_define(launch, "VECTORS", knobs->columns / knobs->vector);
+    /* Two texels at a time take the registers that a pointer to each window's tap would need. */
+    bool has_room = size.pointwise || !knobs->image || knobs->columns <= TEXEL_ELEMENTS;
+    if (is_mali(site->device))
+        launch_define(launch, "DENSE_CHANNELS", has_room && has_dense_channels(site, product));
     define_arithmetic(launch, site->device, product, knobs, recipe);
     launch->work =
         (double)size.rows * product->window.out_c * (double)size.words * size.word_channels;

@@ -83,7 +83,7 @@ ROW(hard_swish, "x * relu6(x + 3) / 6.",
     .row.code = hard_swish_codes, .gain_before = 2)
 ROW(gelu, "x times the share of a standard normal distribution that lies below x.",
     x / 2 * erfc(-x * M_SQRT1_2), "0.5f * x * erfc(-x * M_SQRT1_2_F)", (40 + 2 * x * x) * fabs(r),
-    .gain_before = 2)
+    .gain_before = 2, .has_many_constants = true)
 ROW(gelu_tanh, "GELU as x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 * x^3))).",
     x / (1 + exp(-x * (1.5957691216057308 + 0.07135481627260025 * x * x))),
     "x / (1.0f + exp(-x * (1.5957691216f + 0.0713548163f * x * x)))",
@@ -105,7 +105,7 @@ ROW(square, "x * x.", x * x, "x * x", 2 * fabs(r), INTEGERS_TOO(square))
 ROW(floor, "Rounds down.", floor(x), "floor(x)", 0)
 ROW(ceil, "Rounds up.", ceil(x), "ceil(x)", 0)
 ROW(round, "Rounds to the nearest whole number, and halves to the even one.", rint(x), "rint(x)", 0)
-ROW(erf, "The error function.", erf(x), "erf(x)", 34 * fabs(r))
+ROW(erf, "The error function.", erf(x), "erf(x)", 34 * fabs(r), .has_many_constants = true)
 ROW(sin, "The sine.", sin(x), "sin(x)", 10 * fabs(r))
 ROW(cos, "The cosine.", cos(x), "cos(x)", 10 * fabs(r))
 ROW(atan, "The inverse tangent.", atan(x), "atan(x)", 12 * fabs(r))
