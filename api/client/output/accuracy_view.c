@@ -66,35 +66,40 @@ void add_accuracy_facts(Table *facts, const json_t *accuracy)
     }
 }
 
+typedef struct {
+    const json_t *layer;
+    double loss_db;
+} Loss;
+
 static int by_falling_loss(const void *a, const void *b)
 {
-    double first = number_at(*(json_t *const *)a, "loss_db");
-    double second = number_at(*(json_t *const *)b, "loss_db");
+    double first = ((const Loss *)a)->loss_db;
+    double second = ((const Loss *)b)->loss_db;
     return (first < second) - (first > second);
 }
 
 void add_lossy_layers(Output *output, const json_t *accuracy)
 {
-    CLEANUP(free) json_t **lossy = NULL;
+    CLEANUP(free) Loss *lossy = NULL;
     size_t count = 0, index;
     json_t *layer;
     json_array_foreach (json_at(accuracy, "layers"), index, layer)
         if (number_at(layer, "loss_db") > 0)
-            *APPEND(lossy, count) = layer;
+            *APPEND(lossy, count) = (Loss){layer, number_at(layer, "loss_db")};
     if (!count)
         return;
-    qsort(lossy, count, sizeof(json_t *), by_falling_loss);
+    qsort(lossy, count, sizeof *lossy, by_falling_loss);
 
     CLEANUP(table_done) Table table = {0};
     table_header(&table, "Layers that lose most|Operator|>Loss|>Signal to noise|>Largest error");
     for (size_t i = 0; i < MIN(count, LAYERS_SHOWN); i++) {
-        CLEANUP(free) char *title = layer_title(lossy[i]);
-        bool is_finite = json_at(lossy[i], "snr_db");
+        CLEANUP(free) char *title = layer_title(lossy[i].layer);
+        bool is_finite = json_at(lossy[i].layer, "snr_db");
         table_text(&table, title);
-        table_text(&table, string_at(lossy[i], "op"));
-        table_cell(&table, is_finite ? "%.1f dB" : "all", number_at(lossy[i], "loss_db"));
-        table_text(&table, snr_text(lossy[i]).text);
-        table_cell(&table, is_finite ? "%.3g" : "-", number_at(lossy[i], "max_abs_error"));
+        table_text(&table, string_at(lossy[i].layer, "op"));
+        table_cell(&table, is_finite ? "%.1f dB" : "all", lossy[i].loss_db);
+        table_text(&table, snr_text(lossy[i].layer).text);
+        table_cell(&table, is_finite ? "%.3g" : "-", number_at(lossy[i].layer, "max_abs_error"));
     }
     output_table(output, &table);
 }
