@@ -142,6 +142,8 @@ bool plan_run_step(Plan *plan, int step, Error *error)
 
 bool plan_write_input(Plan *plan, int tensor, const void *data, Error *error)
 {
+    if (!plan->backend->run_step)
+        return fail(error, ERROR_UNSUPPORTED, "this device cannot run samples layer by layer");
     Tensor *input = &plan->graph->tensors[tensor];
     memcpy(input->data, data, tensor_bytes(input));
     return !plan->backend->refresh_input || plan->backend->refresh_input(plan, tensor, error);

@@ -37,7 +37,7 @@ function figures(request, accuracy) {
 
 /** @type {import("../../parts/widgets.js").TableColumn<Deviation>[]} */
 const FIGURE_COLUMNS = [
-  { title: "Signal to noise", cell: snrText, classes: "number" },
+  { title: "Signal to noise", cell: snrText, classes: "number last-on-phone" },
   { title: "Cosine", cell: (row) => row.cosine?.toFixed(5) ?? UNKNOWN, classes: "number optional" },
   { title: "Largest error", cell: (row) => real(row.max_abs_error), classes: "number optional" },
 ];
@@ -86,7 +86,7 @@ export function accuracyCard(title, request, { accuracy }) {
       [{ title: "Output", cell: ({ name }) => name, classes: "wide" }, ...FIGURE_COLUMNS]),
     lossy.length > 0 && [worstNotice(lossy[0]), layerTable(lossy, accuracy)],
     layers.length > lossy.length && element("details", { "data-key": "all layers" },
-      element("summary", {}, `All ${plural(layers.length, "layer")}, in order`),
+      element("summary", {}, `Every layer, in order (${layers.length})`),
       layerTable(layers, accuracy)),
     note("A layer's loss is how far signal to noise falls from its input to its output. ",
       "6 dB is one bit."));

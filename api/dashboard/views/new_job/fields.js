@@ -20,13 +20,14 @@ const LABELS = {
   "/measure/duration_s": "Sustain for (s)",
   "/measure/wait_below_c": "Wait until below (°C)",
   "/kernel": "Your own kernel (JSON)",
+  "/accuracy": "Accuracy (JSON)",
   "/versus": "Versus (JSON)",
   "/tensors": "Tensors (JSON)",
   "/preprocess": "Preprocess (JSON)",
 };
 
 /** @type {Record<string, string>} */
-const EXAMPLES = { "/inputs": "ids=1x32 mask=1x32" };
+const EXAMPLES = { "/inputs": "ids=1x32 mask=1x32", "/accuracy": '{"inputs": "samples.npy"}' };
 
 /** @type {(pointer: string) => string} */
 const labelOf = (pointer) =>
