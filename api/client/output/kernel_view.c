@@ -3,7 +3,19 @@
 #include <string.h>
 
 #include "api/client/output/job_view.h"
-#include "api/client/output/text.h"
+
+static const json_t *best_candidate(const json_t *kernel)
+{
+    const json_t *best = json_at(kernel, "best");
+    return best ? json_array_get(json_at(kernel, "candidates"), (size_t)json_integer_value(best))
+                : NULL;
+}
+
+Short kernel_summary(const json_t *kernel)
+{
+    const json_t *best = best_candidate(kernel);
+    return best ? short_number(number_at(best, "ratio")) : (Short){""};
+}
 
 void add_kernel_facts(Table *facts, const json_t *result, const char *side)
 {
@@ -17,12 +29,11 @@ void add_kernel_facts(Table *facts, const json_t *result, const char *side)
         buffer_format(&arguments, "%s%s %s", index ? ", " : "", string_at(argument, "name"),
                       short_shape(json_at(argument, "shape")).text);
     table_fact(facts, "Kernel", "%s%s(%s)", side, string_at(kernel, "name"), arguments.bytes ?: "");
-    if (!json_at(kernel, "best"))
+    if (!best_candidate(kernel))
         return;
-    size_t best = (size_t)json_integer_value(json_at(kernel, "best"));
-    CLEANUP(free) char *ratio = ratio_text(json_array_get(json_at(kernel, "candidates"), best));
-    table_fact(facts, "Over built-in", "%s: candidate %zu against %s", ratio, best + 1,
-               string_at(kernel, "builtin/variant"));
+    CLEANUP(free) char *ratio = ratio_text(best_candidate(kernel));
+    table_fact(facts, "Over built-in", "%s: candidate %.0f against %s", ratio,
+               number_at(kernel, "best") + 1, string_at(kernel, "builtin/variant"));
 }
 
 static void add_candidate(Table *table, const json_t *kernel, size_t index)

@@ -5,6 +5,7 @@
 #include "api/client/output/accuracy_view.h"
 #include "api/client/output/ci_formats.h"
 #include "api/client/output/job_view.h"
+#include "api/client/output/kernel_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/text.h"
 #include "api/jobs/csv.h"
@@ -32,6 +33,7 @@ static void add_row(Table *table, const json_t *job, bool with_board)
     table_text(table, short_interval(json_at(wall, "ci95")).text);
     table_text(table, string_at(job, "result/verify/status"));
     table_text(table, accuracy_summary(json_at(job, "result/accuracy")).text);
+    table_text(table, kernel_summary(json_at(job, "result/kernel")).text);
     table_text(table, tags);
     table_text(table, json_at(job, "error") ? string_at(job, "error/title") : warnings);
 }
@@ -39,9 +41,8 @@ static void add_row(Table *table, const json_t *job, bool with_board)
 static void add_table(Output *output, const json_t *jobs, bool with_board)
 {
     CLEANUP(table_done) Table table = {0};
-    table_header(
-        &table,
-        ">ID|State|Board|Device|Job|>Median ms|>95% interval|Verify|Against f32|Tags|Notes");
+    table_header(&table, ">ID|State|Board|Device|Job|>Median ms|>95% interval|Verify|Against "
+                         "f32|>Over built-in|Tags|Notes");
     for (size_t i = 0; i < json_array_size(jobs); i++)
         add_row(&table, json_array_get(jobs, i), with_board);
     output_table(output, &table);

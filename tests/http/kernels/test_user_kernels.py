@@ -115,7 +115,8 @@ def test_a_sweep_marks_each_fault_and_leaves_nothing_behind(host, nnbench, plain
     assert kernel["best"] == 6
     assert kernel["builtin"]["variant"] == plain_job["result"]["layers"][1]["variant"]
     assert re.search(r"^ *7 +128 +32 .* passed, best$", text, re.MULTILINE), text
-    assert "candidates_failed" in text and "Over built-in" in text
+    assert "candidates_failed" in text and "candidate 7 against" in text
+    assert "Over built-in" in nnbench("jobs").out
     np.testing.assert_array_equal(host.tensor(job), np.maximum(host.tensor(job, "input"), 0))
 
     assert stored(host) == before
