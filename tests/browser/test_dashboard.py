@@ -65,7 +65,7 @@ def test_a_model_is_uploaded_with_its_data_and_given_its_shapes(dashboard, tmp_p
     picker.set_input_files([tmp_path / name for name in files])
     expect(dashboard.field("Model")).to_have_value("open.onnx")
     dashboard.press("Run job")
-    expect(dashboard.page.locator("#field-inputs-error")).to_contain_text('["rows","columns"]')
+    expect(dashboard.page.locator("#field-input-error")).to_contain_text('["rows","columns"]')
     dashboard.forgive_failed_requests()
     dashboard.field("Shapes by name").fill("x = 3, 4 y=2")
     assert curl_body(dashboard)["inputs"] == {"x": [3, 4], "y": [2]}
@@ -431,6 +431,7 @@ def test_devices_are_live(dashboard, use_daemon, tmp_path):
     assert {label: {point["y"] for point in points} for label, points in sensors.items()} == {
         "GPU clock": {400},
         "CPU clock": {1800},
+        "Memory clock": {2112},
         "Temperature": {64},
     }
 
