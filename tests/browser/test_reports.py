@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.cli import Cli
@@ -81,13 +82,21 @@ def test_a_report_shows_offline_what_the_dashboard_does(dashboard, tmp_path, sub
     cli, sweep = Cli(daemon.url, tmp_path), {"batch": [1, 2]}
     suite = {"name": MARKUP, "job": {**SOFTMAX, "tags": [MARKUP]}, "sweep": sweep, "repeat": 2}
     if subject == "job":
-        a = daemon.run({**LENET, "tags": [MARKUP], "versus": {"dtype": "f16"}})["id"]
+        daemon.upload("digits.npy", np.random.default_rng(1).random((2, 28, 28, 1), np.float32))
+        accuracy = {"dtype": "f16", "accuracy": {"inputs": "digits.npy"}}
+        a = daemon.run({**LENET, **accuracy, "tags": [MARKUP], "versus": {"dtype": "f32"}})["id"]
         view, command = f"/jobs/{a}", ["show", a]
     elif subject == "suite":
         a = daemon.run_suite(suite)["id"]
         view, command = f"/suites/{a}", ["show", "--suite", a]
     elif subject == "jobs":
-        a, b = (daemon.run(LENET)["id"] for _ in "ab")
+        graph = {
+            "inputs": [{"name": "x", "shape": [8]}],
+            "layers": [{"op": "tanh", "name": MARKUP}],
+        }
+        a, b = (
+            daemon.run({"graph": graph, "profile": True, "measure": FEW_RUNS})["id"] for _ in "ab"
+        )
         view, command = f"/compare?a={a}&b={b}", ["compare", a, b]
     else:
         a, b = (daemon.run_suite(suite)["id"] for _ in "ab")
@@ -103,7 +112,11 @@ def test_a_report_shows_offline_what_the_dashboard_does(dashboard, tmp_path, sub
         expect(page.locator(".top")).to_contain_text(re.compile(r"Saved .*20\d\d"))
         expect(dashboard.card("Environment")).to_contain_text("Linux")
         expect(page.locator("main :is(script, img, a[href])")).to_have_count(0)
-    assert (MARKUP in live[0] and live[1] > 0) or subject in ("jobs", "suites")
+    text, charts = live
+    # A layer's name is shown without its folders.
+    assert (MARKUP.rsplit("/", 1)[1] if subject == "jobs" else MARKUP) in text
+    assert ("Top-1 agreement" in text) == (subject == "job")
+    assert charts > 0 or subject == "suites"
 
 
 def test_a_report_holds_no_token(dashboard, make_daemon, tmp_path):

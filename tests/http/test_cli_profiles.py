@@ -91,7 +91,9 @@ def test_an_ab_job_shows_side_b(daemon, cli):
     )
     assert '{"dtype":"f16"}' in text
     assert f"{np.count_nonzero(errors)} of 16 values differ" in text
-    assert re.search(r"relu.*by up to 4;.*Warning +output_all_zero", run({"op": "relu"})[1], re.S)
+    assert re.search(
+        r"relu.*do not match.*by up to 4;.*Warning +output_all_zero", run({"op": "relu"})[1], re.S
+    )
     assert "identical" in run({"op": "neg"})[1]
     assert "not comparable: 1x16 and 2x8" in run({"input": [2, 8]})[1]
 

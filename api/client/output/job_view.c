@@ -167,6 +167,9 @@ static void add_side_b(Table *facts, const json_t *job)
     table_fact(facts, "B over A", "%s", ratio);
     add_memory(facts, json_at(result, "memory"));
     table_fact(facts, "Verify", "%s", string_at(result, "verify/status"));
+    const json_t *match = json_at(versus, "outputs_match");
+    if (match)
+        table_fact(facts, "Outputs", "%s", json_is_true(match) ? "match A's" : "do not match A's");
     size_t index;
     json_array_foreach (json_at(versus, "differences"), index, value) {
         CLEANUP(free) char *text = difference_text(value);

@@ -1,7 +1,7 @@
 import { histogram } from "../charts/histogram.js";
 import { ApiError, get, isUnreachable, listJobs } from "../core/api.js";
 import { append, div, element, link, span } from "../core/dom.js";
-import { plural, sentence, time } from "../core/format.js";
+import { dateTime, plural, sentence, time } from "../core/format.js";
 import { address, navigate } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
 import { changeList, layerComparison, outputChangeList, pairTable, sideMark, verdictPanel }
@@ -45,6 +45,12 @@ function jobSide(side, job) {
     div("figure", div("value", time(wall?.median)), div("detail", wall && uncertainty(wall))));
 }
 
+/** @type {(side: "a" | "b", suite: Suite) => HTMLElement} */
+const suiteSide = (side, { id, name, total, created_at: at }) =>
+  div("card contender", sideMark(side),
+    div("", div("name line", link(`#/suites/${id}`, span("id", `#${id}`), " ", name ?? "Suite")),
+      div("muted", `${plural(total, "job")}, submitted ${dateTime(at)}`)));
+
 /** @param {Comparison} comparison */
 const changeCard = ({ changes }) => card("What changed around them", null, changes?.length
   ? changeList(changes)
@@ -85,7 +91,8 @@ async function twoSuites({ a, b, rules }, signal) {
   /** @type {SuiteComparison} */
   const comparison = await get("v1/compare", { kind: "suite", a, b, ...rules }, signal);
   const { groups, unpaired } = comparison;
-  const { jobs } = await listJobs({ suite: b }, MOST_SUITE_JOBS, signal);
+  const [{ jobs }, ...suites] = await Promise.all([listJobs({ suite: b }, MOST_SUITE_JOBS, signal),
+    get(`v1/suites/${a}`, {}, signal), get(`v1/suites/${b}`, {}, signal)]);
   const byId = new Map(jobs.map((job) => [job.id, job]));
   /** @param {JobGroup} group */
   const describe = (group) => {
@@ -115,10 +122,10 @@ async function twoSuites({ a, b, rules }, signal) {
   const left = [...unpaired.a, ...unpaired.b];
   return [
     verdictPanel(comparison),
+    columns(suiteSide("a", suites[0]), suiteSide("b", suites[1])),
     budgetNotices(comparison),
     changeCard(comparison),
-    card("Job by job",
-      [link(`#/suites/${a}`, `Suite #${a}`), " against ", link(`#/suites/${b}`, `suite #${b}`)],
+    card("Job by job", null,
       pairTable(groups.slice(0, MOST_LISTED_PAIRS), "Jobs", describe),
       note("Each job is judged by all of its repeats. The average is a geometric mean.",
         tooMany && ` The ${MOST_LISTED_PAIRS} that changed most are shown.`)),
@@ -148,6 +155,8 @@ export async function compareView({ root, query, signal, forReport }) {
   const choice = { kind, a: query.get("a") ?? "", b: query.get("b") ?? "", rules };
   const [recent, content] =
     await Promise.all([!forReport && recentChoices(kind, signal), outcome(choice, signal)]);
+  // A report names the environments of the jobs that were fetched, and the view lists only B's.
+  if (forReport && kind === "suite") await listJobs({ suite: choice.a }, MOST_SUITE_JOBS, signal);
   append(root,
     pageHeader("Compare", "Is the difference real?",
       switcher("What to compare", { job: "Jobs", suite: "Suites" }, kind,
