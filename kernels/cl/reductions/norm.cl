@@ -11,6 +11,17 @@
 #define channel_of(place) ((place)-pixel_of(place) * width)
 #define load_at(place) load_input(item, pixel_of(place), group, channel_of(place), V)
 
+INLINE void store_scaled(Values y, int item, int pixel, int group, int channel, OPERAND_PARAMETERS)
+{
+#if HAS_weights
+    y *= load_weights(0, 0, group, channel, V);
+#endif
+#if HAS_bias
+    y += load_bias(0, 0, group, channel, V);
+#endif
+    store_output(y, item, pixel, group, channel, V);
+}
+
 __kernel void norm(int sets, int length, int groups, int width, float epsilon, OPERAND_PARAMETERS)
 {
     FIND_ROW(sets)
@@ -32,16 +43,13 @@ __kernel void norm(int sets, int length, int groups, int width, float epsilon, O
         squares += distance * distance;
     }
     float gain = rsqrt(join(squares, true, lane, second_join) / count + epsilon);
-    EACH_VECTOR(i)
-    {
-        int pixel = pixel_of(place_of(i)), channel = channel_of(place_of(i));
-        Values y = (value_of(i) - mean) * gain;
-#if HAS_weights
-        y *= load_weights(0, 0, group, channel, V);
+#define STORE_VECTOR(i)                                                                            \
+    store_scaled((value_of(i) - mean) * gain, item, pixel_of(place_of(i)), group,                  \
+                 channel_of(place_of(i)), OPERAND_ARGUMENTS)
+#if HELD
+#define STORE_HELD(i) if (place_of(i) < length) STORE_VECTOR(i)
+    REPEAT(HELD, STORE_HELD)
+#else
+    EACH_VECTOR(i) STORE_VECTOR(i);
 #endif
-#if HAS_bias
-        y += load_bias(0, 0, group, channel, V);
-#endif
-        store_output(y, item, pixel, group, channel, V);
-    }
 }

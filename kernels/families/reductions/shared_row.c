@@ -35,6 +35,9 @@ static int held_vectors(const Site *site, const Knobs *knobs, int32_t length)
     if (knobs->split == 0)
         return 0;
     int held = 1, most = MIN(MAX_HELD_VALUES, site->device->max_tile);
+    /* On a Mali each vector's place and bounds check stay in registers too. */
+    if (is_mali(site->device))
+        most = MIN(most, 8 * knobs->vector);
     while (held * knobs->vector <= most && held * knobs->split * knobs->vector < length)
         held *= 2;
     return held * knobs->vector <= most ? held : 0;
