@@ -68,6 +68,13 @@ def unpack_format_2(folder):
             path.write_bytes(archive.extractfile(member).read())
 
 
+def without_new_members(new, old):
+    """A later release may add members to a request or a result."""
+    if not isinstance(old, dict):
+        return new
+    return {key: without_new_members(new[key], value) for key, value in old.items()}
+
+
 def test_a_state_folder_of_format_2_opens_whole(make_daemon):
     daemon = make_daemon(start=False, opencl=False)
     unpack_format_2(daemon.state_dir)
@@ -79,9 +86,10 @@ def test_a_state_folder_of_format_2_opens_whole(make_daemon):
     assert daemon.get("/v1/tuning")["tuning"] == {"gpu": {"key": {"variant": "v"}}}
     daemon.post("/v1/resume").expect(200)
     for job in daemon.wait(2), daemon.run(done["request"]):
-        assert (job["request"], job["workload"]) == (done["request"], done["workload"])
+        assert without_new_members(job["request"], done["request"]) == done["request"]
+        assert job["workload"] == done["workload"]
         (output,), (stored,) = job["result"]["outputs"], done["result"]["outputs"]
-        assert {member: output[member] for member in stored} == stored
+        assert without_new_members(output, stored) == stored
     assert "does not know" not in daemon.restart().log
 
 
@@ -97,4 +105,4 @@ def test_format_2_is_read_on_a_full_disk_and_upgraded_once_there_is_room(make_da
     daemon.post("/v1/jobs", request).expect(507)
     (disk / "filler").unlink()
     job = daemon.submit(request)
-    assert daemon.restart().job(job)["request"] == request
+    assert without_new_members(daemon.restart().job(job)["request"], request) == request
