@@ -23,6 +23,9 @@ const char *const WATCHED_FIELDS[] = {
     /* Under load, since before the job a governor may have it anywhere. */
     "result.conditions.after.memory_mhz",
     "result.generator_version",
+    "result.runtime.threads",
+    "result.runtime.accelerator",
+    "result.runtime.options",
     "request.tune",
     "request.conv_method",
     "request.storage",

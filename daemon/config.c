@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 #include "base/text_file.h"
+#include "daemon/runtimes/settings.h"
+#include "formats/job/runtime_job.h"
 #include "formats/job/suite.h"
 
 #define MAX_CONFIG_BYTES (1u << 20)
@@ -66,6 +68,18 @@ static const Field CONFIG_FIELDS[] = {
     {"reference_cache_mb", &field_int, AT(reference_cache_mb), .fallback = "256", .max = INT32_MAX},
     {"allow_custom_kernels", &field_bool, AT(api.allow_custom_kernels), .fallback = "false"},
     {"allow_governor_pinning", &field_bool, AT(allow_governor_pinning), .fallback = "false"},
+
+    {"onnxruntime_library", &field_string, AT(onnxruntime_library)},
+    {"onnxruntime_accelerator", &field_string, AT(onnxruntime_accelerator)},
+    {"onnxruntime_options", &field_string, AT(onnxruntime_options)},
+    {"litert_library", &field_string, AT(litert_library)},
+    {"litert_accelerator", &field_string, AT(litert_accelerator)},
+    {"litert_options", &field_string, AT(litert_options)},
+    {"tflite_library", &field_string, AT(tflite_library)},
+    {"tflite_delegate", &field_string, AT(tflite_delegate)},
+    {"tflite_options", &field_string, AT(tflite_options)},
+    {"runtime_threads", &field_int, AT(runtime_threads), .fallback = "0",
+     .max = MAX_RUNTIME_THREADS},
     {0},
 };
 
@@ -124,6 +138,11 @@ static bool check_value(const char *key, const char *text, Error *error)
         return fail(error, ERROR_INVALID,
                     "worker_cpus: expected big, little, all or a list such as 4-7, got \"%s\"",
                     text);
+    const char *options =
+        scratch.onnxruntime_options ?: scratch.litert_options ?: scratch.tflite_options;
+    CLEANUP(json_decref) json_t *parsed = NULL;
+    if (options && !runtime_options_parse(options, &parsed, error))
+        return fail_within(error, "%s", key);
     return *text || is_list(key) || fail(error, ERROR_INVALID, "%s has no value", key);
 }
 

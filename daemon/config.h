@@ -23,6 +23,12 @@ typedef struct {
     json_t *opencl_libraries;
     int32_t memory_budget_mb, plan_cache_mb, program_cache_mb, reference_cache_mb;
     bool allow_governor_pinning;
+
+    /* For the workers of other runtimes. */
+    const char *onnxruntime_library, *onnxruntime_accelerator, *onnxruntime_options;
+    const char *litert_library, *litert_accelerator, *litert_options;
+    const char *tflite_library, *tflite_delegate, *tflite_options;
+    int32_t runtime_threads;
 } Config;
 
 /* `path` may be NULL. `overrides` is {key: value} from the command line, and wins over the file. */

@@ -5,7 +5,7 @@
  * carries `config`, an object with state_dir, sysfs_root, opencl_libraries (paths),
  * memory_budget_mb (0: automatic), plan_cache_mb, program_cache_mb, reference_cache_mb,
  * power_sensor, allow_custom_kernels, allow_governor_pinning and worker_cpus ("big", "little",
- * "all" or a list such as "4-7").
+ * "all" or a list such as "4-7"), and the keys of the other runtimes.
  *
  * ROLE devices, short-lived:
  *   > {"config"}
@@ -19,7 +19,7 @@
  * ROLE worker, one per device:
  *   > {"type": "start", "config", "device": its entry in the list, "warnings": the list's,
  *      "twin": how many equal devices come before it, "tuning": {key: record}}
- *   < {"type": "ready"}, or {"type": "unavailable", "error"} and it exits
+ *   < {"type": "ready", "driver"}, or {"type": "unavailable", "error"} and it exits
  *   > {"type": "job", "id", "request", "files", "upload_order", "keep_dir"}
  *   < {"type": "progress", "id", "progress": {"phase", "done", "total"}}
  *   < {"type": "clock", "clock": "event" or "wall", "problem"}, early in a job on OpenCL

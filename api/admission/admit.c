@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/json_print.h"
 #include "formats/job/job.h"
+#include "formats/job/runtime_job.h"
 #include "formats/job/upload_check.h"
 #include "formats/job/user_kernel.h"
 
@@ -158,7 +159,8 @@ bool admit_job(const json_t *body, const json_t *site, json_t **ret, Error *erro
         !user_kernel_check_device(job, device, error) ||
         !site_select_files(site, names, &files, error) ||
         !job_add_data_files(job, json_object_get(site, "files"), files, error) ||
-        !job_build(job, files, BUILD_SHAPES, NULL, &graph, error))
+        !(device_is_runtime(device) ? job_check_for_runtime(job, files, device, error)
+                                    : job_build(job, files, BUILD_SHAPES, NULL, &graph, error)))
         return blame_files_or_request(files, error);
     *ret = describe(job, device, files);
     return true;

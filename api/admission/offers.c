@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/job/job.h"
 #include "kernels/families/examples.h"
 #include "kernels/tuner/named.h"
@@ -112,7 +113,7 @@ json_t *offers_of(const json_t *device)
         json_array_append_new(families, json_string((*each)->family->name));
 
     Traits traits = traits_from(device);
-    bool has_kernels = strcmp(json_get_string(device, "type"), "reference") != 0;
+    bool has_kernels = text_has_word("gpu cpu", json_get_string(device, "type"));
     StorageKind last = has_images(&traits) ? STORAGE_IMAGE : STORAGE_BUFFER;
     for (FamilyUse use = USE_COMMON; use <= USE_RARE && has_kernels; use++)
         for (StorageKind storage = STORAGE_BUFFER; storage <= last; storage++)

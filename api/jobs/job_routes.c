@@ -9,6 +9,7 @@
 #include "api/jobs/document.h"
 #include "api/routes/devices.h"
 #include "api/routes/tables.h"
+#include "base/text.h"
 #include "formats/job/job.h"
 #include "store/jobs/queue.h"
 #include "store/jobs/retention.h"
@@ -129,7 +130,7 @@ static bool measure_peaks(Request *request, Error *error)
     const json_t *device;
     if (!find_device(api, request->id_text, &device, error))
         return false;
-    if (strcmp(json_get_string(device, "type"), "reference") == 0)
+    if (!text_has_word("gpu cpu", json_get_string(device, "type")))
         return fail(error, ERROR_CONFLICT, "only an OpenCL device has peaks, and %s is not one",
                     json_get_string(device, "id"));
     if (!find_by_key(request, store_find_job_by_key, error))

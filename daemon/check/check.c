@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "daemon/board/power.h"
 #include "daemon/check/findings.h"
+#include "daemon/runtimes/runtime.h"
 
 #define MISMATCH_FIX                                                                               \
     "use a driver that was built for this GPU and this kernel's driver, and look for errors in "   \
@@ -27,6 +28,7 @@ static bool worker_starts(const Check *check, json_t *device, Error *error)
     bool answered = ask_child(check, "worker", start, &answer, error);
     Error ignored;
     folder_remove(folder, &ignored);
+    json_object_set(device, "driver", json_object_get(answer, "driver"));
     return answered && (strcmp(json_get_string(answer, "type"), "ready") == 0 ||
                         fail(error, ERROR_DEVICE, "%s",
                              json_get_string(json_object_get(answer, "error"), "detail")));
@@ -92,6 +94,24 @@ static void check_power_sensor(Check *check)
         report_note("power is read from %s; the board has %s", power_sensor_name(sensor), names);
 }
 
+static void check_runtimes(Check *check)
+{
+    CLEANUP(json_decref) json_t *devices = runtime_devices(check->config->values);
+    size_t index;
+    json_t *device;
+    json_array_foreach (devices, index, device) {
+        const char *id = json_get_string(device, "id");
+        const char *library = json_get_string(device, "library");
+        CLEANUP(free) char *fix = must_format("correct the config key %s_library", id);
+        Error error;
+        if (worker_starts(check, device, &error))
+            report_ok("%s is %s %s, from %s", id, json_get_string(device, "name"),
+                      json_get_string(device, "driver"), library);
+        else
+            report_problem(check, fix, "%s cannot be used: %s", id, error.detail);
+    }
+}
+
 bool check_board(const Config *config, Error *error)
 {
     CLEANUP(children_free) Children *children = NULL;
@@ -101,6 +121,7 @@ bool check_board(const Config *config, Error *error)
     check_kernel(&check);
     if (has_usable_gpu(&check)) {
         check_power_sensor(&check);
+        check_runtimes(&check);
         if (check.problems)
             return fail(error, ERROR_DEVICE, "the GPU opens here, but there are problems");
         puts("The GPU is usable.");
@@ -111,5 +132,6 @@ bool check_board(const Config *config, Error *error)
         report_problem(&check, MISMATCH_FIX,
                        "the OpenCL driver loads, but does not offer the Mali");
     check_power_sensor(&check);
+    check_runtimes(&check);
     return fail(error, ERROR_DEVICE, "no GPU is usable, so jobs would run on the CPU");
 }

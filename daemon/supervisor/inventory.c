@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "daemon/runtimes/runtime.h"
 
 static void on_message(void *owner, json_t *message)
 {
@@ -75,6 +76,9 @@ json_t *inventory_take(const Config *config, Children *children, int interrupt)
         interrupted = !children_wait(children, listing.deadline_ms, interrupt);
     json_t *inventory = TAKE(listing.inventory) ?: reference_only(listing.error.detail);
     listing_done(&listing);
+    /* They come last, so that none is the default. Only their own workers load them. */
+    CLEANUP(json_decref) json_t *runtimes = runtime_devices(config->values);
+    json_array_extend(json_object_get(inventory, "devices"), runtimes);
     if (!interrupted)
         inventory_log_warnings(inventory);
     return inventory;

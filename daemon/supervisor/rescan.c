@@ -85,6 +85,8 @@ static void add_device(Supervisor *supervisor, json_t *device)
 {
     json_t *devices = json_object_get(supervisor->inventory, "devices");
     size_t reference = json_array_size(devices) - 1, place = 0;
+    while (has_type(json_array_get(devices, reference), "runtime"))
+        reference--;
     while (place < reference &&
            (!has_type(device, "gpu") || has_type(json_array_get(devices, place), "gpu")))
         place++;

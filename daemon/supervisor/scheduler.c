@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "daemon/board/board.h"
 #include "daemon/supervisor/workers.h"
 #include "store/leases.h"
@@ -67,10 +68,10 @@ static void add_sensors(const Slot *slot, json_t *device)
 
 static void add_clock(const Slot *slot, json_t *device)
 {
-    bool is_reference = strcmp(json_get_string(slot->device, "type"), "reference") == 0;
+    bool is_opencl = text_has_word("gpu cpu", json_get_string(slot->device, "type"));
     const char *clock = json_string_value(json_object_get(slot->clock, "clock"));
     json_object_update_new(device,
-                           json_pack("{s:s?,s:O?}", "clock", is_reference ? "wall" : clock,
+                           json_pack("{s:s?,s:O?}", "clock", is_opencl ? clock : "wall",
                                      "clock_problem", json_object_get(slot->clock, "problem")));
 }
 

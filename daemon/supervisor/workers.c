@@ -81,8 +81,9 @@ static void fail_start(Slot *slot, const char *cause)
     go_down(slot, true);
 }
 
-static void on_ready(Slot *slot)
+static void on_ready(Slot *slot, const json_t *message)
 {
+    json_object_set(slot->device, "driver", json_object_get(message, "driver"));
     if (slot->problem)
         log_info("%s is available again", slot->id);
     free(TAKE(slot->problem));
@@ -119,7 +120,7 @@ static void on_message(void *owner, json_t *message)
     bool about_job = slot->state == WORKER_BUSY &&
                      json_integer_value(json_object_get(message, "id")) == slot->run.id;
     if (strcmp(type, "ready") == 0 && slot->state == WORKER_STARTING) {
-        on_ready(slot);
+        on_ready(slot, message);
     } else if (strcmp(type, "unavailable") == 0 && slot->state == WORKER_STARTING) {
         child_dismiss(slot->child);
         fail_start(slot, json_get_string(json_object_get(message, "error"), "detail"));

@@ -96,7 +96,7 @@ static bool run_reference(Worker *worker, const Graph *graph, Outputs *ret, Erro
     return ran;
 }
 
-static bool expected_outputs(Worker *worker, const Side *side, Outputs *ret, Error *error)
+bool expected_outputs(Worker *worker, const Side *side, Outputs *ret, Error *error)
 {
     ret->bytes = reference_cache_load(&worker->references, &side->workload, &ret->size);
     if (ret->bytes && ret->size == side->outputs.size)

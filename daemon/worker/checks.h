@@ -18,6 +18,9 @@ typedef struct {
 void finding_compare(Finding *finding, const Tensor *tensor, const Expected *expected,
                      double tolerance, const void *actual);
 
+/* What a whole run of the reference gives. */
+bool expected_outputs(Worker *worker, const Side *side, Outputs *ret, Error *error);
+
 /* The outputs, against those of a whole run of the reference. */
 bool check_outputs(Worker *worker, const Side *side, Finding *ret, Error *error);
 

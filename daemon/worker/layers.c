@@ -159,7 +159,7 @@ json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks
     const Graph *graph = side_graph(side);
     CLEANUP(json_decref) json_t *nodes = json_array();
     Roofline total = {{0}};
-    for (int node = 0; node < graph->node_count; node++)
+    for (int node = 0; node < graph->node_count && !worker->runtime; node++)
         json_array_append_new(nodes, describe_node(worker, side, node, peaks, &total));
 
     json_t *layers = json_array();

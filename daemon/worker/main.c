@@ -65,6 +65,8 @@ static bool open_device(Worker *worker, const json_t *start, Error *error)
     const char *id = json_get_string(worker->description, "id");
     if (strcmp(id, REFERENCE_DEVICE_ID) == 0)
         return true;
+    if (strcmp(json_get_string(worker->description, "type"), "runtime") == 0)
+        return runtime_open(worker->description, config, &worker->runtime, error);
     DeviceOptions options = {
         .id = id,
         .fingerprint = json_get_string(worker->description, "fingerprint"),
@@ -125,6 +127,7 @@ static bool worker_start(Worker *worker, const json_t *start, Error *error)
     const json_t *config = json_object_get(start, "config");
     json_t *tuning = json_object_get(start, "tuning");
     worker->cancellation = (Cancellation){channel_is_cancelled, worker->channel};
+    worker->config = config;
     worker->state_dir = config_text(config, "state_dir", ".");
     worker->sysfs_root = config_text(config, "sysfs_root", "/sys");
     worker->power_sensor = config_text(config, "power_sensor", NULL);
@@ -144,8 +147,10 @@ static bool worker_start(Worker *worker, const json_t *start, Error *error)
         reference_cache_open(worker->state_dir, config_bytes(config, "reference_cache_mb"));
 
     pin_cpus(worker, config_text(config, "worker_cpus", "big"));
+    if (!open_device(worker, start, error))
+        return false;
     worker->environment = describe_environment(worker);
-    return open_device(worker, start, error);
+    return true;
 }
 
 void worker_spend(Worker *worker)
@@ -197,7 +202,8 @@ int worker_main(int socket)
     Error error;
     bool started = worker_start(&worker, start, &error);
     if (started) {
-        channel_send(channel, json_pack("{s:s}", "type", "ready"));
+        channel_send(channel, json_pack("{s:s, s:s}", "type", "ready", "driver",
+                                        json_get_string(worker.description, "driver")));
         serve(&worker);
     } else {
         channel_send(channel, json_pack("{s:s, s:o}", "type", "unavailable", "error",

@@ -11,6 +11,7 @@
 #include "daemon/measure/energy.h"
 #include "daemon/measure/timing.h"
 #include "daemon/worker/candidates.h"
+#include "daemon/worker/runtime_side.h"
 #include "daemon/worker/side.h"
 #include "formats/job/user_kernel.h"
 #include "ops/data/synthesize.h"
@@ -242,7 +243,11 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
         !side_describe_accuracy(run->worker, side, result, error))
         return false;
     json_object_set_new(result, "work", work_json(side->prepared->work));
-    json_object_set_new(result, "memory", memory_json(plan_memory(side->prepared->plan)));
+    /* Another runtime does not say what memory it takes. */
+    if (run->worker->runtime)
+        runtime_side_describe(run->worker, side, result);
+    else
+        json_object_set_new(result, "memory", memory_json(plan_memory(side->prepared->plan)));
     CLEANUP(json_decref)
     json_t *trace =
         side_describe_against_peaks(run->worker, side, run->has_peaks ? &run->peaks : NULL, result);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "daemon/worker/runtime_side.h"
 #include "formats/job/data_files.h"
 #include "formats/job/upload_check.h"
 #include "ops/passes/passes.h"
@@ -61,6 +62,17 @@ static uint64_t likely_plan_bytes(const Graph *graph)
     return 2 * given + 3 * largest_computed;
 }
 
+void side_take_plan(Worker *worker, Side *side, const Digest *key, Plan *plan, Work work,
+                    size_t earlier_warnings)
+{
+    const Job *job = side->job;
+    side->prepared = plan_cache_add(&worker->plans, key, plan);
+    side->prepared->work = work;
+    side->prepared->build_warnings = json_array();
+    for (size_t i = earlier_warnings; i < json_array_size(job->warnings); i++)
+        json_array_append(side->prepared->build_warnings, json_array_get(job->warnings, i));
+}
+
 static bool make_plan(Worker *worker, Side *side, const Digest *key, Error *error)
 {
     Job *job = side->job;
@@ -88,12 +100,7 @@ static bool make_plan(Worker *worker, Side *side, const Digest *key, Error *erro
     if (!graph_optimize(graph, error) ||
         !plan_create(worker->device, TAKE(graph), &options, &plan, &side->setup, error))
         return false;
-
-    side->prepared = plan_cache_add(&worker->plans, key, plan);
-    side->prepared->work = work;
-    side->prepared->build_warnings = json_array();
-    for (size_t i = earlier_warnings; i < json_array_size(job->warnings); i++)
-        json_array_append(side->prepared->build_warnings, json_array_get(job->warnings, i));
+    side_take_plan(worker, side, key, plan, work, earlier_warnings);
     return true;
 }
 
@@ -161,7 +168,7 @@ bool side_prepare(Worker *worker, Side *side, Error *error)
 {
     double start_ms = monotonic_ms();
     if (!uploads_check(side->files, TRUST_FOR_WARM_JOB_MS, error) || !load_labels(side, error) ||
-        !find_or_make_plan(worker, side, error))
+        !(worker->runtime ? runtime_side_prepare : find_or_make_plan)(worker, side, error))
         return false;
     side->setup_ms = monotonic_ms() - start_ms;
 
@@ -172,7 +179,7 @@ bool side_prepare(Worker *worker, Side *side, Error *error)
                            side->warnings);
     add_warnings(side->warnings, side->prepared->build_warnings);
     add_warnings(side->warnings, plan_warnings(side->prepared->plan));
-    if (computes(side_graph(side), is_half) &&
+    if (computes(side_graph(side), is_half) && !worker->runtime &&
         !json_is_true(json_object_get(worker->description, "fp16")))
         warning_add(side->warnings, "f16_computed_as_f32",
                     "This device has no half arithmetic (cl_khr_fp16), so f16 tensors are stored "

@@ -41,6 +41,10 @@ static inline const Graph *side_graph(const Side *side)
 /* Finds the side's plan, or builds its graph and makes one. */
 bool side_prepare(Worker *worker, Side *side, Error *error);
 
+/* Puts a new plan into the cache. The job's warnings after the earlier ones came from its build. */
+void side_take_plan(Worker *worker, Side *side, const Digest *key, Plan *plan, Work work,
+                    size_t earlier_warnings);
+
 bool side_computes_floats(const Side *side);
 bool side_is_one_operator(const Side *side); /* whose output is the only one */
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "daemon/worker/candidates.h"
 #include "daemon/worker/checks.h"
+#include "daemon/worker/runtime_side.h"
 
 static json_t *finding_json(const Finding *finding, const char *method)
 {
@@ -68,6 +69,10 @@ static void keep_proof(const Worker *worker, const Side *side, const Digest *out
 static bool run_checks(Worker *worker, const Side *side, Finding *ret, const char **ret_method,
                        Error *error)
 {
+    if (worker->runtime) {
+        *ret_method = "outputs";
+        return runtime_side_check(worker, side, ret, error);
+    }
     if (!needs_steps(worker, side)) {
         *ret_method = "outputs";
         if (!check_outputs(worker, side, ret, error))
@@ -146,7 +151,7 @@ static bool verify_with_expected(const Side *side, json_t *report, Error *error)
     finding_compare(&finding, &graph->tensors[graph->outputs[0]], &(Expected){expected}, tolerance,
                     side->outputs.bytes);
     CLEANUP(json_decref) json_t *own = finding_json(&finding, "expected");
-    if (finding.wrong || !side->job->verify)
+    if (finding.wrong || strcmp(json_get_string(report, "status"), "skipped") == 0)
         json_object_update(report, own);
     json_object_del(own, "method");
     json_object_del(own, "layer");
@@ -162,12 +167,20 @@ bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error)
 {
     double start_ms = monotonic_ms();
     bool passed = true;
-    if (side->job->verify)
+    const char *obstacle = worker->runtime ? runtime_side_unverifiable(side) : NULL;
+    /* Another runtime does not promise the same bits twice. */
+    if (side->job->verify && !obstacle)
         passed = verify_with_reference(worker, side, ret_report, error) &&
-                 verify_repeatable(side, ret_report, error);
+                 (worker->runtime || verify_repeatable(side, ret_report, error));
     else
         *ret_report =
             json_pack("{s:s, s:n, s:n}", "status", "skipped", "max_abs_error", "tolerance");
+    if (side->job->verify && obstacle) {
+        json_object_set_new(*ret_report, "reason", json_text(obstacle));
+        warning_add(side->warnings, "not_verified",
+                    "The outputs are not verified, since the reference cannot run the model: %s.",
+                    obstacle);
+    }
     outputs_done(&side->cold_outputs);
     passed = passed && verify_with_expected(side, *ret_report, error);
     if (side->kernel && *ret_report && !candidates_confirm(side, *ret_report, error))

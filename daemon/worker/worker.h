@@ -2,11 +2,12 @@
 #pragma once
 
 #include "daemon/board/cpus.h"
+#include "daemon/runtimes/runtime.h"
 #include "daemon/worker/channel.h"
 #include "daemon/worker/plan_cache.h"
 #include "daemon/worker/reference_cache.h"
 
-/* Its constant strings and `description` are borrowed from the start message. */
+/* Its constant strings, `config` and `description` are borrowed from the start message. */
 typedef struct {
     Channel *channel;
     Cancellation cancellation;
@@ -16,7 +17,9 @@ typedef struct {
     bool is_spent; /* see worker_spend */
     uint64_t memory_budget;
 
-    Device *device; /* NULL for the reference */
+    const json_t *config;
+    Device *device;         /* NULL unless it is an OpenCL device */
+    const Runtime *runtime; /* NULL unless it is another runtime */
     char *program_cache;
     json_t *description;
     json_t *warnings; /* for every result */

@@ -39,6 +39,7 @@ struct Job {
     int32_t priority;
     const char *lease;
     json_t *kernel;   /* a user's own, for user_kernel_read */
+    json_t *runtime;  /* see runtime_job.h */
     json_t *versus;   /* an A/B job: the fields in which side B differs */
     json_t *warnings; /* owned; [{"code","detail"}] from parsing and building */
 

@@ -4,6 +4,7 @@
 #include "formats/job/build/json_graph.h"
 #include "formats/job/ck/ck.h"
 #include "formats/job/input_shapes.h"
+#include "formats/job/runtime_job.h"
 #include "formats/job/tensors.h"
 
 bool member_given(const json_t *object, const char *key)
@@ -95,6 +96,10 @@ static bool check_options(Job *job, Error *error)
     if (!read_tags(job, error)) {
         error_prefix(error, "tags");
         return fail_under(error, "/tags");
+    }
+    if (!runtime_request_read(job->runtime, &(RuntimeRequest){0}, error)) {
+        error_prefix(error, "runtime");
+        return fail_under(error, "/runtime");
     }
     if (job->measure.duration_s > 0 && job->measure.runs > 0)
         return fail_at(error, ERROR_INVALID, "/measure/duration_s",

@@ -3,6 +3,7 @@
 #include "formats/job/ck/ck.h"
 #include "formats/job/input_shapes.h"
 #include "formats/job/request.h"
+#include "formats/job/runtime_job.h"
 #include "formats/job/tensors.h"
 #include "formats/job/user_kernel.h"
 
@@ -78,6 +79,8 @@ const Field JOB_FIELDS[] = {
     {"kernel", JSON_WITH_SCHEMA(user_kernel_schema), AT(kernel),
      "Your own OpenCL kernel for op, timed beside the built-in one. It needs "
      "allow_custom_kernels."},
+    {"runtime", JSON_WITH_SCHEMA(runtime_request_schema), AT(runtime),
+     "How the devices onnxruntime, litert and tflite run the model. Others ignore it."},
     {"measure", &field_object, AT(measure), "How long to measure, and what.", "{}",
      .members = MEASURE_FIELDS},
     {"verify", &field_bool, AT(verify), "Check the output against the reference.", "true"},

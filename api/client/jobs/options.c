@@ -78,6 +78,8 @@ const OptionGroup MEASURE_OPTIONS = {
         {"conv-method", "auto|gemm|direct|winograd|layerwise", "How to convolve", "conv_method"},
         {"storage", "auto|buffer|image", "Where the device keeps tensors", "storage"},
         {"variant", "FAMILY[/KNOBS]", "Run these kernels, such as conv_direct/f1", "variant"},
+        {"threads", "N", "Of onnxruntime, litert or tflite", "runtime.threads", SETS_VALUE},
+        {"accelerator", "NAME", "What such a runtime is to run on", "runtime.accelerator"},
         {"runs", "N", "Measure exactly this many runs", "measure.runs", SETS_VALUE},
         {"warmup", "N", "Runs before the measured ones", "measure.warmup", SETS_VALUE},
         {"precision", "FRACTION", "Stop when the median is known this well", "measure.precision",

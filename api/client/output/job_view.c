@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/client/output/accuracy_view.h"
+#include "api/client/output/device_ratios.h"
 #include "api/client/output/kernel_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/profile_view.h"
@@ -30,6 +31,11 @@ static void add_state(Table *facts, const json_t *job)
     const char *device = string_at(job, "result/environment/device");
     table_fact(facts, "Device", "%s on %s%s%s", string_at(job, "device"), string_at(job, "board"),
                *device ? ": " : "", device);
+    const json_t *runtime = json_at(job, "result/runtime");
+    CLEANUP(free) char *runner = runtime ? runtime_text(runtime) : NULL;
+    if (runner)
+        table_fact(facts, "Runtime", "%s; transfers are %s the time", runner,
+                   json_is_true(json_at(runtime, "transfers_timed")) ? "inside" : "outside");
     CLEANUP(free) char *tags = join_words(json_at(job, "request/tags"));
     if (*tags)
         table_fact(facts, "Tags", "%s", tags);

@@ -72,6 +72,8 @@ char *job_title(const json_t *job)
                       json_string_value(json_at(definition, "kernel/file")) ?: "its own kernel");
     add_unless(&title, " storage=", string_at(job, "request/storage"), "auto");
     add_unless(&title, " ", string_at(job, "request/variant"), "");
+    add_unless(&title, " ", string_at(job, "request/runtime/accelerator"), "");
+    add_unless(&title, " threads=", short_shape(json_at(job, "request/runtime/threads")).text, "");
     add_unless(&title, " tune=", string_at(job, "request/tune"), "quick");
     return buffer_take(&title);
 }
@@ -89,6 +91,8 @@ char *job_key(const json_t *job, bool with_board)
     add_unless(&key, "-", string_at(definition, "conv_method"), "auto");
     add_unless(&key, "-", string_at(job, "request/storage"), "auto");
     add_unless(&key, "-", string_at(job, "request/variant"), "");
+    add_unless(&key, "-", string_at(job, "request/runtime/accelerator"), "");
+    add_unless(&key, "-threads", short_shape(json_at(job, "request/runtime/threads")).text, "");
     add_unless(&key, "-", string_at(job, "request/tune"), "quick");
     if (json_is_true(json_at(job, "request/measure/transfers")))
         buffer_add_text(&key, "-transfers");

@@ -4,6 +4,7 @@
 
 #include "api/client/output/accuracy_view.h"
 #include "api/client/output/ci_formats.h"
+#include "api/client/output/device_ratios.h"
 #include "api/client/output/job_view.h"
 #include "api/client/output/kernel_view.h"
 #include "api/client/output/names.h"
@@ -120,4 +121,5 @@ void report_suite(Output *output, const json_t *suite, const json_t *jobs)
     }
     buffer_add_text(&line, "\n");
     add_printable(&output->text, line.bytes, "\n");
+    add_device_ratios(output, jobs);
 }

@@ -51,7 +51,9 @@ static void add_feature(json_t *features, const char *text)
 static void add_device_features(json_t *features, const json_t *device)
 {
     const char *type = string_at(device, "type"), *model = string_at(device, "gpu_model");
-    if (strcmp(type, "reference") != 0)
+    if (strcmp(type, "runtime") == 0)
+        add_feature(features, string_at(device, "id"));
+    else if (strcmp(type, "reference") != 0)
         add_feature(features, "opencl");
     if (strcmp(type, "gpu") != 0)
         return;
