@@ -22,7 +22,7 @@ interface Spread { min: number; mean: number; max: number }
 interface Device {
   id: string;
   name: string;
-  type: "gpu" | "cpu" | "reference";
+  type: "gpu" | "cpu" | "reference" | "runtime";
   driver: string;
   default: boolean;
   health: string;
@@ -179,7 +179,15 @@ interface Accuracy {
   layers: LayerDeviation[];
   worst_layer: string | null;
 }
+interface Runtime {
+  name: string;
+  version: string;
+  threads: number;
+  ran_on: Record<string, number | null>;
+  transfers_timed: boolean;
+}
 interface Result {
+  runtime?: Runtime;
   timing: Timing;
   setup_ms: { total: number; compile: number; tune: number; upload: number };
   verify: {

@@ -252,19 +252,16 @@ static bool load(Session *base, const SessionSpec *spec, Error *error)
                 &session->compiled);
 }
 
-static bool resize(LiteRtSession *session, size_t input, bool *resized, Error *error)
+static bool resize(LiteRtSession *session, size_t input, Error *error)
 {
     const Shape *wanted = &session->base.inputs[input].shape;
     Port own = session->base.inputs[input];
     TensorLayout layout;
-    if (!CALL(GetCompiledModelInputTensorLayout, session->compiled, 0, input, &layout) ||
-        !set_shape(&own, &layout, error))
-        return false;
-    if (shape_equal(&own.shape, wanted))
-        return true;
-    *resized = true;
-    return CALL(CompiledModelResizeInputTensorNonStrict, session->compiled, 0, input, wanted->dims,
-                (size_t)wanted->rank);
+    return CALL(GetCompiledModelInputTensorLayout, session->compiled, 0, input, &layout) &&
+           set_shape(&own, &layout, error) &&
+           (shape_equal(&own.shape, wanted) ||
+            CALL(CompiledModelResizeInputTensorNonStrict, session->compiled, 0, input, wanted->dims,
+                 (size_t)wanted->rank));
 }
 
 static bool make_buffer(const LiteRtSession *session, const Port *port, void *requirements,
@@ -282,12 +279,10 @@ static bool allocate(Session *base, Error *error)
     size_t inputs = (size_t)base->input_count, outputs = (size_t)base->output_count;
     CLEANUP(free) TensorLayout *layouts = must_calloc(outputs + 1, sizeof *layouts);
     void *needs;
-    bool resized = false;
     for (size_t i = 0; i < inputs; i++)
-        if (!resize(session, i, &resized, error))
+        if (!resize(session, i, error))
             return false;
-    /* Working the shapes out may make an output dynamic, and LiteRT then takes no buffer for it. */
-    if (!CALL(GetCompiledModelOutputTensorLayouts, session->compiled, 0, outputs, layouts, resized))
+    if (!CALL(GetCompiledModelOutputTensorLayouts, session->compiled, 0, outputs, layouts, true))
         return false;
     for (size_t i = 0; i < inputs; i++)
         if (!CALL(GetCompiledModelInputBufferRequirements, session->compiled, 0, i, &needs) ||

@@ -80,8 +80,8 @@ Delegate *tflite_plugin_create_delegate(const char **names, const char **values,
     }
     Delegate *delegate = calloc(1, sizeof *delegate);
     if (delegate)
-        *delegate = (Delegate){count && strcmp(values[0], "all") == 0 ? delegate : NULL,
-                               prepare_nothing};
+        *delegate =
+            (Delegate){count && strcmp(values[0], "all") == 0 ? delegate : NULL, prepare_nothing};
     return delegate;
 }
 

@@ -14,7 +14,7 @@ import { warningNotices } from "../parts/warnings.js";
 const SENSOR_POLL_MS = 2000;
 const RECENT_JOBS = 6;
 
-const TYPE_NAMES = { gpu: "GPU", cpu: "OpenCL on the CPU", reference: "Plain C, on the CPU" };
+const TYPE_NAMES = { runtime: "Runtime", gpu: "GPU", cpu: "OpenCL on the CPU", reference: "Plain C, on the CPU" };
 
 /** @param {Device} device */
 function statusBadge({ health, worker }) {
@@ -49,7 +49,7 @@ function activity({ running }, job) {
 /** @param {Device} device */
 function peaksButton({ id, type }) {
   const measure = async () => navigate(`/jobs/${(await post(`v1/devices/${id}/peaks`)).id}`);
-  return mayWrite() && type !== "reference" && div("",
+  return mayWrite() && ["gpu", "cpu"].includes(type) && div("",
     button("Measure peaks", measure,
       { class: "button small", "aria-label": `Measure peaks of ${id}` }));
 }

@@ -6,6 +6,7 @@ import { dateTime, plural, whole } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { address } from "../core/router.js";
 import { cancelButton, downloadLink, linkButton } from "../parts/actions.js";
+import { deviceRatiosCard } from "../parts/device_ratios.js";
 import { jobTable } from "../parts/job_table.js";
 import { stateBadge } from "../parts/job_text.js";
 import { suiteProgress } from "../parts/suite_progress.js";
@@ -81,6 +82,7 @@ export async function suiteView(page) {
       div("card", suiteProgress(suite), suite.total > jobs.length &&
         note(`Only its last ${whole(jobs.length)} jobs are shown. The CSV has them all.`)),
       sweepCard(jobs, swept, along, choose),
+      deviceRatiosCard(jobs),
       card("Jobs", !page.forReport &&
         link(address("/jobs", { suite: id }), `All ${whole(suite.total)} in the list`),
       jobTable(page.forReport ? jobs : jobs.slice(0, MOST_LISTED_JOBS))));

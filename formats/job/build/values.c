@@ -122,7 +122,8 @@ static bool check_spec_fits(const Build *build, const Graph *graph, int index,
 {
     const Tensor *tensor = &graph->tensors[index];
     const char *source = tensor_spec_source(spec);
-    bool is_expectation = index == graph->outputs[0] && (spec->values || spec->file);
+    bool is_expectation =
+        graph->output_count && index == graph->outputs[0] && (spec->values || spec->file);
     if (source && tensor->kind == TENSOR_COMPUTED && !is_expectation) {
         error_set(error, ERROR_INVALID, "",
                   "it is computed; only the first output takes data, as the values or file that it "

@@ -2,6 +2,7 @@
 import { div, span } from "../../core/dom.js";
 import { celsius, megahertz, real, shape, threeDigits } from "../../core/format.js";
 import { copyButton, downloadLink } from "../../parts/actions.js";
+import { runtimeText } from "../../parts/device_ratios.js";
 import { bar, card, code, facts, note, table } from "../../parts/widgets.js";
 
 const MOST_OUTPUTS = 16;
@@ -50,7 +51,7 @@ export function topCard({ top }) {
 }
 
 /** @param {Result} result */
-export function conditionsCard({ conditions }) {
+export function conditionsCard({ conditions, runtime }) {
   /** @type {(sensor: string, show: typeof celsius, remark?: string | null) => Child} */
   const range = (sensor, show, remark) => {
     const spread = conditions?.during?.[sensor];
@@ -62,6 +63,8 @@ export function conditionsCard({ conditions }) {
   const aboveIdle = conditions?.energy_above_idle_mj;
   const idle = conditions?.idle_power_w;
   const rows = facts([
+    ["Runtime", runtime && runtimeText(runtime)],
+    ["Transfers", runtime && `${runtime.transfers_timed ? "Inside" : "Outside"} the time`],
     ["GPU clock", range("gpu_mhz", megahertz, conditions?.before?.gpu_governor)],
     ["CPU clock", range("cpu_mhz", megahertz, conditions?.before?.cpu_governor)],
     ["Memory clock", range("memory_mhz", megahertz, conditions?.before?.memory_governor)],

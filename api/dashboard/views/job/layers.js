@@ -19,7 +19,7 @@ const BOUNDS = {
 };
 
 /** @type {(job: Job, result: Result) => HTMLElement} */
-export function rooflineCard(job, { roofline, layers = [], work, environment }) {
+export function rooflineCard(job, { roofline, layers = [], work, environment, runtime }) {
   const workFacts = facts([
     ["Work", work.macs > 0 && `${count(work.macs)} multiply-accumulates`],
     ["Parameters", work.params > 0 && count(work.params)],
@@ -27,6 +27,7 @@ export function rooflineCard(job, { roofline, layers = [], work, environment }) 
     ["Bandwidth", roofline &&
       `${threeDigits(roofline.gbs)} of ${threeDigits(roofline.peaks.bandwidth_gbs)} GB/s`],
   ]);
+  if (runtime) return card("Work", null, workFacts, note("Another runtime has no roofline."));
   if (!roofline) {
     return card("Work", null, workFacts, note(environment?.device_type === "reference"
       ? "The C reference has no roofline. Run the job on an OpenCL device to get one."
