@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "daemon/runtimes/runtime.h"
 
-/* Of release 1.18, the first to take external data from memory. */
-#define API_VERSION 18
+/* Of release 1.21, which can be told where not to look for external data. */
+#define API_VERSION 21
 
 #define LOG_ERRORS 3
 #define CPU_PROVIDER "CPUExecutionProvider"

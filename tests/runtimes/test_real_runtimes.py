@@ -95,7 +95,9 @@ def test_litert_gives_what_its_reference_kernels_do(board, dtype, error):
     assert "cpu_fallback" not in warnings_of(job)
 
 
-@pytest.mark.parametrize(("model", "device"), [("net.onnx", "onnxruntime"), ("net.tflite", "litert")])
+@pytest.mark.parametrize(
+    ("model", "device"), [("net.onnx", "onnxruntime"), ("net.tflite", "litert")]
+)
 def test_generated_inputs_and_the_workload_are_those_of_other_devices(board, model, device):
     request = {"model": model, "batch": 3, "seed": 5, **ONCE}
     ours = board.run({**request, "device": "cpu"})
@@ -108,7 +110,9 @@ def test_generated_inputs_and_the_workload_are_those_of_other_devices(board, mod
     timed = {"runs": 2, "transfers": True, "counters": True}
     again = board.run({**request, "device": device, "measure": timed})["result"]
     assert (again["warm"], again["runtime"]["transfers_timed"]) == (True, True)
-    sides = board.run({**request, "device": device, "versus": {"runtime": {"threads": 2}}})["result"]
+    sides = board.run({**request, "device": device, "versus": {"runtime": {"threads": 2}}})[
+        "result"
+    ]
     assert [side["runtime"]["threads"] for side in (sides, sides["versus"]["result"])] == [1, 2]
 
 
@@ -157,6 +161,24 @@ def test_external_data_comes_from_the_upload(board, tmp_path):
     np.testing.assert_allclose(board.tensor(job), expected, atol=1e-5)
 
 
+def test_external_data_never_comes_from_the_daemons_folder(make_daemon, tmp_path):
+    """ONNX Runtime does not take a subgraph's data from memory, and would look for a file."""
+    np.ones(4, np.float32).tofile(tmp_path / "private.bin")
+    data = onnx.TensorProto(name="c", data_type=onnx.TensorProto.FLOAT, dims=[4])
+    data.data_location = onnx.TensorProto.EXTERNAL
+    data.external_data.add(key="location", value="private.bin")
+    copy = onnx.helper.make_node("Identity", ["c"], ["y"])
+    branch = onnx.helper.make_graph([copy], "branch", [], [onnx.ValueInfoProto(name="y")], [data])
+    net = OnnxModel()
+    case = net.case(net("If", net.given([True], bool), then_branch=branch, else_branch=branch))
+    config = {"onnxruntime_library": onnxruntime_library()}
+    daemon = make_daemon(config=config, opencl=False, prefix=["env", "-C", str(tmp_path)])
+    daemon.upload("private.bin", bytes(16))
+    daemon.upload("if.onnx", case.model)
+    job = daemon.finish({"model": "if.onnx", "device": "onnxruntime"})
+    assert "/dev/null/private.bin" in job["error"]["detail"]
+
+
 def test_a_provider_that_takes_no_node_is_noticed(board):
     """The wheel's only other provider has no operators of its own."""
     request = {"model": "net.onnx", "device": "onnxruntime", **ONCE}
@@ -188,7 +210,11 @@ def test_a_missing_litert_accelerator_is_noticed(board):
         ({"runtime": {"library": "libm.so.6"}}, "/runtime/library", "library"),
         ({"runtime": {"accelerator": "./x.so"}}, "/runtime/accelerator", "a name"),
         ({"runtime": {"options": {"backend": "x.so"}}}, "/runtime/options/backend", "config"),
-        ({"runtime": {"options": {"backend_path": "x"}}}, "/runtime/options/backend_path", "config"),
+        (
+            {"runtime": {"options": {"backend_path": "x"}}},
+            "/runtime/options/backend_path",
+            "config",
+        ),
     ],
 )
 def test_what_a_runtime_cannot_do_is_refused(board, fields, pointer, words):
