@@ -253,11 +253,11 @@ bool runtime_plan_create(const RuntimeOrder *order, Graph *graph, Plan **ret, Se
     return true;
 }
 
-json_t *runtime_plan_json(const Plan *base, bool transfers)
+json_t *runtime_plan_json(const Plan *plan, bool transfers)
 {
-    const RuntimePlan *plan = (const RuntimePlan *)base;
-    const Session *session = plan->session;
-    json_t *json = json_copy(plan->settings);
+    const RuntimePlan *own = (const RuntimePlan *)plan;
+    const Session *session = own->session;
+    json_t *json = json_copy(own->settings);
     json_object_set(json, "ran_on", session->ran_on);
     json_object_set_new(
         json, "transfers_timed",
@@ -265,12 +265,12 @@ json_t *runtime_plan_json(const Plan *base, bool transfers)
     return json;
 }
 
-const char *runtime_plan_not_imported(const Plan *base)
+const char *runtime_plan_not_imported(const Plan *plan)
 {
-    return ((const RuntimePlan *)base)->not_imported;
+    return ((const RuntimePlan *)plan)->not_imported;
 }
 
-bool runtime_plan_is_accelerated(const Plan *base)
+bool runtime_plan_is_accelerated(const Plan *plan)
 {
-    return ((const RuntimePlan *)base)->session->accelerated_nodes > 0;
+    return ((const RuntimePlan *)plan)->session->accelerated_nodes > 0;
 }

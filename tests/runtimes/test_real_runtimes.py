@@ -189,11 +189,14 @@ def test_a_provider_that_takes_no_node_is_noticed(board):
     assert "XNNPACK" in missing["error"]["detail"]
 
 
-def test_a_missing_litert_accelerator_is_noticed(board):
-    job = board.run(
-        {"model": "net.tflite", "device": "litert", "runtime": {"accelerator": "npu"}, **ONCE}
-    )
+def test_a_missing_litert_accelerator_is_noticed(make_daemon, tmp_path):
+    """The library is taken out of its wheel, which has the accelerator and the version."""
+    alone = tmp_path / "libLiteRt.so"
+    alone.symlink_to(litert_library())
+    config = {"litert_library": alone, "litert_accelerator": "gpu"}
+    job = run_case(make_daemon(config=config, opencl=False), "litert", tflite_network())
     assert "the whole model on the CPU" in warnings_of(job)["cpu_fallback"]
+    assert job["result"]["runtime"]["version"].startswith("ABI 1.")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,9 @@
 """Where the tests find other runtimes' libraries."""
 
 import importlib.util
-import os
 from pathlib import Path
 
-from .daemon import REPOSITORY
+from .unit_programs import PLAIN_BUILD
 
 
 def onnxruntime_library() -> Path:
@@ -16,5 +15,4 @@ def onnxruntime_library() -> Path:
 
 def litert_library() -> Path:
     """`make litert-setup` puts it there."""
-    build = REPOSITORY / os.environ.get("NNBENCH_PLAIN_BUILD", "build")
-    return build / "litert/ai_edge_litert/libLiteRt.so"
+    return PLAIN_BUILD / "litert/ai_edge_litert/libLiteRt.so"

@@ -54,6 +54,8 @@ static bool check_device(const json_t *devices, const json_t *device, bool was_n
     if (!was_named && strcmp(string_at(device, "type"), "reference") == 0)
         return fail(error, ERROR_UNSUPPORTED,
                     "the daemon found no OpenCL device; \"nnbenchd --check\" says why");
+    if (strcmp(string_at(device, "type"), "runtime") == 0)
+        return fail(error, ERROR_UNSUPPORTED, "another runtime has none of the kernels to check");
     if (json_at(device, "lease"))
         return fail(error, ERROR_CONFLICT, "it is leased until %s UTC",
                     short_time(string_at(device, "lease/expires_at")).text);

@@ -14,7 +14,12 @@ import { warningNotices } from "../parts/warnings.js";
 const SENSOR_POLL_MS = 2000;
 const RECENT_JOBS = 6;
 
-const TYPE_NAMES = { runtime: "Runtime", gpu: "GPU", cpu: "OpenCL on the CPU", reference: "Plain C, on the CPU" };
+const TYPE_NAMES = {
+  gpu: "GPU",
+  cpu: "OpenCL on the CPU",
+  reference: "Plain C, on the CPU",
+  runtime: "Another runtime",
+};
 
 /** @param {Device} device */
 function statusBadge({ health, worker }) {
