@@ -206,7 +206,7 @@ static json_t *workload_of(const Job *job, const json_t *files)
 {
     static const char *const KEYS[] = {"op",      "model", "graph",      "dtype",  "layout",
                                        "input",   "batch", "seed",       "params", "tensors",
-                                       "weights", "image", "preprocess", "inputs"};
+                                       "weights", "image", "preprocess", "inputs", "llm"};
     CLEANUP(json_decref) json_t *request = job_request(job);
     json_t *workload = json_pack("{s:i}", "generator", GENERATOR_VERSION);
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)

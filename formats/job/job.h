@@ -5,6 +5,7 @@
 
 #include "base/sha256.h"
 #include "formats/job/accuracy/field.h"
+#include "formats/job/llm.h"
 #include "formats/job/options.h"
 #include "ops/reference.h"
 
@@ -32,6 +33,7 @@ struct Job {
     MeasureOptions measure;
     bool verify, profile, keep;
     AccuracyOptions accuracy;
+    LlmOptions llm;
     const char *labels;
     json_t *tags;
     double timeout_s;

@@ -247,7 +247,8 @@ bool job_parse(const json_t *body, Job **ret, Error *error)
     job->warnings = json_array();
     job->measure = MEASURE_UNSET;
     if (!fields_read(JOB_FIELDS, job->body, job, error) || !read_kind(job, error) ||
-        !check_options(job, error) || !read_subject(job, error) || !read_variant(job, error))
+        !check_options(job, error) || !job_read_llm(job, error) || !read_subject(job, error) ||
+        !read_variant(job, error))
         return false;
     CLEANUP(job_free) Job *side_b = NULL;
     if (job->versus && !job_side_b(job, &side_b, error))

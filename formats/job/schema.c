@@ -35,7 +35,7 @@ static json_t *tags_schema(const Field *field)
 const Field JOB_FIELDS[] = {
     {"op", &field_string, AT(op), "An operator of /v1/ops. Give one of op, model, graph and ck."},
     {"model", &field_string, AT(model),
-     "A built-in network, or an uploaded .tflite or .onnx file."},
+     "A built-in network, or an uploaded .tflite, .onnx or .gguf file."},
     {"graph", JSON_WITH_SCHEMA(json_graph_schema), AT(graph), "A network written as JSON."},
     {"ck", JSON_WITH_SCHEMA(ck_schema), AT(ck), "A ck-nntest program and its variables."},
     {"dtype", &field_choice, AT(dtype),
@@ -61,6 +61,7 @@ const Field JOB_FIELDS[] = {
     {"labels", &field_string, AT(labels), "An uploaded file with one class name on each line."},
     {"accuracy", &field_accuracy, AT(accuracy),
      "Samples to run in the job's type and in f32, to see what the type loses."},
+    {"llm", &field_llm, AT(llm), "With a GGUF model: the tokens to read and to write."},
     {"seed", &field_int64, AT(seed), "Of the generated data.", "42", .min = 0, .max = 0x1p53 - 1},
     {"device", &field_string, AT(device),
      "A device's id. The default is the first GPU, else the first OpenCL device, else cpu."},

@@ -51,7 +51,7 @@ json_t *versus_for_request(const Job *job, const json_t *request)
 {
     /* These defaults depend on what is run, so side A's are not side B's. */
     static const char *const DEPENDENT[] = {"dtype",  "layout",     "seed",        "batch", "tune",
-                                            "params", "preprocess", "conv_method", "ck"};
+                                            "params", "preprocess", "conv_method", "ck",    "llm"};
     json_t *versus = json_copy(job->versus);
     if (names_a_subject(versus))
         for (size_t i = 0; i < COUNT_OF(DEPENDENT); i++)
