@@ -29,6 +29,7 @@ typedef enum {
     SUM_IN_FLOAT,
     SUM_IN_HALF,     /* up to 16 at a time, before they join a float sum */
     SUM_BY_WINOGRAD, /* over transformed patches, in float */
+    SUM_OF_CODES,    /* of an input rounded to 8 bits; see block_rounding.h */
 } Summation;
 
 /* Asks how far each element of a right kernel's output may lie from the reference's. */
@@ -59,6 +60,7 @@ typedef enum {
     USE_INDEX,     /* along the axis `gather.axis` of the first input */
     USE_WEIGHTS,   /* multiplied with the first input, and summed */
     USE_BIAS,      /* added to that sum */
+    USE_PACKED,    /* the bytes of the matrix that the parameters `packed` describe */
 } InputUse;
 
 #define LISTED_INPUTS 5

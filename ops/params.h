@@ -6,6 +6,7 @@
  * it in where it can, such as `filters` and `kernel` from the weights. */
 #pragma once
 
+#include "ops/packed_type.h"
 #include "ops/tensor.h"
 
 typedef enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_RELU6, ACTIVATION_RELU1 } Activation;
@@ -60,6 +61,13 @@ typedef struct {
     int32_t bits, block; /* of each packed weight, and the weights that share a scale */
     bool with_cells;     /* each of an LSTM's output rows goes on with its cells */
 } MatrixParams;
+
+/* packed_matmul(rows, weights) and packed_gather(indices, weights). */
+typedef struct {
+    PackedType type;
+    int32_t rows, depth; /* of the matrix, in weights; inference takes them from it */
+    DType to;            /* of the gathered rows */
+} PackedParams;
 
 typedef struct {
     float scale;
@@ -138,6 +146,7 @@ typedef struct {
         ConvParams conv;
         PoolParams pool;
         MatrixParams matrix;
+        PackedParams packed;
         AttentionParams attention;
         MapParams map;
         ReduceParams reduce;

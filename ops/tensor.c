@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "ops/half.h"
 #include "ops/view.h"
@@ -236,7 +237,16 @@ static void release_data(Tensor *tensor)
     if (!tensor->data_borrowed)
         free(tensor->data);
     tensor->data = NULL;
-    tensor->data_borrowed = false;
+    tensor->data_borrowed = tensor->data_mapped = tensor->data_spare = false;
+}
+
+void tensor_release_pages(const Tensor *tensor, uint64_t offset, uint64_t bytes)
+{
+    if (!tensor->data_spare)
+        return;
+    char *start = (char *)tensor->data + offset;
+    size_t lead = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise(start - lead, lead + (size_t)bytes, MADV_DONTNEED);
 }
 
 bool tensor_allocate(Tensor *tensor, Error *error)

@@ -99,6 +99,8 @@ typedef struct {
     int32_t channel_count;
     void *data;         /* of inputs and constants; NULL in a graph built for its shapes alone */
     bool data_borrowed; /* someone else frees `data` */
+    bool data_mapped;   /* it lies in a file's read-only mapping */
+    bool data_spare;    /* and a device has a copy, so its pages are given back after each use */
 
     /* Its graph keeps these: nodes' indexes or -1, and how many of the nodes' inputs it is. */
     int producer, last_reader, reader_count;
@@ -108,6 +110,10 @@ typedef struct {
 uint64_t tensor_bytes(const Tensor *tensor);
 bool tensor_allocate(Tensor *tensor, Error *error); /* gives it zeroed data */
 void tensor_done(Tensor *tensor);
+
+/* Stops some bytes of spare data from counting as this process's memory. They stay readable. */
+void tensor_release_pages(const Tensor *tensor, uint64_t offset, uint64_t bytes);
+
 float tensor_scale(const Tensor *tensor, int32_t channel);
 
 /* Whether equal stored values mean the same in both. */

@@ -26,6 +26,7 @@ JOBS(RECURRENT, {"op": "lstm", "input": [5, 3, 16], "params": {"units": 32}});
 JOBS(TRANSPOSED, {"op": "transpose_conv2d", "input": [1, 7, 5, 12],
                   "params": {"filters": 16, "kernel": 3, "stride": 2}});
 JOBS(MATMUL, {"op": "matmul", "input": [3, 21, 72], "params": {"n": 40}});
+JOBS(PACKED, {"op": "packed_matmul", "input": [21, 256], "params": {"n": 40, "type": "q4_k"}});
 JOBS(REDUCE, {"op": "mean", "input": [2, 13, 11, 48]},
              {"op": "reduce_max", "input": [37, 3, 16], "params": {"axes": [1]}});
 JOBS(REMAP, {"op": "pad", "input": [1, 7, 9, 16],
@@ -67,6 +68,8 @@ EXAMPLE(lrn_plain, USE_OCCASIONAL, LRN);
 EXAMPLE_AND_PLAIN(recurrent, USE_OCCASIONAL, RECURRENT);
 EXAMPLE_AND_PLAIN(transpose_conv, USE_OCCASIONAL, TRANSPOSED);
 EXAMPLE_AND_PLAIN(matmul, USE_OCCASIONAL, MATMUL);
+EXAMPLE_AND_PLAIN(packed, USE_OCCASIONAL, PACKED);
+EXAMPLE(packed_staged, USE_OCCASIONAL, PACKED);
 EXAMPLE_AND_PLAIN(reduce, USE_OCCASIONAL, REDUCE);
 EXAMPLE_AND_PLAIN(remap, USE_OCCASIONAL, REMAP);
 EXAMPLE_AND_PLAIN(gather, USE_OCCASIONAL, GATHER);

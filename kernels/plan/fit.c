@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t given;      /* inputs and constants */
     uint64_t kept_twice; /* those of them that unified memory holds a second copy of */
+    uint64_t mapped;     /* those that stay in a file, once a device has them */
     uint64_t computed;
     uint64_t checking; /* the host's copies while the largest step is verified */
 } Needs;
@@ -51,8 +52,9 @@ static Needs needs_of(const Graph *graph, bool on_device)
             continue;
         uint64_t bytes = tensor_bytes(tensor);
         needs.given += bytes;
+        needs.mapped += tensor->data_mapped ? bytes : 0;
         bool is_matrix = tensor->kind == TENSOR_CONSTANT && tensor->shape.rank == 2;
-        if (!is_matrix || bytes < SINGLE_COPY_BYTES)
+        if (!tensor->data_mapped && (!is_matrix || bytes < SINGLE_COPY_BYTES))
             needs.kept_twice += bytes;
     }
     return needs;
@@ -93,7 +95,7 @@ bool plan_check_fit(const Device *device, const Graph *graph, Error *error)
     if (!device)
         needed += needs.given + needs.computed;
     else
-        needed += device->traits.unified_memory ? device_bytes_needed(device, graph) : needs.given;
+        needed += device->traits.unified_memory ? device_bytes_needed(device, graph) : needs.given - needs.mapped;
     return needed <= usable_memory_bytes() ||
            fail(error, ERROR_TOO_LARGE,
                 "the job is too large for this host: with its verification it needs %" PRIu64

@@ -18,6 +18,7 @@ typedef struct {
     int split;   /* s: work-items that share one sum; a chain's slices of the channels */
     int stage;   /* k: words of the sum staged in local memory at a time */
     int half;    /* f: products in half precision */
+    int rounded; /* q: the input is rounded to 8 bits, for dot products */
     int image;   /* i: the weights are in an image */
 } Knobs;
 

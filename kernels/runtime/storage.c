@@ -109,7 +109,7 @@ uint64_t storage_bytes(const Storage *storage)
     for (int i = 0; i < storage->graph->tensor_count; i++) {
         const Tensor *tensor = &storage->graph->tensors[i];
         total += storage->uploaded[i].bytes;
-        if (tensor->data && !storage->uploaded[i].mapping)
+        if (tensor->data && !tensor->data_mapped && !storage->uploaded[i].mapping)
             total += tensor_bytes(tensor);
     }
     for (int i = 0; i < storage->constant_count; i++)
@@ -161,13 +161,28 @@ static bool keep_single_copy(Storage *storage, Tensor *tensor, Allocation *alloc
     return true;
 }
 
+/* In pieces, so that the process never holds much of the file beside the device's copy. */
+static bool write_mapped(Storage *storage, const Allocation *to, Tensor *tensor, Error *error)
+{
+    enum { PIECE_BYTES = 4 << 20 };
+    tensor->data_spare = true;
+    for (size_t at = 0; at < to->bytes; at += PIECE_BYTES) {
+        size_t bytes = MIN(to->bytes - at, PIECE_BYTES);
+        if (!buffer_write_at(storage->device, to->buffer, at, (char *)tensor->data + at, bytes,
+                             error))
+            return false;
+        tensor_release_pages(tensor, 0, at + bytes);
+    }
+    return true;
+}
+
 static bool upload(Storage *storage, int home, Allocation *allocation, Error *error)
 {
     Tensor *tensor = &storage->graph->tensors[home];
     double start_ms = monotonic_ms();
     bool uploaded = allocate(storage, tensor_bytes(tensor), storage->program->images[home],
                              allocation, error) &&
-                    write_whole(storage, allocation, home, tensor->data, error) &&
+                    (tensor->data_mapped ? write_mapped(storage, allocation, tensor, error) : write_whole(storage, allocation, home, tensor->data, error)) &&
                     keep_single_copy(storage, tensor, allocation, error);
     if (!uploaded)
         release(storage, allocation);

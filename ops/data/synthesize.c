@@ -163,17 +163,29 @@ static bool generate(const Synthesis *synthesis, int index, Bounds bounds,
            fail_within(error, "tensor \"%s\"", tensor->name);
 }
 
+/* Random bytes would give some blocks infinite scales. */
+static void tame_blocks(const Graph *graph, const Node *node, int slot)
+{
+    const PackedParams *matrix = &node->params.packed;
+    packed_tame(matrix->type, node_input(graph, node, slot)->data,
+                (int64_t)matrix->rows * matrix->depth, 1 / sqrtf((float)matrix->depth));
+}
+
 /* A tensor's first reader decides its range. */
 static bool generate_all(const Synthesis *synthesis, const Cancellation *cancellation, Error *error)
 {
     const Graph *graph = synthesis->graph;
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        for (int slot = 0; slot < node->input_count; slot++)
-            if (lacks_data(node_input(graph, node, slot)) &&
-                !generate(synthesis, node->inputs[slot], bounds_for_reader(graph, node, slot),
+        for (int slot = 0; slot < node->input_count; slot++) {
+            if (!lacks_data(node_input(graph, node, slot)))
+                continue;
+            if (!generate(synthesis, node->inputs[slot], bounds_for_reader(graph, node, slot),
                           cancellation, error))
                 return false;
+            if (operator_use(node->op, slot) == USE_PACKED)
+                tame_blocks(graph, node, slot);
+        }
     }
     for (int i = 0; i < graph->tensor_count; i++)
         if (lacks_data(&graph->tensors[i]) &&

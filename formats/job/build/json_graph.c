@@ -54,7 +54,9 @@ static bool declare(GraphReader *reader, const char *key, TensorKind kind, Error
 static TensorRole role_in_slot(const Operator *op, int slot)
 {
     InputUse use = operator_use(op, slot);
-    return use == USE_WEIGHTS ? ROLE_WEIGHTS : use == USE_BIAS ? ROLE_BIAS : ROLE_ACTIVATION;
+    if (use == USE_WEIGHTS || use == USE_PACKED)
+        return ROLE_WEIGHTS;
+    return use == USE_BIAS ? ROLE_BIAS : ROLE_ACTIVATION;
 }
 
 /* What the layer needs there, for a tensor that declares no type. */

@@ -21,6 +21,7 @@ static unsigned types_of(const Family *family)
         unsigned types;
     } OTHERS[] = {
         {"conv_winograd recurrent norm attention attention_shared bicubic", FLOAT_TYPES},
+        {"packed packed_staged", FLOAT_TYPES},
         {"depthwise_dot", CODE_TYPES},
         {"cumsum", FLOAT_TYPES | INTEGER_TYPES},
         {"top_k", ALL_TYPES & ~(1 << DTYPE_I64)},
@@ -99,7 +100,8 @@ json_t *coverage_of(const Variant *variant, const Site *site)
     DType dtype = site->input->dtype;
     json_t *keys = json_object();
     Recipe recipe = variant_recipe(variant, site);
-    add_key(keys, family, dtype, recipe.arithmetic ?: "");
+    /* Once its input is rounded, a product is the same in both float types. */
+    add_key(keys, family, variant->knobs.rounded ? DTYPE_F32 : dtype, recipe.arithmetic ?: "");
     recipe_done(&recipe);
     if (is_due_in_images(family) && variant->knobs.image && !site_has_head(site) &&
         is_image(place_of(site, site->node->inputs[0]).buffer.image) &&
@@ -124,9 +126,11 @@ static void add_arithmetics(json_t *keys, const Family *family, DType dtype)
         add_key(keys, family, dtype, "");
     if (tiles && dtype == DTYPE_F16)
         add_key(keys, family, dtype, "half");
+    dots |= dtype == DTYPE_F32 && text_has_word("packed packed_staged", family->name);
+    bool staged = family == &family_conv_staged || family == &family_packed_staged;
     /* No GPU with Arm's dot products has fast local memory. */
-    for (DotProduct dot = DOT_MULTIPLY; dot <= DOT_KHRONOS && dots; dot++)
-        if (dot == DOT_MULTIPLY || dot == DOT_KHRONOS || family != &family_conv_staged)
+    for (DotProduct dot = dtype == DTYPE_F32 ? DOT_ARM : DOT_MULTIPLY; dot <= DOT_KHRONOS && dots; dot++)
+        if (dot == DOT_MULTIPLY || dot == DOT_KHRONOS || !staged)
             add_key(keys, family, dtype, dot_product_name(dot));
 }
 

@@ -238,6 +238,8 @@ const RandomKind RANDOM_KINDS[] = {
     {"cells", random_lstm_alone, FLOAT_TYPES, .amend = keep_cells},
     {"attention", random_attention, FLOAT_TYPES, .amend = make_mask_infinite},
     {"block_matmul", random_block_matmul, FLOAT_TYPES},
+    {"packed_matmul", random_packed_matmul, FLOAT_TYPES},
+    {"packed_gather", random_packed_gather, 1 << DTYPE_I32},
     {"sums", random_sums, CODE_TYPES, .amend = keep_sums},
     {"norm", random_norm, FLOAT_TYPES},
     {"reduce", random_reduce, ALL_TYPES},

@@ -57,6 +57,36 @@ char *random_block_matmul(const Draw *draw)
                       must_format("'bits':%d,'block':%d", bits, block), draw->dtype);
 }
 
+static int packed_depth(const Draw *draw, PackedType type)
+{
+    return PACKED_TYPES[type].weights > PACKED_GROUP ? 256 * ANY(1, 3) : 32 * PICK(int, 1, 3, 8, 18);
+}
+
+char *random_packed_matmul(const Draw *draw)
+{
+    PackedType type = (PackedType)ANY(0, PACKED_TYPE_COUNT - 1);
+    Shape input = ANY(0, 1) ? any_shape(draw, 1) : (Shape){2, {PICK(int, 1, 1, 9, 70)}};
+    input.dims[input.rank - 1] = packed_depth(draw, type);
+    Parts parts = {0};
+    add_first(draw, &parts, input, "");
+    return finish_job(draw, &parts, "packed_matmul",
+                      must_format("'type':'%s','n':%d", choice_name(PACKED_TYPE_CHOICES, type),
+                                  channel_count(draw)),
+                      draw->dtype);
+}
+
+char *random_packed_gather(const Draw *draw)
+{
+    PackedType type = (PackedType)ANY(0, PACKED_TYPE_COUNT - 1);
+    DType to = ANY(0, 1) ? DTYPE_F32 : DTYPE_F16;
+    int depth = packed_depth(draw, type);
+    Shape indices = any_shape(draw, 1);
+    indices.dims[indices.rank - 1] = ANY(1, 5);
+    return operator_job("packed_gather", as_written(draw, indices),
+                        must_format("'type':'%s','n':90,'k':%d,'to':'%s'",
+                                    choice_name(PACKED_TYPE_CHOICES, type), depth, dtype_name(to)));
+}
+
 char *random_sums(const Draw *draw)
 {
     ShapeText input = image(draw, 3, channel_count(draw));

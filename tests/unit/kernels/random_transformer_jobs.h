@@ -6,6 +6,8 @@
 
 char *random_attention(const Draw *draw);
 char *random_block_matmul(const Draw *draw);
+char *random_packed_matmul(const Draw *draw);
+char *random_packed_gather(const Draw *draw);
 char *random_sums(const Draw *draw);
 char *random_norm(const Draw *draw);
 char *random_reduce(const Draw *draw);

@@ -51,7 +51,7 @@ static uint64_t local_allowance(const Traits *device, const Operator *op)
 {
     if (op == &op_attention)
         return device->local_limit;
-    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ? 4096 : 0;
+    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul || op == &op_packed_matmul ? 4096 : 0;
 }
 
 static void check_launch(const Traits *device, const Operator *op, const Launch *launch)
@@ -141,6 +141,8 @@ static void check_listings(const json_t *listings)
         "{'op':'attention','input':[1,8,77,128],'params':{'causal':true}}",
         "{'op':'matmul','input':[12,197,64],'params':{'n':197}}",
         "{'op':'block_matmul','input':[1,4096],'params':{'n':4096}}",
+        "{'op':'packed_matmul','input':[1,4096],'params':{'n':4096,'type':'q4_k'}}",
+        "{'op':'packed_matmul','input':[512,2048],'params':{'n':8192}}",
         "{'op':'layer_norm','input':[1,197,768]}",
         "{'op':'group_norm','input':[1,64,64,320],'params':{'groups':32}}",
         "{'op':'reduce_max','input':[128,30522]}",

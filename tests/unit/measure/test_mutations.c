@@ -119,6 +119,8 @@ static int check_step(Graph *graph, const Step *step, const char *job)
 {
     const Tensor *output = &graph->tensors[step->output];
     Summation loosest = output->dtype == DTYPE_F16 ? SUM_IN_HALF : SUM_BY_WINOGRAD;
+    if (graph->nodes[step->root].op == &op_packed_matmul)
+        loosest = SUM_OF_CODES;
     Suspect suspect = {graph, {graph, step->nodes, step->node_count, loosest}, output, .job = job};
     suspect.expected = evaluate(&suspect);
     CLEANUP(free) void *zeros = must_calloc(tensor_bytes(output), 1);
@@ -231,6 +233,7 @@ static void every_option_is_checked_tightly(void **state)
         ("{'op':'attention','input':[1,1,64],'tensors':{'keys':{'shape':[1,1024,64]},"
          "'values':{'shape':[1,1024,8]}}}"),
         "{'op':'block_matmul','input':[3,200],'params':{'n':9,'bits':8,'block':16}}",
+        "{'op':'packed_matmul','input':[3,512],'params':{'n':9,'type':'q6_k'}}",
         "{'op':'layer_norm','input':[2,4096],'tensors':{'input':{'range':[99,101]}}}",
         "{'op':'cumsum','input':[3,900],'params':{'exclusive':true,'reverse':true}}",
         "{'op':'top_k','input':[3,90],'params':{'k':4,'smallest':true}}",
