@@ -125,9 +125,17 @@ const PackedTraits PACKED_TYPES[] = {
 };
 
 const Choice PACKED_TYPE_CHOICES[] = {
-    {"f32", PACKED_F32},   {"f16", PACKED_F16},   {"bf16", PACKED_BF16}, {"q8_0", PACKED_Q8_0},
-    {"q4_0", PACKED_Q4_0}, {"q4_1", PACKED_Q4_1}, {"q5_0", PACKED_Q5_0}, {"q4_k", PACKED_Q4_K},
-    {"q5_k", PACKED_Q5_K}, {"q6_k", PACKED_Q6_K}, {NULL},
+    {"f32", PACKED_F32},
+    {"f16", PACKED_F16},
+    {"bf16", PACKED_BF16},
+    {"q8_0", PACKED_Q8_0},
+    {"q4_0", PACKED_Q4_0},
+    {"q4_1", PACKED_Q4_1},
+    {"q5_0", PACKED_Q5_0},
+    {"q4_k", PACKED_Q4_K},
+    {"q5_k", PACKED_Q5_K},
+    {"q6_k", PACKED_Q6_K},
+    {NULL},
 };
 
 int64_t packed_bytes(PackedType type, int64_t weights)

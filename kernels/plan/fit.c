@@ -95,7 +95,8 @@ bool plan_check_fit(const Device *device, const Graph *graph, Error *error)
     if (!device)
         needed += needs.given + needs.computed;
     else
-        needed += device->traits.unified_memory ? device_bytes_needed(device, graph) : needs.given - needs.mapped;
+        needed += device->traits.unified_memory ? device_bytes_needed(device, graph)
+                                                : needs.given - needs.mapped;
     return needed <= usable_memory_bytes() ||
            fail(error, ERROR_TOO_LARGE,
                 "the job is too large for this host: with its verification it needs %" PRIu64

@@ -180,10 +180,12 @@ static bool upload(Storage *storage, int home, Allocation *allocation, Error *er
 {
     Tensor *tensor = &storage->graph->tensors[home];
     double start_ms = monotonic_ms();
-    bool uploaded = allocate(storage, tensor_bytes(tensor), storage->program->images[home],
-                             allocation, error) &&
-                    (tensor->data_mapped ? write_mapped(storage, allocation, tensor, error) : write_whole(storage, allocation, home, tensor->data, error)) &&
-                    keep_single_copy(storage, tensor, allocation, error);
+    bool uploaded =
+        allocate(storage, tensor_bytes(tensor), storage->program->images[home], allocation,
+                 error) &&
+        (tensor->data_mapped ? write_mapped(storage, allocation, tensor, error)
+                             : write_whole(storage, allocation, home, tensor->data, error)) &&
+        keep_single_copy(storage, tensor, allocation, error);
     if (!uploaded)
         release(storage, allocation);
     storage->upload_ms += monotonic_ms() - start_ms;

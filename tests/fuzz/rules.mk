@@ -2,7 +2,7 @@
 # make fuzz FUZZ_TARGETS=onnx FUZZ_SECONDS=60
 #
 # Corpora grow in build/fuzz/corpus, and an input that fails is kept in build/fuzz.
-FUZZ_TARGETS ?= tflite onnx npy image text job
+FUZZ_TARGETS ?= tflite onnx gguf npy image text job
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_BUILD = $(BUILD)/fuzz

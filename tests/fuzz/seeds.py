@@ -4,9 +4,11 @@ import io
 import json
 import re
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import gguf
 import numpy as np
 from models import onnx_cases, tflite_cases
 from PIL import ExifTags, Image
@@ -69,6 +71,25 @@ def arrays() -> Iterator[bytes]:
             yield stream.getvalue()
 
 
+def gguf_files() -> Iterator[bytes]:
+    for name in ("F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q4_K", "Q5_K", "Q6_K"):
+        kind = gguf.GGMLQuantizationType[name]
+        with tempfile.NamedTemporaryFile() as file:
+            writer = gguf.GGUFWriter(file.name, "llama")
+            writer.add_uint32("general.alignment", 32)
+            writer.add_layer_norm_rms_eps(1e-5)
+            writer.add_token_list(["a", "bc"])
+            writer.add_token_scores([0.5, 2.0])
+            blocks = np.ones((2, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+            writer.add_tensor("token_embd.weight", blocks, raw_dtype=kind)
+            writer.add_tensor("output_norm.weight", np.ones(4, np.float32))
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_tensors_to_file()
+            writer.close()
+            yield file.read()
+
+
 def images() -> Iterator[bytes]:
     picture = Image.linear_gradient("L").resize((9, 7))
     turned = Image.Exif()
@@ -113,6 +134,7 @@ def main(corpus: Path) -> None:
     write(corpus / "tflite", (make().model for make in tflite_cases.CASES.values()))
     external = [external_model("./a/w.bin", offset=offset, checksum="0") for offset in (0, 3)]
     write(corpus / "onnx", [*(make().model for make in onnx_cases.CASES.values()), *external])
+    write(corpus / "gguf", gguf_files())
     write(corpus / "npy", arrays())
     write(corpus / "image", images())
     write(corpus / "text", texts())

@@ -1,5 +1,5 @@
-/* Usage: default_kernels DESCRIPTION DTYPE JOB
- * Prints the distinct programs that a device would start from, tuned or not, for the job and for
+/* Usage: default_kernels DESCRIPTION DTYPE JOB...
+ * Prints the distinct programs that a device would start from, tuned or not, for the jobs and for
  * every built-in network: one JSON object on each line. The device need not be there. */
 #include <stdio.h>
 
@@ -58,12 +58,12 @@ static bool print_job(const Traits *device, const json_t *body, KernelSources *s
 
 int main(int argc, char **argv)
 {
-    if (argc != 4) {
-        log_error("usage: default_kernels DESCRIPTION DTYPE JOB");
+    if (argc < 4) {
+        log_error("usage: default_kernels DESCRIPTION DTYPE JOB...");
         return 2;
     }
     CLEANUP(json_decref) json_t *description = json_loads(argv[1], 0, NULL);
-    CLEANUP(json_decref) json_t *given = json_loads(argv[3], 0, NULL), *networks = networks_json();
+    CLEANUP(json_decref) json_t *networks = networks_json();
     Traits device = traits_from(description);
     KernelSources seen = {0};
     Error error;
@@ -73,7 +73,10 @@ int main(int argc, char **argv)
         CLEANUP(json_decref) json_t *body = json_pack("{s:s,s:s}", "model", name, "dtype", argv[2]);
         printed = print_job(&device, body, &seen, &error);
     }
-    printed = printed && print_job(&device, given, &seen, &error);
+    for (int i = 3; i < argc && printed; i++) {
+        CLEANUP(json_decref) json_t *given = json_loads(argv[i], 0, NULL);
+        printed = print_job(&device, given, &seen, &error);
+    }
     sources_done(&seen);
     if (!printed)
         log_error("%s", error.detail);

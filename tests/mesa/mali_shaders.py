@@ -1,4 +1,5 @@
-"""Puts the default kernels of the built-in networks and of a ViT through Mesa's Mali compiler.
+"""Puts the default kernels of the built-in networks, a ViT and packed products through
+Mesa's Mali compiler.
 
 It fails on a crash, a spill, scratch memory, or a long inner loop in the f32 1x1 convolution.
 The compiler's listings stay in BUILD/mesa/listings, and an unchanged program is not built again.
@@ -19,6 +20,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from mesa.packed import packed_job
 from mesa.vit import vit_job
 
 # Each one's id for Mesa's shim, and its cores on a common board.
@@ -55,8 +57,9 @@ def default_programs(build: Path, gpu: str, dtype: str) -> list[Program]:
         "extensions": ["cl_khr_fp16", "cl_khr_integer_dot_product"],
     }
     program = build / "tests/mesa/default_kernels"
+    jobs = [vit_job(dtype)] if dtype == "qasymm8" else [vit_job(dtype), packed_job(dtype)]
     lines = subprocess.check_output(
-        [program, json.dumps(description), dtype, json.dumps(vit_job(dtype))], text=True
+        [program, json.dumps(description), dtype, *map(json.dumps, jobs)], text=True
     )
     return [Program(**json.loads(line)) for line in lines.splitlines()]
 

@@ -61,10 +61,10 @@ static void offer_direct(const Site *site, Knobs knobs, Variants *variants)
         return;
     knobs.down = knobs.split > 1 ? MAX(device->preferred_group / knobs.split, 1) : 0;
     double loading = knobs.rounded ? 12 : 2.0 * knobs.vector;
-    double each = tiles_over(pieces, knobs.split) * (knobs.columns * unpacking_cost(site, &knobs) +
-                                                     knobs.rows * loading +
-                                                     tile * product_cost(&knobs)) +
-                  10 * tile + 3 * knobs.split;
+    double each =
+        tiles_over(pieces, knobs.split) * (knobs.columns * unpacking_cost(site, &knobs) +
+                                           knobs.rows * loading + tile * product_cost(&knobs)) +
+        10 * tile + 3 * knobs.split;
     /* With few rows memory is the limit, and only a team's loads are neighbours. */
     if (!cpu && input_rows(site) < 16 && knobs.split < (is_mali(device) ? 4 : 16))
         each *= 3;
@@ -202,8 +202,8 @@ static Launch *launch_product(const Site *site, const Knobs *knobs, const char *
     } else {
         prelude_input(&prelude, site, &(Frame){{0, 0, rows, matrix->depth}, knobs->vector});
     }
-    prelude_output(&prelude, site, &(Frame){{0, 0, rows, matrix->rows}, width, matrix->rows % width},
-                   false);
+    prelude_output(&prelude, site,
+                   &(Frame){{0, 0, rows, matrix->rows}, width, matrix->rows % width}, false);
     launch_prelude(launch, &prelude);
     return launch;
 }

@@ -129,7 +129,8 @@ static void add_arithmetics(json_t *keys, const Family *family, DType dtype)
     dots |= dtype == DTYPE_F32 && text_has_word("packed packed_staged", family->name);
     bool staged = family == &family_conv_staged || family == &family_packed_staged;
     /* No GPU with Arm's dot products has fast local memory. */
-    for (DotProduct dot = dtype == DTYPE_F32 ? DOT_ARM : DOT_MULTIPLY; dot <= DOT_KHRONOS && dots; dot++)
+    for (DotProduct dot = dtype == DTYPE_F32 ? DOT_ARM : DOT_MULTIPLY; dot <= DOT_KHRONOS && dots;
+         dot++)
         if (dot == DOT_MULTIPLY || dot == DOT_KHRONOS || !staged)
             add_key(keys, family, dtype, dot_product_name(dot));
 }

@@ -59,7 +59,8 @@ char *random_block_matmul(const Draw *draw)
 
 static int packed_depth(const Draw *draw, PackedType type)
 {
-    return PACKED_TYPES[type].weights > PACKED_GROUP ? 256 * ANY(1, 3) : 32 * PICK(int, 1, 3, 8, 18);
+    return PACKED_TYPES[type].weights > PACKED_GROUP ? 256 * ANY(1, 3)
+                                                     : 32 * PICK(int, 1, 3, 8, 18);
 }
 
 char *random_packed_matmul(const Draw *draw)
@@ -78,13 +79,15 @@ char *random_packed_matmul(const Draw *draw)
 char *random_packed_gather(const Draw *draw)
 {
     PackedType type = (PackedType)ANY(0, PACKED_TYPE_COUNT - 1);
-    DType to = ANY(0, 1) ? DTYPE_F32 : DTYPE_F16;
     int depth = packed_depth(draw, type);
     Shape indices = any_shape(draw, 1);
     indices.dims[indices.rank - 1] = ANY(1, 5);
-    return operator_job("packed_gather", as_written(draw, indices),
-                        must_format("'type':'%s','n':90,'k':%d,'to':'%s'",
-                                    choice_name(PACKED_TYPE_CHOICES, type), depth, dtype_name(to)));
+    Parts parts = {0};
+    add_first(draw, &parts, indices, ",'dtype':'i32','range':[-99,99]");
+    return finish_job(
+        draw, &parts, "packed_gather",
+        must_format("'type':'%s','n':90,'k':%d", choice_name(PACKED_TYPE_CHOICES, type), depth),
+        DTYPE_F32);
 }
 
 char *random_sums(const Draw *draw)

@@ -51,7 +51,10 @@ static uint64_t local_allowance(const Traits *device, const Operator *op)
 {
     if (op == &op_attention)
         return device->local_limit;
-    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul || op == &op_packed_matmul ? 4096 : 0;
+    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ||
+                   op == &op_packed_matmul
+               ? 4096
+               : 0;
 }
 
 static void check_launch(const Traits *device, const Operator *op, const Launch *launch)
