@@ -47,7 +47,7 @@ INLINE Ints dot_words(int a, Ints b, Ints sums)
         sums += code_at(a, i) * code_at(b, i);
     return sums;
 #else
-    Lanes from = {b}, to = {sums};
+    LANES_OF(int, V) from = {b}, to = {sums};
     UNROLL for (int i = 0; i < V; i++)
         to.lane[i] = dot_word(a, from.lane[i], to.lane[i]);
     return to.all;

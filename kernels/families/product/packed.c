@@ -44,10 +44,12 @@ static void offer(const Site *site, Knobs knobs, double items, double each, Vari
                  items * each * idleness * idleness + (knobs.rounded ? rounding : 0));
 }
 
-static int registers_for(const Knobs *knobs)
+static int registers_for(const Site *site, const Knobs *knobs)
 {
     int term = knobs->rounded ? knobs->vector / 2 + 2 : knobs->vector + knobs->vector / 4 + 2;
-    return knobs->rows * knobs->columns + (knobs->columns + 1) * term + knobs->rows +
+    /* A piece of Q6_K comes from six places. */
+    int loading = matrix_of(site)->type == PACKED_Q6_K ? 4 + knobs->vector / 2 : 0;
+    return knobs->rows * knobs->columns + knobs->columns * (term + loading) + term + knobs->rows +
            knobs->columns;
 }
 
@@ -68,7 +70,7 @@ static void offer_direct(const Site *site, Knobs knobs, Variants *variants)
     /* With few rows memory is the limit, and only a team's loads are neighbours. */
     if (!cpu && input_rows(site) < 16 && knobs.split < (is_mali(device) ? 4 : 16))
         each *= 3;
-    if (!cpu && registers_for(&knobs) > (is_mali(device) ? device->max_tile + 16 : 128))
+    if (!cpu && registers_for(site, &knobs) > (is_mali(device) ? device->max_tile + 16 : 128))
         each *= 4;
     offer(site, knobs,
           tiles_over(input_rows(site), knobs.rows) * tiles_over(matrix->rows, knobs.columns) *
