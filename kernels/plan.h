@@ -69,6 +69,9 @@ bool plan_run(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *erro
 /* The same for `device_ms`, on a device that has an event clock. Profiling may slow the run. */
 bool plan_run_by_events(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
 
+/* Runs one stage of the graph and waits, and gives the time by the wall clock. */
+bool plan_run_stage(Plan *plan, int stage, double *ret_ms, Error *error);
+
 /* From the start of the run's first kernel; equal for a step that launches nothing. */
 typedef struct {
     double start_ms, end_ms;

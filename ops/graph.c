@@ -317,6 +317,8 @@ Work node_work(const Graph *graph, const Node *node)
         if (input->role != ROLE_ACTIVATION)
             work.params += shape_elements(&input->shape);
     }
+    if (node->op->moved_bytes)
+        work.bytes = node->op->moved_bytes(graph, node);
     return work;
 }
 

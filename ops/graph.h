@@ -28,6 +28,14 @@ typedef struct {
     int64_t macs, params, bytes;
 } Work;
 
+/* Nodes that can be run without the graph's others. Stages share constants, and pass values to each
+ * other only through state. */
+typedef struct {
+    int first_node, end_node;
+} Stage;
+
+#define MAX_STAGES 2
+
 typedef struct {
     Layout layout; /* of its rank-4 activations, on the device and towards the user */
     Tensor *tensors;
@@ -38,6 +46,8 @@ typedef struct {
     int input_count;
     int *outputs;
     int output_count;
+    Stage stages[MAX_STAGES]; /* none in a graph that only runs whole */
+    int stage_count;
     int *by_name; /* a hash table of tensors' indexes, with `name_slots` places */
     int name_slots;
 } Graph;

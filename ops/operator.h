@@ -61,6 +61,7 @@ typedef enum {
     USE_WEIGHTS,   /* multiplied with the first input, and summed */
     USE_BIAS,      /* added to that sum */
     USE_PACKED,    /* the bytes of the matrix that the parameters `packed` describe */
+    USE_POSITION,  /* of the first input's first row in a sequence; see `cache.usual_position` */
 } InputUse;
 
 #define LISTED_INPUTS 5
@@ -115,6 +116,9 @@ struct Operator {
 
     /* For an operator that sums products: what rescales an output channel's 8-bit sums. */
     Multiplier (*multiplier)(const Graph *graph, const Node *node, int32_t channel);
+
+    /* For an operator that touches only a part of some operand: what it reads and writes. */
+    int64_t (*moved_bytes)(const Graph *graph, const Node *node);
 
     ElementWise row; /* for KIND_ELEMENT_WISE */
 

@@ -75,6 +75,12 @@ typedef struct {
     bool masked; /* whether a front end should make a mask */
 } AttentionParams;
 
+typedef struct {
+    int32_t context, heads; /* of the key-value cache */
+    bool interleaved;       /* RoPE pairs neighbours, and not the two halves of a head */
+    int32_t usual_position; /* the mean of its runs', for counting work and for tuning */
+} CacheParams;
+
 /* The rows of the element-wise table. */
 typedef struct {
     float a, b;        /* the numbers that its expressions call so */
@@ -148,6 +154,7 @@ typedef struct {
         MatrixParams matrix;
         PackedParams packed;
         AttentionParams attention;
+        CacheParams cache;
         MapParams map;
         ReduceParams reduce;
         SoftmaxParams softmax;

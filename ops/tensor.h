@@ -102,6 +102,11 @@ typedef struct {
     bool data_mapped;   /* it lies in a file's read-only mapping */
     bool data_spare;    /* and a device has a copy, so its pages are given back after each use */
 
+    /* State is computed, but by no node: it has memory of its own, which lasts between runs. An
+     * update is a node's output that is stored there, in place of what the state held. */
+    bool is_state, is_update;
+    int state; /* of an update */
+
     /* Its graph keeps these: nodes' indexes or -1, and how many of the nodes' inputs it is. */
     int producer, last_reader, reader_count;
     bool is_output;

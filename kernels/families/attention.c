@@ -2,11 +2,37 @@
 
 #include <math.h>
 
-#include "kernels/families/support/window.h"
+#include "kernels/families/cache.h"
+#include "ops/operators/linear/cache.h"
 #include "ops/operators/linear/matmul.h"
+
+static bool is_cached(const Site *site)
+{
+    return site->node->op == &op_cached_attention;
+}
+
+/* On a cache, `keys` is how many a query usually sees. */
+static Attention cached_sizes(const Site *site)
+{
+    Caching c = caching_of(site->graph, site->node);
+    const CacheParams *params = &site->node->params.cache;
+    return (Attention){
+        .matrices = c.heads,
+        .queries = c.tokens * c.group,
+        .keys = params->usual_position + DIV_UP(c.tokens, 2),
+        .depth = c.depth,
+        .width = c.depth,
+        .causal = true,
+        .scale = 1 / sqrtf((float)c.depth),
+        .group = c.group,
+        .interleaved = params->interleaved,
+    };
+}
 
 static Attention sizes_of(const Site *site)
 {
+    if (is_cached(site))
+        return cached_sizes(site);
     const Shape *output = &site->output->shape,
                 *keys = &node_input(site->graph, site->node, INPUT_KEYS)->shape;
     const AttentionParams *params = &site->node->params.attention;
@@ -105,11 +131,59 @@ static void add_operands(Launch *launch, const Site *site, int depth, int vector
     launch_prelude(launch, &prelude);
 }
 
+static Place rotated_queries(Attention a)
+{
+    int64_t count = (int64_t)a.matrices * a.queries * a.depth;
+    return (Place){argument_scratch(0, count * sizeof(float)), DTYPE_F32, view_dense(count)};
+}
+
+static void add_rotation(Recipe *recipe, const Site *site, Attention a)
+{
+    Launch *launch = recipe_launch(recipe, "cache.cl", "rotate_queries", site->input->dtype);
+    launch_items(launch, a.depth, a.queries, a.matrices);
+    launch_arguments(launch, argument_struct(a));
+    Place rotated = rotated_queries(a);
+    Prelude prelude = {0};
+    prelude_rotation(&prelude, site);
+    prelude_store(&prelude, &rotated, &(Frame){{0, a.matrices, a.queries, a.depth}, 1});
+    launch_prelude(launch, &prelude);
+}
+
+/* A tile without local memory loads a query again for every few keys. */
+static bool rotates_first(const Site *site, const Knobs *knobs)
+{
+    return is_cached(site) && knobs->rows && !knobs->across;
+}
+
+static void add_cache_operands(Launch *launch, const Site *site, const Knobs *knobs, Attention a)
+{
+    int depth = depth_for(site, knobs), vector = MAX(knobs->vector, 1);
+    Prelude prelude = {0};
+    if (rotates_first(site, knobs)) {
+        Place rotated = rotated_queries(a);
+        prelude_position(&prelude, site);
+        prelude_load(&prelude, "queries", &rotated,
+                     &(Frame){{0, a.matrices, a.queries, a.depth}, depth});
+    } else {
+        prelude_rotation(&prelude, site);
+    }
+    Place cache = place_of(site, site->node->inputs[INPUT_CACHE]);
+    Frame halves = {{2, a.matrices, a.keys, a.depth}, depth};
+    prelude_load(&prelude, "cache", &cache, &halves);
+    prelude_output(&prelude, site,
+                   &(Frame){{a.queries / a.group, a.matrices, a.group, a.width}, vector}, false);
+    launch_prelude(launch, &prelude);
+}
+
 static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     Attention a = sizes_of(site);
     int rows = MAX(knobs->rows, 1), vector = MAX(knobs->vector, 1),
         columns = MAX(knobs->columns, 1);
+    if (is_cached(site))
+        a.keys = site->node->params.cache.context;
+    if (rotates_first(site, knobs))
+        add_rotation(recipe, site, a);
     Launch *launch =
         knobs->across
             ? recipe_launch(recipe, "attention_shared.cl", "attention_shared", site->input->dtype)
@@ -131,12 +205,17 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
         launch_define(launch, "KEYS", !knobs->rows ? 1 : is_mali(site->device) ? 2 : 4);
         launch_items(launch, DIV_UP(a.width, columns), DIV_UP(a.queries, rows), a.matrices);
     }
-    add_operands(launch, site, depth_for(site, knobs), vector);
+    if (is_cached(site))
+        add_cache_operands(launch, site, knobs, a);
+    else
+        add_operands(launch, site, depth_for(site, knobs), vector);
 }
 
-const Family family_attention_plain = {"attention_plain", FOR_OPERATORS(&op_attention),
+static const Operator *const OPS[] = {&op_attention, &op_cached_attention, NULL};
+
+const Family family_attention_plain = {"attention_plain", OPS,
                                        .plain = true, .build = build};
-const Family family_attention = {"attention", FOR_OPERATORS(&op_attention),
+const Family family_attention = {"attention", OPS,
                                  .propose = propose_direct, .build = build};
-const Family family_attention_shared = {"attention_shared", FOR_OPERATORS(&op_attention),
+const Family family_attention_shared = {"attention_shared", OPS,
                                         .propose = propose_shared, .build = build};

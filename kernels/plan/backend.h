@@ -11,6 +11,7 @@ typedef struct {
     bool (*is_current)(const Plan *plan); /* optional */
     bool (*run)(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
     bool (*run_by_events)(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
+    bool (*run_steps)(Plan *plan, int first, int end, double *ret_ms, Error *error);
     /* Optional. It leaves `device_ms` NAN if the event clock fails it. */
     bool (*profile)(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *error);
     bool (*poison)(Plan *plan, uint8_t byte, Error *error);

@@ -109,6 +109,12 @@ bool plan_run_by_events(Plan *plan, int repeats, bool transfers, RunTime *ret, E
     return plan->backend->run_by_events(plan, repeats, transfers, ret, error);
 }
 
+bool plan_run_stage(Plan *plan, int stage, double *ret_ms, Error *error)
+{
+    StepRange steps = stage_steps(&plan->program, stage);
+    return plan->backend->run_steps(plan, steps.first, steps.end, ret_ms, error);
+}
+
 bool plan_profile(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *error)
 {
     *ret_run = (RunTime){.device_ms = NAN};

@@ -16,7 +16,7 @@ typedef struct {
 
 static void *data_of(const ReferencePlan *plan, int tensor)
 {
-    int buffer = plan->sharing.of_home[tensor];
+    int buffer = plan->sharing.of_home[plan->base.program.stored[tensor].home];
     return buffer == NO_BUFFER ? plan->base.graph->tensors[tensor].data : plan->buffers[buffer];
 }
 
@@ -97,6 +97,16 @@ static bool run(Plan *base, int repeats, bool transfers, RunTime *ret, Error *er
     return true;
 }
 
+static bool run_steps(Plan *base, int first, int end, double *ret_ms, Error *error)
+{
+    double start_ms = monotonic_ms();
+    for (int i = first; i < end; i++)
+        if (!run_step(base, i, error))
+            return false;
+    *ret_ms = monotonic_ms() - start_ms;
+    return true;
+}
+
 static bool poison(Plan *base, uint8_t byte, Error *error)
 {
     (void)error;
@@ -119,6 +129,7 @@ static const Backend BACKEND = {
     .bytes = bytes,
     .memory = memory,
     .run = run,
+    .run_steps = run_steps,
     .poison = poison,
     .run_step = run_step,
     .read = read_tensor,

@@ -45,11 +45,16 @@ Buffers buffers_of(const Program *program, const int *horizons)
         keep_alive(&(Lives){program, last_use, INT_MAX}, graph->outputs[i]);
 
     Buffers buffers = {must_calloc(graph->tensor_count, sizeof(int)),
-                       must_calloc(program->step_count, sizeof(uint64_t)),
-                       must_calloc(program->step_count, sizeof(Image2d))};
-    for (int i = 0; i < graph->tensor_count; i++)
-        buffers.of_home[i] = NO_BUFFER;
-    CLEANUP(free) int *busy_until = must_calloc(program->step_count, sizeof(int));
+                       must_calloc(graph->tensor_count, sizeof(uint64_t)),
+                       must_calloc(graph->tensor_count, sizeof(Image2d))};
+    CLEANUP(free) int *busy_until = must_calloc(graph->tensor_count, sizeof(int));
+    for (int i = 0; i < graph->tensor_count; i++) {
+        buffers.of_home[i] = graph->tensors[i].is_state ? buffers.count : NO_BUFFER;
+        if (graph->tensors[i].is_state) {
+            busy_until[buffers.count] = INT_MAX;
+            buffers.bytes[buffers.count++] = tensor_bytes(&graph->tensors[i]);
+        }
+    }
     for (int i = 0; i < program->step_count; i++) {
         int home = program->stored[program->steps[i].output].home;
         if (buffers.of_home[home] != NO_BUFFER || graph->tensors[home].kind != TENSOR_COMPUTED)

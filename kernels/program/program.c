@@ -40,7 +40,7 @@ static void find_tails(Groups *groups)
     CLEANUP(free) int *readers = must_calloc(graph->tensor_count, sizeof(int));
     CLEANUP(free) int *sizes = must_calloc(graph->node_count, sizeof(int));
     for (int i = 0; i < graph->tensor_count; i++)
-        readers[i] = graph_is_output(graph, i) ? SEVERAL_GROUPS : NO_GROUP;
+        readers[i] = graph_is_output(graph, i) || graph->tensors[i].is_update ? SEVERAL_GROUPS : NO_GROUP;
 
     for (int i = graph->node_count - 1; i >= 0; i--) {
         const Node *node = &graph->nodes[i];
@@ -167,7 +167,7 @@ static Program program_new(const Graph *graph, Groups *ret_groups)
                        .in_head = must_calloc(count, sizeof(bool)),
                        .members = must_calloc(count, sizeof(int))};
     for (int i = 0; i < graph->tensor_count; i++)
-        program.stored[i] = (Stored){i, own_view(graph, i)};
+        program.stored[i] = (Stored){graph->tensors[i].is_update ? graph->tensors[i].state : i, own_view(graph, i)};
     return program;
 }
 
@@ -202,6 +202,14 @@ Program program_node_by_node(const Graph *graph)
     list_steps(&program, &groups);
     groups_done(&groups);
     return program;
+}
+
+/* A step stands where its last node does, and none crosses from one stage to the next. */
+StepRange stage_steps(const Program *program, int stage)
+{
+    Stage nodes = program->graph->stages[stage];
+    return (StepRange){nodes.first_node ? program->step_of[nodes.first_node - 1] + 1 : 0,
+                       program->step_of[nodes.end_node - 1] + 1};
 }
 
 void program_done(Program *program)

@@ -39,6 +39,12 @@ Program program_lower(const Graph *graph);
 Program program_node_by_node(const Graph *graph);
 void program_done(Program *program);
 
+typedef struct {
+    int first, end;
+} StepRange;
+
+StepRange stage_steps(const Program *program, int stage);
+
 /* How a tensor lies in a buffer of its own. */
 View own_view(const Graph *graph, int tensor);
 

@@ -34,7 +34,7 @@ bool place_in_images(Program *program, const StepChoice *choices, const Cut *cut
     const Graph *graph = program->graph;
     for (int i = 0; i < graph->tensor_count && program->step_count; i++) {
         const Stored *stored = &program->stored[i];
-        if (stored->home == i && graph->tensors[i].kind != TENSOR_CONSTANT &&
+        if (stored->home == i && graph->tensors[i].kind != TENSOR_CONSTANT && !graph->tensors[i].is_state &&
             view_is_dense(&stored->view))
             program->images[i] = image2d_of_tensor(choices->site.device, &graph->tensors[i]);
     }

@@ -39,6 +39,10 @@ static void write_stand_in(void *context, int index)
     double low = any ? -1 : 1, high = any ? 1 : 2;
     if (!dtype_is_float(tensor.dtype))
         low = 0, high = usual_largest(tensor.dtype);
+    const Node *root = &storage->graph->nodes[stand_ins->step->root];
+    for (int slot = 0; slot < root->input_count; slot++)
+        if (root->inputs[slot] == index && operator_use(root->op, slot) == USE_POSITION)
+            low = high = root->params.cache.usual_position;
     if (dtype_is_quantized(tensor.dtype)) {
         low = MAX(tensor.quant.zero_point - 64, dtype_min_code(tensor.dtype));
         high = MIN(tensor.quant.zero_point + 64, dtype_max_code(tensor.dtype));
@@ -88,11 +92,13 @@ static bool expect(Trial *trial, const Site *link, Summation summation, Error *e
     expected_done(&trial->expected);
     trial->summation = summation;
     Subgraph nodes = {link->graph, link->step->nodes, link->step->node_count, summation};
-    if (!expect_nodes(&nodes, storage_read, trial->storage, &trial->expected, error))
+    trial->rows = affordable_rows(&nodes);
+    if (!expect_rows(&nodes, trial->rows, storage_read, trial->storage, &trial->expected, error))
         return false;
     /* Stand-ins can lead a node out of its domain, where any answer is as good as another. */
     const Tensor *output = &link->graph->tensors[link->step->output];
-    for (int64_t i = 0; trial->expected.bounds && i < shape_elements(&output->shape); i++)
+    int64_t count = shape_span(&output->shape, 1, output->shape.rank) * trial->rows.count;
+    for (int64_t i = 0; trial->expected.bounds && i < count; i++)
         if (isnan(element_get(output->dtype, trial->expected.values, i)))
             trial->expected.bounds[i] = ANY_VALUE;
     return true;
@@ -105,13 +111,14 @@ static bool compare_output(const Trial *trial, const Site *link, const Variant *
     CLEANUP(free) void *actual = checked_alloc(tensor_bytes(output), error);
     if (!actual || !storage_read(trial->storage, link->step->output, actual, error))
         return false;
-    Comparison comparison = compare_tensors(output, &trial->expected, 0, actual);
+    Tensor part = tensor_rows(output, actual, trial->rows);
+    Comparison comparison = compare_tensors(&part, &trial->expected, 0, part.data);
     return comparison.passed ||
            fail(error, ERROR_WRONG_OUTPUT,
                 "%s gives %" PRId64 " wrong values in layer %s, the first at %" PRId64
                 ": %.9g for %.9g",
                 variant_name(variant).text, comparison.wrong_count, link->node->name,
-                comparison.first_wrong, element_get(output->dtype, actual, comparison.first_wrong),
+                comparison.first_wrong, element_get(output->dtype, part.data, comparison.first_wrong),
                 element_get(output->dtype, trial->expected.values, comparison.first_wrong));
 }
 

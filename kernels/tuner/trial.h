@@ -3,13 +3,14 @@
 
 #include "kernels/recipe/family.h"
 #include "kernels/runtime/bound.h"
-#include "ops/verify.h"
+#include "ops/row_window.h"
 
 typedef struct {
     Storage *storage;
     const Site *site;
     Expected expected; /* of a single step, for kernels that sum so; computed when first needed */
     Summation summation;
+    RowWindow rows; /* that `expected` covers */
 } Trial;
 
 /* Overwrites the site's computed inputs with stand-ins. Call trial_done even after a failure. */

@@ -8,6 +8,9 @@ Node *producer_of_kind(const Graph *graph, int tensor, const Operator *op)
 
 bool graph_optimize(Graph *graph, Error *error)
 {
+    /* The passes know nothing of state, and would take its updates for dead. */
+    if (graph->stage_count)
+        return true;
     if (graph->node_count > 1) {
         remove_dead(graph);
         if (!fold_constants(graph, error))

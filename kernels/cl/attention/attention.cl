@@ -33,6 +33,7 @@ __kernel void attention(Attention a, OPERAND_PARAMETERS)
     int matrix = get_global_id(2);
     if (column >= a.width || first >= a.queries || matrix >= a.matrices)
         return;
+    stop_at_position(a);
     Values sums[ROWS][VECTORS];
     float largest[ROWS], totals[ROWS];
     EACH_ROW(r)
@@ -64,6 +65,6 @@ __kernel void attention(Attention a, OPERAND_PARAMETERS)
     EACH_ROW(r) EACH_VECTOR(c)
     {
         if (first + r < a.queries && column + c * V < a.width)
-            store_output(sums[r][c] * reciprocal_of(totals[r]), 0, matrix, first + r, column + c * V, V);
+            store_result(sums[r][c] * reciprocal_of(totals[r]), matrix, first + r, column + c * V);
     }
 }

@@ -63,7 +63,7 @@ INLINE void store_four(const Values *sums, __local const float *totals, __local 
             sum += exchange[r * ITEMS + other * vectors + seat];
             total += totals[other * ROWS + r];
         }
-        store_output(sum * reciprocal_of(total), 0, get_global_id(2), first + r, seat * V, V);
+        store_result(sum * reciprocal_of(total), get_global_id(2), first + r, seat * V);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }
@@ -77,6 +77,7 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
     uint item = get_local_id(0), vectors = (uint)a.width / V, lanes = ITEMS / vectors;
     uint lane = item / vectors, seat = item - lane * vectors;
     int first = get_global_id(1) * ROWS, matrix = get_global_id(2);
+    stop_at_position(a);
     for (uint i = item; i < (uint)a.depth / DEPTH * ROWS; i += ITEMS)
         queries[i] = load_queries(0, matrix, min(first + (int)(i % ROWS), a.queries - 1),
                                   i / ROWS * DEPTH, DEPTH);

@@ -36,6 +36,10 @@ typedef struct {
     int depth, width; /* of a key, and of a value */
     int causal;
     float scale;
+
+    /* On a cache: the neighbouring queries that belong to one token, and how RoPE pairs elements.
+     * `keys` is then the cache's room, until the kernel has read the position. */
+    int group, interleaved;
 } Attention;
 
 /* Repacked weights keep this many output channels side by side: 64 bytes, one cache line. */

@@ -88,12 +88,12 @@ static bool transfer(OpenClPlan *plan, bool upload, Error *error)
 }
 
 /* Events cost time, so a timed run asks for only its first and its last. */
-static bool enqueue_all(OpenClPlan *plan, int marks, Span *span, Error *error)
+static bool enqueue_steps(OpenClPlan *plan, int first, int end, int marks, Span *span, Error *error)
 {
-    int last = plan->base.program.step_count - 1;
+    int last = end - 1;
     while (last >= 0 && plan->steps[last].launch_count == 0)
         last--;
-    for (int i = 0; i <= last; i++) {
+    for (int i = first; i <= last; i++) {
         int own = (span->first ? 0 : MARK_FIRST) | (i == last ? MARK_LAST : 0);
         if (!bound_enqueue(&plan->steps[i], marks & own, span, error))
             return false;
@@ -110,7 +110,7 @@ static bool time_runs(OpenClPlan *plan, int repeats, bool transfers, int marks, 
     double start_ms = monotonic_ms();
     for (int i = 0; i < repeats && ran; i++)
         ran = (!transfers || transfer(plan, true, error)) &&
-              enqueue_all(plan, i == repeats - 1 ? marks : marks & MARK_FIRST, &span, error) &&
+              enqueue_steps(plan, 0, plan->base.program.step_count, i == repeats - 1 ? marks : marks & MARK_FIRST, &span, error) &&
               (!transfers || transfer(plan, false, error));
     return timed_run_finish(device, start_ms, &span, &ret->wall_ms, &ret->device_ms, error) && ran;
 }
@@ -140,6 +140,15 @@ static bool run_by_events(Plan *base, int repeats, bool transfers, RunTime *ret,
         return false;
     device_record_times(plan->storage.device);
     return time_runs(plan, repeats, transfers, MARK_BOTH, ret, error);
+}
+
+static bool run_steps(Plan *base, int first, int end, double *ret_ms, Error *error)
+{
+    OpenClPlan *plan = (OpenClPlan *)base;
+    Span span = {0};
+    double start_ms = monotonic_ms(), device_ms;
+    bool ran = enqueue_steps(plan, first, end, MARK_BOTH, &span, error);
+    return timed_run_finish(plan->storage.device, start_ms, &span, ret_ms, &device_ms, error) && ran;
 }
 
 /* The event clock is believed only if every step's times are in order. */
@@ -205,6 +214,7 @@ const Backend OPENCL_BACKEND = {
     .is_current = is_current,
     .run = run,
     .run_by_events = run_by_events,
+    .run_steps = run_steps,
     .profile = profile,
     .poison = poison,
     .run_step = run_step,
