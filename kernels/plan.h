@@ -5,7 +5,7 @@
 #include "kernels/device.h"
 #include "kernels/options.h"
 #include "kernels/program/program.h"
-#include "ops/verify.h"
+#include "ops/row_window.h"
 
 typedef struct Plan Plan;
 
@@ -97,4 +97,4 @@ bool plan_write_input(Plan *plan, int tensor, const void *data, Error *error);
 bool plan_read(Plan *plan, int tensor, void *ret_data, Error *error);
 
 /* Evaluates a step's nodes with the reference, on the inputs that the device holds now. */
-bool plan_expect_step(Plan *plan, int step, Expected *ret, Error *error);
+bool plan_expect_step(Plan *plan, int step, RowWindow rows, Expected *ret, Error *error);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include "ops/operator.h"
@@ -26,6 +27,8 @@ void graph_free(Graph *graph)
     free(graph->inputs);
     free(graph->outputs);
     free(graph->by_name);
+    if (graph->mapping)
+        munmap(graph->mapping, graph->mapping_size);
     free(graph);
 }
 
@@ -303,6 +306,19 @@ bool graph_check_quantization(const Graph *graph, Error *error)
     return true;
 }
 
+int graph_stage_of(const Graph *graph, int node)
+{
+    int stage = 0;
+    while (stage + 1 < graph->stage_count && node >= graph->stages[stage].end_node)
+        stage++;
+    return stage;
+}
+
+int32_t graph_runs_of(const Graph *graph, int node)
+{
+    return graph->stage_count ? graph->stages[graph_stage_of(graph, node)].runs : 1;
+}
+
 Work node_work(const Graph *graph, const Node *node)
 {
     Work work = {
@@ -327,9 +343,10 @@ Work graph_work(const Graph *graph)
     Work total = {0};
     for (int i = 0; i < graph->node_count; i++) {
         Work work = node_work(graph, &graph->nodes[i]);
-        total.macs += MIN(work.macs, INT64_MAX - total.macs);
-        total.params += work.params;
-        total.bytes += work.bytes;
+        int32_t runs = graph_runs_of(graph, i);
+        total.macs += runs * MIN(work.macs, (INT64_MAX - total.macs) / runs);
+        total.params += graph_stage_of(graph, i) == 0 ? work.params : 0;
+        total.bytes += runs * MIN(work.bytes, (INT64_MAX - total.bytes) / runs);
     }
     return total;
 }

@@ -32,6 +32,7 @@ typedef struct {
  * other only through state. */
 typedef struct {
     int first_node, end_node;
+    int32_t runs; /* in one run of the job */
 } Stage;
 
 #define MAX_STAGES 2
@@ -50,6 +51,8 @@ typedef struct {
     int stage_count;
     int *by_name; /* a hash table of tensors' indexes, with `name_slots` places */
     int name_slots;
+    void *mapping; /* of a file whose bytes its constants borrow; the graph unmaps it */
+    size_t mapping_size;
 } Graph;
 
 Graph *graph_new(Layout layout);
@@ -98,6 +101,10 @@ Layout tensor_layout(const Graph *graph, const Tensor *tensor);
 bool node_check_quantization(const Graph *graph, const Node *node, Error *error);
 bool graph_check_quantization(const Graph *graph, Error *error);
 
-/* `bytes` counts each input and the output once. */
+/* 0 and 1 in a graph that has no stages. */
+int graph_stage_of(const Graph *graph, int node);
+int32_t graph_runs_of(const Graph *graph, int node);
+
+/* `bytes` counts each input and the output once. A graph counts each run of its stages. */
 Work node_work(const Graph *graph, const Node *node);
 Work graph_work(const Graph *graph);

@@ -15,7 +15,9 @@ static const Node *node_of(const Subgraph *subgraph, int index)
 
 static int32_t row_total(const Subgraph *subgraph)
 {
-    return node_output(subgraph->graph, node_of(subgraph, subgraph->count - 1))->shape.dims[0];
+    const Shape *shape =
+        &node_output(subgraph->graph, node_of(subgraph, subgraph->count - 1))->shape;
+    return shape->rank ? shape->dims[0] : 1;
 }
 
 double subgraph_cost(const Subgraph *subgraph)
@@ -23,8 +25,9 @@ double subgraph_cost(const Subgraph *subgraph)
     double cost = 0;
     for (int i = 0; i < subgraph->count; i++) {
         const Node *node = node_of(subgraph, i);
-        cost += (double)node->op->macs(subgraph->graph, node) +
-                MACS_PER_ELEMENT * (double)shape_elements(&node_output(subgraph->graph, node)->shape);
+        cost +=
+            (double)node->op->macs(subgraph->graph, node) +
+            MACS_PER_ELEMENT * (double)shape_elements(&node_output(subgraph->graph, node)->shape);
     }
     return cost;
 }
@@ -45,13 +48,17 @@ RowWindow affordable_rows(const Subgraph *subgraph)
 {
     int32_t total = row_total(subgraph), count = total;
     if (total > FEWEST_ROWS && treats_rows_apart(subgraph))
-        count = (int32_t)CLAMP(total * AFFORDABLE_MACS / subgraph_cost(subgraph), FEWEST_ROWS, total);
+        count =
+            (int32_t)CLAMP(total * AFFORDABLE_MACS / subgraph_cost(subgraph), FEWEST_ROWS, total);
     return (RowWindow){total - count, count};
 }
 
 Tensor tensor_rows(const Tensor *tensor, void *whole, RowWindow rows)
 {
     Tensor part = *tensor;
+    part.data = whole;
+    if (!tensor->shape.rank || rows.count >= tensor->shape.dims[0])
+        return part;
     part.data = (char *)whole + tensor_bytes(tensor) / tensor->shape.dims[0] * rows.first;
     part.shape.dims[0] = rows.count;
     return part;
@@ -72,8 +79,8 @@ static bool read_narrowed(void *context, int index, void *ret_data, Error *error
     const Narrowed *narrowed = context;
     const Tensor *whole = &narrowed->whole->tensors[index], *part = &narrowed->twin.tensors[index];
     CLEANUP(free) void *data = checked_alloc(tensor_bytes(whole), error);
-    if (!data || (whole->kind == TENSOR_COMPUTED &&
-                  !narrowed->read(narrowed->context, index, data, error)))
+    if (!data ||
+        (whole->kind == TENSOR_COMPUTED && !narrowed->read(narrowed->context, index, data, error)))
         return false;
     void *source = whole->kind == TENSOR_COMPUTED ? data : whole->data;
     if (!shape_equal(&whole->shape, &part->shape))
@@ -110,7 +117,7 @@ bool expect_rows(const Subgraph *subgraph, RowWindow rows, TensorReader *read, v
 {
     const Graph *graph = subgraph->graph;
     int32_t total = row_total(subgraph);
-    if (rows.count == total)
+    if (rows.count >= total)
         return expect_nodes(subgraph, read, context, ret, error);
     CLEANUP(free) Tensor *tensors = must_calloc(graph->tensor_count, sizeof *tensors);
     Narrowed narrowed = {graph, *graph, rows, NO_TENSOR, read, context};

@@ -9,6 +9,8 @@ typedef struct {
     int32_t first, count;
 } RowWindow;
 
+#define ALL_ROWS ((RowWindow){0, INT32_MAX})
+
 /* About what the reference does for the whole of the nodes, in multiply-adds. */
 double subgraph_cost(const Subgraph *subgraph);
 

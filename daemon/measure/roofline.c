@@ -31,10 +31,10 @@ Roofline roofline_of_step(const Peaks *peaks, Work work, bool quantized, int lau
     return step;
 }
 
-void roofline_add(Roofline *total, Roofline step)
+void roofline_add(Roofline *total, Roofline step, int runs)
 {
     for (Bound bound = 0; bound < BOUND_COUNT; bound++)
-        total->ms[bound] += step.ms[bound];
+        total->ms[bound] += runs * step.ms[bound];
 }
 
 void roofline_describe(Roofline roofline, double measured_ms, json_t *target)

@@ -12,7 +12,7 @@ typedef struct {
 } Roofline;
 
 Roofline roofline_of_step(const Peaks *peaks, Work work, bool quantized, int launches);
-void roofline_add(Roofline *total, Roofline step);
+void roofline_add(Roofline *total, Roofline step, int runs);
 
 /* Sets "bound", "ideal_ms" and "efficiency", which is null if `measured_ms` is NAN. */
 void roofline_describe(Roofline roofline, double measured_ms, json_t *target);

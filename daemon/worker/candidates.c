@@ -110,7 +110,7 @@ static bool prepare(Contest *contest, Error *error)
     side->warm = false;
     contest->theirs = (Timed){plan, contest->ours.transfers};
     return outputs_allocate(side_graph(side), &contest->outputs, error) &&
-           (!side->job->verify || plan_expect_step(plan, 0, &contest->expected, error));
+           (!side->job->verify || plan_expect_step(plan, 0, ALL_ROWS, &contest->expected, error));
 }
 
 static json_t *sizes_json(const size_t *sizes, int count)

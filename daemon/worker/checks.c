@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
+#include "daemon/worker/coverage.h"
 
 static ShapeText position_text(const Shape *shape, int64_t index)
 {
@@ -115,7 +116,7 @@ bool expected_outputs(Worker *worker, const Side *side, Outputs *ret, Error *err
 static bool check_only_step(const Side *side, Finding *ret, Error *error)
 {
     Expected expected = {0};
-    if (!plan_expect_step(side->prepared->plan, 0, &expected, error))
+    if (!plan_expect_step(side->prepared->plan, 0, ALL_ROWS, &expected, error))
         return false;
     const Graph *graph = side_graph(side);
     finding_compare(ret, node_output(graph, graph->nodes), &expected, 0, side->outputs.bytes);
@@ -149,6 +150,7 @@ static bool read_tensor(Plan *plan, int tensor, void **ret_data, Error *error)
 typedef struct {
     Plan *plan;
     int step;
+    RowWindow rows;
     Digest
         *written; /* by step: the checksum of its output, if a later step than the next reads it */
     Finding *finding;
@@ -164,7 +166,8 @@ static void check_intact(void *context, int tensor)
     const Program *program = plan_program(walk->plan);
     const Tensor *input = &program->graph->tensors[tensor];
     int step = input->producer < 0 ? -1 : program->step_of[input->producer];
-    if (step < 0 || step == walk->step - 1 || !walk->read || walk->finding->wrong)
+    if (step < 0 || step == walk->step - 1 || !walk->written[step].hex[0] || !walk->read ||
+        walk->finding->wrong)
         return;
     CLEANUP(free) void *data = NULL;
     walk->read = read_tensor(walk->plan, tensor, &data, walk->error);
@@ -183,12 +186,17 @@ static bool check_step(Walk *walk)
     const Tensor *output = &program->graph->tensors[step->output];
     CLEANUP(free) void *actual = NULL;
     Expected expected = {0};
+    if (walk->rows.count == 0)
+        return plan_run_step(walk->plan, walk->step, walk->error);
     step_each_input(program, step, check_intact, walk);
-    bool checked = walk->read && plan_expect_step(walk->plan, walk->step, &expected, walk->error) &&
+    bool checked = walk->read &&
+                   plan_expect_step(walk->plan, walk->step, walk->rows, &expected, walk->error) &&
                    plan_run_step(walk->plan, walk->step, walk->error) &&
                    read_tensor(walk->plan, step->output, &actual, walk->error);
-    if (checked)
-        finding_compare(walk->finding, output, &expected, 0, actual);
+    if (checked) {
+        Tensor part = tensor_rows(output, actual, walk->rows);
+        finding_compare(walk->finding, &part, &expected, 0, part.data);
+    }
     expected_done(&expected);
     bool only_next =
         output->reader_count == 1 && program->step_of[output->last_reader] == walk->step + 1;
@@ -201,7 +209,11 @@ static bool check_same_as_timed(const Side *side, Finding *finding, Error *error
 {
     Outputs stepped = {0};
     bool read = outputs_read(side->prepared->plan, &stepped, error);
-    if (read && memcmp(stepped.bytes, side->outputs.bytes, stepped.size) != 0)
+    Digest decoded = {0};
+    read =
+        read && (!job_is_llm(side->job) || generation_digest(&side->generation, &decoded, error));
+    if (read && (memcmp(stepped.bytes, side->outputs.bytes, stepped.size) != 0 ||
+                 strcmp(decoded.hex, side->generation.first_step.hex) != 0))
         *finding = (Finding){.wrong = true,
                              .max_abs_error = NAN,
                              .detail = "every layer is right when run alone, but the timed runs "
@@ -214,13 +226,15 @@ bool check_steps(Worker *worker, const Side *side, Finding *ret, Error *error)
 {
     const Program *program = plan_program(side->prepared->plan);
     CLEANUP(free) Digest *written = must_calloc((size_t)program->step_count + 1, sizeof *written);
+    CLEANUP(free) RowWindow *rows = rows_to_check(side->prepared->plan);
     *ret = (Finding){0};
-    if (!side_poison(side, error))
+    /* Poison would take the earlier tokens out of a language model's cache. */
+    if (!job_is_llm(side->job) && !side_poison(side, error))
         return false;
     for (int step = 0; step < program->step_count; step++) {
         channel_progress(worker->channel, "verify", step, program->step_count);
         if (!cancellation_check(&worker->cancellation, error) ||
-            !check_step(&(Walk){side->prepared->plan, step, written, ret, true, error}))
+            !check_step(&(Walk){side->prepared->plan, step, rows[step], written, ret, true, error}))
             return false;
         if (ret->wrong) {
             ret->layer = program->graph->nodes[program->steps[step].root].name;

@@ -1,6 +1,7 @@
 /* Writes the tensors of a job with "keep". */
 #include "base/file.h"
 #include "daemon/worker/side.h"
+#include "ops/import/gguf/decoder.h"
 
 static const char *const ALIASES[] = {"input", "input2", "weights", "bias", "output"};
 
@@ -23,12 +24,10 @@ static bool is_kept(const Graph *graph, int tensor)
            graph->node_count == 1;
 }
 
-static bool write_tensor(const Side *side, int index, const char *folder, json_t **ret_entry,
-                         Error *error)
+static bool write_tensor(const Side *side, const Tensor *tensor, const void *data, int index,
+                         const char *folder, json_t **ret_entry, Error *error)
 {
     const Graph *graph = side_graph(side);
-    const Tensor *tensor = &graph->tensors[index];
-    const void *data = tensor_data(side, index);
     CLEANUP(free) char *file = must_format("%d.bin", index);
     CLEANUP(free) char *path = must_format("%s/%s", folder, file);
     CLEANUP(free) void *reordered = NULL;
@@ -45,17 +44,31 @@ static bool write_tensor(const Side *side, int index, const char *folder, json_t
     return true;
 }
 
+static bool keep_logits(const Side *side, const char *folder, json_t **ret_kept, Error *error)
+{
+    Tensor logits = {.dtype = DTYPE_F32,
+                     .shape = {2, {side->job->llm.generate, decoder_vocabulary(side_graph(side))}}};
+    json_t *entry;
+    if (!write_tensor(side, &logits, side->generation.logits, 0, folder, &entry, error))
+        return false;
+    *ret_kept = json_pack("{s:O, s:o}", "logits", entry, "output", entry);
+    return true;
+}
+
 bool side_keep_tensors(const Side *side, const char *folder, json_t **ret_kept, Error *error)
 {
     const Graph *graph = side_graph(side);
     CLEANUP(json_decref) json_t *kept = json_object();
     if (!folder_create(folder, error))
         return false;
+    if (job_is_llm(side->job))
+        return keep_logits(side, folder, ret_kept, error);
     for (int tensor = 0; tensor < graph->tensor_count; tensor++) {
         if (!tensor_data(side, tensor) || !is_kept(graph, tensor))
             continue;
         CLEANUP(json_decref) json_t *entry = NULL;
-        if (!write_tensor(side, tensor, folder, &entry, error))
+        if (!write_tensor(side, &graph->tensors[tensor], tensor_data(side, tensor), tensor, folder,
+                          &entry, error))
             return false;
         /* An alias wins over another tensor that happens to have its name. */
         if (!json_object_get(kept, graph->tensors[tensor].name))

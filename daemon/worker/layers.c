@@ -60,7 +60,10 @@ static Work launched_work(const Plan *plan, int step)
         traffic.first_step--;
     for (const Step *each = &program->steps[traffic.first_step]; each <= &program->steps[step];
          each++) {
-        traffic.work.macs += node_work(graph, &graph->nodes[each->root]).macs;
+        const Node *root = &graph->nodes[each->root];
+        if (root->op->moved_bytes)
+            return node_work(graph, root);
+        traffic.work.macs += node_work(graph, root).macs;
         step_each_input(program, each, add_input, &traffic);
     }
     traffic.work.bytes += (int64_t)tensor_bytes(&graph->tensors[program->steps[step].output]);
@@ -128,7 +131,7 @@ static json_t *describe_node(const Worker *worker, const Side *side, int index, 
     if (peaks) {
         Roofline roofline =
             roofline_of_step(peaks, work, dtype_is_quantized(output->dtype), abs(report.launches));
-        roofline_add(total, roofline);
+        roofline_add(total, roofline, graph_runs_of(graph, index));
         if (side->profile.steps)
             roofline_describe(roofline, times.time_ms, layer);
     }
@@ -158,9 +161,14 @@ json_t *side_describe_layers(const Worker *worker, const Side *side, const Peaks
 {
     const Graph *graph = side_graph(side);
     CLEANUP(json_decref) json_t *nodes = json_array();
-    Roofline total = {{0}};
+    Roofline total = {{0}}, by_stage[MAX_STAGES] = {{{0}}};
     for (int node = 0; node < graph->node_count && !worker->runtime; node++)
-        json_array_append_new(nodes, describe_node(worker, side, node, peaks, &total));
+        json_array_append_new(nodes, describe_node(worker, side, node, peaks,
+                                                   &by_stage[graph_stage_of(graph, node)]));
+    for (int stage = 0; stage < MAX_STAGES; stage++)
+        roofline_add(&total, by_stage[stage], 1);
+    if (peaks && graph->stage_count)
+        generation_describe_rooflines(by_stage, json_object_get(result, "llm"));
 
     json_t *layers = json_array();
     add_edge_layers(worker, side, "input", graph->inputs, graph->input_count, layers);

@@ -80,7 +80,15 @@ void plan_cache_release(PlanCache *cache, bool discard)
         else
             cache->entries[i]->in_use = false;
     }
+    /* Few language models fit the budget, and loading one takes long. So the latest stays until
+     * another plan needs its room. */
+    Prepared *latest = cache->count && cache->budget ? cache->entries[cache->count - 1] : NULL;
+    bool stays = latest && plan_graph(latest->plan)->stage_count;
+    if (stays)
+        latest->in_use = true;
     plan_cache_make_room(cache, 0);
+    if (stays)
+        latest->in_use = false;
 }
 
 void plan_cache_done(PlanCache *cache)

@@ -79,7 +79,9 @@ static void pin_governor(JobRun *run)
 
 static bool run_side(void *context, int repeats, RunTime *ret, Error *error)
 {
-    const Side *side = context;
+    Side *side = context;
+    if (job_is_llm(side->job))
+        return generation_run(&side->generation, repeats, ret, error);
     return plan_run(side->prepared->plan, repeats, side->job->measure.transfers, ret, error);
 }
 
@@ -111,9 +113,10 @@ static Sampler make_sampler(JobRun *run)
     };
     bool has_event_clock = worker->device && !device_clock_problem(worker->device);
     for (int i = 0; i < run->side_count; i++)
-        sampler.sides[i] = (Subject){run_side, read_cold_outputs, &run->sides[i],
-                                     worker->device ? MAX(tick_ns, 1) * 1e-6 : 0,
-                                     has_event_clock ? run_side_by_events : NULL};
+        sampler.sides[i] = (Subject){
+            run_side, read_cold_outputs, &run->sides[i],
+            worker->device ? MAX(tick_ns, 1) * 1e-6 : 0,
+            has_event_clock && !job_is_llm(run->sides[i].job) ? run_side_by_events : NULL};
     return sampler;
 }
 
@@ -132,6 +135,18 @@ static bool try_user_kernels(JobRun *run, Error *error)
     return true;
 }
 
+/* Two sides share the meter, so neither reads it. */
+static bool begin_side(JobRun *run, Side *side, Error *error)
+{
+    if (!side_poison(side, error))
+        return false;
+    if (!job_is_llm(side->job))
+        return true;
+    side->generation = (Generation){side->job, side->prepared->plan, &run->worker->cancellation,
+                                    run->side_count == 1 ? sensors_power(run->sensors) : NULL};
+    return generation_begin(&side->generation, error);
+}
+
 static bool measure(JobRun *run, Error *error)
 {
     run->sensors = sensors_find(run->worker->sysfs_root, run->worker->power_sensor, run->warnings);
@@ -148,7 +163,7 @@ static bool measure(JobRun *run, Error *error)
     if (!measure_idle_power(&run->sampler, &idle_watts, error))
         return false;
     for (int i = 0; i < run->side_count; i++)
-        if (!side_poison(&run->sides[i], error))
+        if (!begin_side(run, &run->sides[i], error))
             return false;
 
     Reading reading = sensors_read(run->sensors);
@@ -163,7 +178,9 @@ static bool measure(JobRun *run, Error *error)
     json_object_set_new(run->conditions, "governor_pinned", json_boolean(run->governor_pinned));
 
     for (Side *side = run->sides; side < run->sides + run->side_count; side++)
-        if (!outputs_read(side->prepared->plan, &side->outputs, error))
+        if (!outputs_read(side->prepared->plan, &side->outputs, error) ||
+            (job_is_llm(side->job) &&
+             !generation_digest(&side->generation, &side->last_step, error)))
             return false;
     return true;
 }
@@ -178,8 +195,11 @@ static bool profile(JobRun *run, Error *error)
                           &side->profile, error))
             return false;
     }
-    /* Measuring the peaks takes seconds, which only a profiled job is asked to spend. */
-    if (!worker->device || !(job->profile || device_has_peaks(worker->device)))
+    /* Measuring the peaks takes seconds, which only a profiled job is asked to spend, or a
+     * language model's that is tuned. */
+    bool wants_peaks =
+        job->profile || (job_is_llm(job) && (job->tune == TUNE_QUICK || job->tune == TUNE_FULL));
+    if (!worker->device || !(wants_peaks || device_has_peaks(worker->device)))
         return true;
     run->has_peaks = device_peaks(worker->device, &run->peaks, error);
     if (!run->has_peaks)
@@ -242,6 +262,9 @@ static bool describe_side(JobRun *run, int index, json_t *verify, json_t *result
     if (!side_describe_outputs(side, result, error) ||
         !side_describe_accuracy(run->worker, side, result, error))
         return false;
+    if (job_is_llm(side->job))
+        json_object_set_new(result, "llm",
+                            generation_json(&side->generation, run->samples.warmup_runs));
     json_object_set_new(result, "work", work_json(side->prepared->work));
     /* Another runtime does not say what memory it takes. */
     if (run->worker->runtime)

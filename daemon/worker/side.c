@@ -22,6 +22,7 @@ void side_done(Side *side)
     outputs_done(&side->cold_outputs);
     outputs_done(&side->outputs);
     profile_done(&side->profile);
+    generation_done(&side->generation);
     counters_done(&side->counters);
     *side = (Side){0};
 }
@@ -90,7 +91,8 @@ static bool make_plan(Worker *worker, Side *side, const Digest *key, Error *erro
         .tune = job->tune,
         .conv_method = job->conv_method,
         .method_required = method_is_required(job),
-        .storage = job->storage,
+        /* The race of images against buffers would run a whole model on the reference. */
+        .storage = job_is_llm(job) && job->storage == STORAGE_AUTO ? STORAGE_BUFFER : job->storage,
         .variant = job->variant,
         .cancellation = worker->cancellation,
         .on_progress = channel_progress,
@@ -179,7 +181,7 @@ bool side_prepare(Worker *worker, Side *side, Error *error)
                            side->warnings);
     add_warnings(side->warnings, side->prepared->build_warnings);
     add_warnings(side->warnings, plan_warnings(side->prepared->plan));
-    if (computes(side_graph(side), is_half) && !worker->runtime &&
+    if (computes(side_graph(side), is_half) && !worker->runtime && !job_is_llm(side->job) &&
         !json_is_true(json_object_get(worker->description, "fp16")))
         warning_add(side->warnings, "f16_computed_as_f32",
                     "This device has no half arithmetic (cl_khr_fp16), so f16 tensors are stored "

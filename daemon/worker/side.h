@@ -3,6 +3,7 @@
 
 #include "daemon/counters/counters.h"
 #include "daemon/measure/profile.h"
+#include "daemon/worker/generation.h"
 #include "daemon/worker/worker.h"
 #include "formats/codecs/labels.h"
 #include "formats/job/job.h"
@@ -28,7 +29,9 @@ typedef struct {
     Outputs cold_outputs, outputs; /* of the first and the last timed run */
     Profile profile;               /* no steps unless the job is profiled */
     Counters counters;
-    json_t *kernel; /* the result's member, if the plan runs a user's kernel */
+    Generation generation; /* of a language model */
+    Digest last_step;      /* its last timed run's twin of `generation.last_step` */
+    json_t *kernel;        /* the result's member, if the plan runs a user's kernel */
 } Side;
 
 void side_done(Side *side);

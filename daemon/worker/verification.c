@@ -25,7 +25,8 @@ static bool fail_with_finding(const Finding *finding, Error *error)
 /* Rounding differs between a float network's kernels and the reference, and grows by the layer. */
 static bool needs_steps(const Worker *worker, const Side *side)
 {
-    return worker->device && !side_is_one_operator(side) && side_computes_floats(side);
+    return job_is_llm(side->job) ||
+           (worker->device && !side_is_one_operator(side) && side_computes_floats(side));
 }
 
 /* What a check of floats has proven: these kernels, on this driver, rightly gave these outputs. */
@@ -110,10 +111,26 @@ static bool verify_repeatable(const Side *side, json_t **ret_report, Error *erro
                 finding.detail);
 }
 
+/* The steps that are checked lead to the second token. The rest must at least repeat. */
+static bool verify_last_token(const Side *side, json_t **ret_report, Error *error)
+{
+    const Generation *cold = &side->generation;
+    if (!job_is_llm(side->job) ||
+        (cold->ends_finite && strcmp(cold->last_step.hex, side->last_step.hex) == 0))
+        return true;
+    json_decref(*ret_report);
+    *ret_report = finding_json(&(Finding){true, .max_abs_error = NAN}, "repeat");
+    return fail(error, ERROR_WRONG_OUTPUT, "the last token's logits %s",
+                cold->ends_finite ? "differ between the first run and the last" : "are not finite");
+}
+
 static bool verify_with_reference(Worker *worker, const Side *side, json_t **ret_report,
                                   Error *error)
 {
     Digest outputs = digest_of(side->outputs.bytes, side->outputs.size);
+    if (job_is_llm(side->job))
+        outputs = digest_of((Digest[]){outputs, side->generation.first_step, side->last_step},
+                            3 * sizeof(Digest));
     if ((*ret_report = find_proof(worker, side, &outputs))) {
         json_object_set_new(*ret_report, "cached", json_true());
         return true;
@@ -171,7 +188,8 @@ bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error)
     /* Another runtime does not promise the same bits twice. */
     if (side->job->verify && !obstacle)
         passed = verify_with_reference(worker, side, ret_report, error) &&
-                 (worker->runtime || verify_repeatable(side, ret_report, error));
+                 (worker->runtime || verify_repeatable(side, ret_report, error)) &&
+                 verify_last_token(side, ret_report, error);
     else
         *ret_report =
             json_pack("{s:s, s:n, s:n}", "status", "skipped", "max_abs_error", "tolerance");

@@ -213,9 +213,7 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 
 static const Operator *const OPS[] = {&op_attention, &op_cached_attention, NULL};
 
-const Family family_attention_plain = {"attention_plain", OPS,
-                                       .plain = true, .build = build};
-const Family family_attention = {"attention", OPS,
-                                 .propose = propose_direct, .build = build};
-const Family family_attention_shared = {"attention_shared", OPS,
-                                        .propose = propose_shared, .build = build};
+const Family family_attention_plain = {"attention_plain", OPS, .plain = true, .build = build};
+const Family family_attention = {"attention", OPS, .propose = propose_direct, .build = build};
+const Family family_attention_shared = {"attention_shared", OPS, .propose = propose_shared,
+                                        .build = build};

@@ -169,9 +169,9 @@ static bool read_from_plan(void *plan, int tensor, void *ret_data, Error *error)
     return plan_read(plan, tensor, ret_data, error);
 }
 
-bool plan_expect_step(Plan *plan, int step, Expected *ret, Error *error)
+bool plan_expect_step(Plan *plan, int step, RowWindow rows, Expected *ret, Error *error)
 {
     const Step *own = &plan->program.steps[step];
     Subgraph nodes = {plan->graph, own->nodes, own->node_count, plan->steps[step].summation};
-    return expect_nodes(&nodes, read_from_plan, plan, ret, error);
+    return expect_rows(&nodes, rows, read_from_plan, plan, ret, error);
 }

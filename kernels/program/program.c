@@ -40,7 +40,8 @@ static void find_tails(Groups *groups)
     CLEANUP(free) int *readers = must_calloc(graph->tensor_count, sizeof(int));
     CLEANUP(free) int *sizes = must_calloc(graph->node_count, sizeof(int));
     for (int i = 0; i < graph->tensor_count; i++)
-        readers[i] = graph_is_output(graph, i) || graph->tensors[i].is_update ? SEVERAL_GROUPS : NO_GROUP;
+        readers[i] =
+            graph_is_output(graph, i) || graph->tensors[i].is_update ? SEVERAL_GROUPS : NO_GROUP;
 
     for (int i = graph->node_count - 1; i >= 0; i--) {
         const Node *node = &graph->nodes[i];
@@ -167,7 +168,8 @@ static Program program_new(const Graph *graph, Groups *ret_groups)
                        .in_head = must_calloc(count, sizeof(bool)),
                        .members = must_calloc(count, sizeof(int))};
     for (int i = 0; i < graph->tensor_count; i++)
-        program.stored[i] = (Stored){graph->tensors[i].is_update ? graph->tensors[i].state : i, own_view(graph, i)};
+        program.stored[i] =
+            (Stored){graph->tensors[i].is_update ? graph->tensors[i].state : i, own_view(graph, i)};
     return program;
 }
 

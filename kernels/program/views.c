@@ -230,7 +230,8 @@ void place_tensors(Program *program)
     CLEANUP(free) bool *viewable = must_calloc(graph->tensor_count, sizeof *viewable);
     Placing placing = {program, graph, settled, viewable};
     for (int i = 0; i < graph->tensor_count; i++)
-        settled[i] = graph->tensors[i].kind != TENSOR_COMPUTED || graph_is_output(graph, i) || graph->tensors[i].is_state || graph->tensors[i].is_update;
+        settled[i] = graph->tensors[i].kind != TENSOR_COMPUTED || graph_is_output(graph, i) ||
+                     graph->tensors[i].is_state || graph->tensors[i].is_update;
     find_viewable(&placing);
 
     for (Step *step = program->steps + program->step_count; step-- > program->steps;) {

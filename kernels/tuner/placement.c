@@ -34,8 +34,8 @@ bool place_in_images(Program *program, const StepChoice *choices, const Cut *cut
     const Graph *graph = program->graph;
     for (int i = 0; i < graph->tensor_count && program->step_count; i++) {
         const Stored *stored = &program->stored[i];
-        if (stored->home == i && graph->tensors[i].kind != TENSOR_CONSTANT && !graph->tensors[i].is_state &&
-            view_is_dense(&stored->view))
+        if (stored->home == i && graph->tensors[i].kind != TENSOR_CONSTANT &&
+            !graph->tensors[i].is_state && view_is_dense(&stored->view))
             program->images[i] = image2d_of_tensor(choices->site.device, &graph->tensors[i]);
     }
     /* A chain's steps count too, since they run apart if the driver refuses it. */

@@ -118,7 +118,8 @@ static bool compare_output(const Trial *trial, const Site *link, const Variant *
                 "%s gives %" PRId64 " wrong values in layer %s, the first at %" PRId64
                 ": %.9g for %.9g",
                 variant_name(variant).text, comparison.wrong_count, link->node->name,
-                comparison.first_wrong, element_get(output->dtype, part.data, comparison.first_wrong),
+                comparison.first_wrong,
+                element_get(output->dtype, part.data, comparison.first_wrong),
                 element_get(output->dtype, trial->expected.values, comparison.first_wrong));
 }
 

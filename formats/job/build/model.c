@@ -4,8 +4,10 @@
 #include "base/buffer.h"
 #include "formats/codecs/onnx_outline.h"
 #include "formats/job/build/build.h"
+#include "formats/job/build/language_model.h"
 #include "formats/job/data_files.h"
 #include "formats/job/input_shapes.h"
+#include "ops/import/gguf/reader.h"
 #include "ops/import/import.h"
 
 #define MAX_OPEN_INPUTS_TEXT 1500
@@ -167,8 +169,11 @@ bool build_upload(Build *build, Graph **ret, Error *error)
 {
     Job *job = build->job;
     CLEANUP_MAPPED MappedFile file = {0};
-    if (!mapped_file_open(build->files, job->model, &file, error) ||
-        !settle_data_files(build, error))
+    if (!mapped_file_open(build->files, job->model, &file, error))
+        return fail_in_file(job->model, "/model", error);
+    if (job_is_llm(job) || gguf_has_magic(file.bytes, file.size))
+        return build_language_model(build, &file, ret, error);
+    if (!settle_data_files(build, error))
         return fail_in_file(job->model, "/model", error);
 
     bool channels_first = !is_tflite(&file);

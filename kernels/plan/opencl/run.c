@@ -110,7 +110,8 @@ static bool time_runs(OpenClPlan *plan, int repeats, bool transfers, int marks, 
     double start_ms = monotonic_ms();
     for (int i = 0; i < repeats && ran; i++)
         ran = (!transfers || transfer(plan, true, error)) &&
-              enqueue_steps(plan, 0, plan->base.program.step_count, i == repeats - 1 ? marks : marks & MARK_FIRST, &span, error) &&
+              enqueue_steps(plan, 0, plan->base.program.step_count,
+                            i == repeats - 1 ? marks : marks & MARK_FIRST, &span, error) &&
               (!transfers || transfer(plan, false, error));
     return timed_run_finish(device, start_ms, &span, &ret->wall_ms, &ret->device_ms, error) && ran;
 }
@@ -148,7 +149,8 @@ static bool run_steps(Plan *base, int first, int end, double *ret_ms, Error *err
     Span span = {0};
     double start_ms = monotonic_ms(), device_ms;
     bool ran = enqueue_steps(plan, first, end, MARK_BOTH, &span, error);
-    return timed_run_finish(plan->storage.device, start_ms, &span, ret_ms, &device_ms, error) && ran;
+    return timed_run_finish(plan->storage.device, start_ms, &span, ret_ms, &device_ms, error) &&
+           ran;
 }
 
 /* The event clock is believed only if every step's times are in order. */

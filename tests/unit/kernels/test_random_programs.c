@@ -22,7 +22,7 @@ static void check_step(Plan *plan, int index, int seed)
     const Tensor *output = &plan_graph(plan)->tensors[step->output];
     CLEANUP(free) void *actual = must_calloc(tensor_bytes(output), 1);
     Expected expected = {0};
-    assert_succeeds(plan_expect_step(plan, index, &expected, &error) &&
+    assert_succeeds(plan_expect_step(plan, index, ALL_ROWS, &expected, &error) &&
                     plan_run_step(plan, index, &error) &&
                     plan_read(plan, step->output, actual, &error));
     if (!compare_tensors(output, &expected, 0, actual).passed)
