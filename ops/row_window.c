@@ -99,9 +99,10 @@ static void narrow(Narrowed *narrowed, const Node *node, int32_t total)
         if (node->inputs[slot] == NO_TENSOR)
             continue;
         Tensor *input = &tensors[node->inputs[slot]];
-        bool has_rows = (slot == 0 || node->op->kind == KIND_ELEMENT_WISE) &&
-                        input->shape.rank == tensors[node->output].shape.rank &&
-                        input->shape.dims[0] == total;
+        bool is_aligned = node->op->kind == KIND_ELEMENT_WISE
+                              ? input->shape.rank == tensors[node->output].shape.rank
+                              : slot == 0;
+        bool has_rows = is_aligned && input->shape.dims[0] == total;
         if (has_rows)
             input->shape.dims[0] = narrowed->rows.count;
         else if (operator_use(node->op, slot) == USE_POSITION)

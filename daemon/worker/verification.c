@@ -1,4 +1,5 @@
 /* Chooses how a side is verified, and remembers what has been proven. */
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"

@@ -42,7 +42,7 @@ def find_cases(zoo: Path, names: list[str]) -> list[Path]:
         folder
         for folder in sorted(path.parent for path in zoo.glob("*/case.json"))
         if any(name in folder.name for name in names or [""])
-        and read_case(folder)["model"].endswith((".onnx", ".tflite"))
+        and read_case(folder)["model"].endswith((".onnx", ".tflite", ".gguf"))
     ]
 
 

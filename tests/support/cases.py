@@ -23,11 +23,26 @@ def case_request(client: Client, folder: Path) -> Json:
     for file in case["inputs"].values():
         client.upload(file, folder / file)
     tensors = {name: {"file": file} for name, file in case["inputs"].items()}
-    return {"model": model.name, "tensors": tensors, "keep": True, **case.get("job", {})}
+    return {"model": model.name, "tensors": tensors or None, "keep": True, **case.get("job", {})}
+
+
+def generation_error(client: Client, folder: Path, job: Json) -> float:
+    """Logits are compared as far as the first token that differs, after which the two texts part.
+    If that token's logits agree too, it was a near tie."""
+    case = read_case(folder)
+    tokens, expected = (np.load(folder / case["outputs"][name]) for name in ("tokens", "logits"))
+    actual = client.tensor(job, "logits")
+    if job["result"]["llm"]["tokens"] != actual.argmax(axis=1).tolist():
+        return float("inf")
+    shared = 1 + min(np.flatnonzero(actual.argmax(axis=1) != tokens), default=len(tokens))
+    error = np.abs(actual - expected)[:shared].max()
+    return float(error / (case["tolerance"] * np.abs(expected).max()))
 
 
 def case_error(client: Client, folder: Path, job: Json) -> float:
     """The largest error of the job's outputs, as a share of what the case allows."""
+    if "llm" in job["result"]:
+        return generation_error(client, folder, job)
     case = read_case(folder)
     outputs = {output["name"]: output for output in job["result"]["outputs"]}
     worst = 0.0

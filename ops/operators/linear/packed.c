@@ -253,6 +253,13 @@ static unsigned gather_mixed_axes(const Graph *graph, const Node *node, int slot
     return slot == INPUT_WEIGHTS ? 3 : 0;
 }
 
+static int64_t gathered_bytes(const Graph *graph, const Node *node)
+{
+    const Tensor *rows = node_output(graph, node);
+    return (int64_t)tensor_bytes(rows) +
+           packed_bytes(node->params.packed.type, shape_elements(&rows->shape));
+}
+
 #define PACKED_OPERATOR                                                                            \
     .min_inputs = 2, .max_inputs = 2, .kind = KIND_PRODUCT, .uses = {USE_ANY, USE_PACKED},         \
     .scale_rule = SCALE_OWN
@@ -282,6 +289,7 @@ const Operator op_packed_gather = {
     .operand = gather_operand,
     .infer = infer_gather,
     .macs = no_macs,
+    .moved_bytes = gathered_bytes,
     .mixed_axes = gather_mixed_axes,
     .reference = reference_gather,
     .bound = bound_gather,

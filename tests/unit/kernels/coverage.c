@@ -20,7 +20,8 @@ static unsigned types_of(const Family *family)
         const char *names;
         unsigned types;
     } OTHERS[] = {
-        {"conv_winograd recurrent norm attention attention_shared bicubic", FLOAT_TYPES},
+        {"conv_winograd recurrent norm attention attention_shared cache_append bicubic",
+         FLOAT_TYPES},
         {"packed packed_staged", FLOAT_TYPES},
         {"depthwise_dot", CODE_TYPES},
         {"cumsum", FLOAT_TYPES | INTEGER_TYPES},

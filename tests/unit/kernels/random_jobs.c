@@ -237,6 +237,8 @@ const RandomKind RANDOM_KINDS[] = {
     {"recurrent", random_recurrent, FLOAT_TYPES},
     {"cells", random_lstm_alone, FLOAT_TYPES, .amend = keep_cells},
     {"attention", random_attention, FLOAT_TYPES, .amend = make_mask_infinite},
+    {"cached_attention", random_cached_attention, FLOAT_TYPES},
+    {"cache_append", random_cache_append, FLOAT_TYPES},
     {"block_matmul", random_block_matmul, FLOAT_TYPES},
     {"packed_matmul", random_packed_matmul, FLOAT_TYPES},
     {"packed_gather", random_packed_gather, 1 << DTYPE_I32},

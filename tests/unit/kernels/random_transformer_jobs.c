@@ -28,6 +28,45 @@ char *random_attention(const Draw *draw)
                       draw->dtype);
 }
 
+/* A position may lie past the cache's end, and is then moved back. */
+static char *cache_job(const Draw *draw, const Operator *op, int group)
+{
+    int tokens = PICK(int, 1, 1, 5, 19), heads = ANY(1, 3), depth = PICK(int, 6, 8, 32, 48, 64);
+    int context = tokens + PICK(int, 0, 7, 70, 133);
+    Shape rows = {3, {tokens, heads * group, depth}};
+    CLEANUP(free) char *position = must_format(",'dtype':'i32','range':[0,%d]", context);
+    Parts parts = {0};
+    add_first(draw, &parts, rows, ",'range':[-3,3]");
+    add_operand(draw, &parts, "cache", (Shape){3, {2 * heads, context, depth}}, ",'dtype':'f16'");
+    add_operand(draw, &parts, "position", (Shape){1, {1}}, position);
+    add_operand(draw, &parts, "rotations", (Shape){3, {context, 2, depth}}, "");
+    char *params = must_format("'interleaved':%d", ANY(0, 1));
+    if (op == &op_cached_attention)
+        return finish_job(draw, &parts, op->name, params, draw->dtype);
+    add_operand(draw, &parts, "values", rows, "");
+    /* The usual tails would mix the cache's halves with the job's type. */
+    char *text = must_format(
+        "'graph':{'inputs':[%s{'name':'k','shape':[1]}],'layers':[%s{'name':'r','op':'%s',"
+        "'inputs':[%s],'params':{%s}},{'name':'z','op':'relu','inputs':['k']}],'outputs':['r','z']"
+        "}",
+        parts.inputs.bytes, parts.layers.bytes ?: "", op->name, parts.operands.bytes, params);
+    free(params);
+    buffer_done(&parts.inputs);
+    buffer_done(&parts.layers);
+    buffer_done(&parts.operands);
+    return text;
+}
+
+char *random_cached_attention(const Draw *draw)
+{
+    return cache_job(draw, &op_cached_attention, PICK(int, 1, 3, 4));
+}
+
+char *random_cache_append(const Draw *draw)
+{
+    return cache_job(draw, &op_cache_append, 1);
+}
+
 void make_mask_infinite(Graph *graph)
 {
     int index = graph_find_tensor(graph, "mask");

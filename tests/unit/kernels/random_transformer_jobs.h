@@ -5,6 +5,8 @@
 #include "tests/unit/kernels/random_jobs.h"
 
 char *random_attention(const Draw *draw);
+char *random_cached_attention(const Draw *draw);
+char *random_cache_append(const Draw *draw);
 char *random_block_matmul(const Draw *draw);
 char *random_packed_matmul(const Draw *draw);
 char *random_packed_gather(const Draw *draw);

@@ -49,7 +49,7 @@ static Traits traits_of(const json_t *listing)
  * stage what it reads many times. */
 static uint64_t local_allowance(const Traits *device, const Operator *op)
 {
-    if (op == &op_attention)
+    if (op == &op_attention || op == &op_cached_attention)
         return device->local_limit;
     return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ||
                    op == &op_packed_matmul
@@ -142,6 +142,8 @@ static void check_listings(const json_t *listings)
     static const char *const TRANSFORMER_LAYERS[] = {
         "{'op':'attention','input':[1,12,512,64],'params':{'masked':true}}",
         "{'op':'attention','input':[1,8,77,128],'params':{'causal':true}}",
+        "{'op':'cached_attention','input':[512,32,64],'params':{'context':640,'heads':8}}",
+        "{'op':'cached_attention','input':[1,32,128],'params':{'context':4096,'heads':8}}",
         "{'op':'matmul','input':[12,197,64],'params':{'n':197}}",
         "{'op':'block_matmul','input':[1,4096],'params':{'n':4096}}",
         "{'op':'packed_matmul','input':[1,4096],'params':{'n':4096,'type':'q4_k'}}",

@@ -232,6 +232,8 @@ static void every_option_is_checked_tightly(void **state)
         "{'op':'attention','input':[2,70,16],'params':{'masked':true,'scale':2}}",
         ("{'op':'attention','input':[1,1,64],'tensors':{'keys':{'shape':[1,1024,64]},"
          "'values':{'shape':[1,1024,8]}}}"),
+        "{'op':'cached_attention','input':[3,4,16],'params':{'context':9,'interleaved':true}}",
+        "{'op':'cache_append','input':[3,4,16],'params':{'context':9,'interleaved':true}}",
         "{'op':'block_matmul','input':[3,200],'params':{'n':9,'bits':8,'block':16}}",
         "{'op':'packed_matmul','input':[3,512],'params':{'n':9,'type':'q6_k'}}",
         "{'op':'layer_norm','input':[2,4096],'tensors':{'input':{'range':[99,101]}}}",
