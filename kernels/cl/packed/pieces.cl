@@ -46,8 +46,9 @@ typedef struct {
 #define nibbles(words, high) ((words) >> (uint)(4 * (high)) & each_byte(15))
 #define less_zero(codes, zero) (((codes) + each_byte(128 - (zero))) ^ each_byte(128))
 
-/* `start` is a piece's, and `second` a constant, so that both sides share their loads. */
-INLINE Side side_at(Bytes row, uint start, int second)
+/* `start` is a piece's, and `second` a constant, so that both sides share their loads. Without
+ * optimizing, Oclgrind cannot run an inlined function that returns a struct. */
+INLINE void read_side(Bytes row, uint start, int second, Side *ret)
 {
     Bytes block = row + start / BLOCK_WEIGHTS * BLOCK_BYTES;
     uint in_side = start % 16, in_group = in_side + 16 * second, group = start / 32 % 8;
@@ -95,12 +96,13 @@ INLINE Side side_at(Bytes row, uint start, int second)
     side = (Side){less_zero(low | high << 4, 32),
                   half_at(block + 208) * (char)block[192 + 2 * group + second], 0};
 #endif
-    return side;
+    *ret = side;
 }
 
 INLINE Run weights_at(Bytes row, uint start, int second)
 {
-    Side side = side_at(row, start, second);
+    Side side;
+    read_side(row, start, second, &side);
 #if !HAS_CODES
     return side.values;
 #elif HAS_OFFSET

@@ -20,7 +20,9 @@ typedef struct {
 
 INLINE Term weight_term(Bytes row, uint start, int part)
 {
-    Side first = side_at(row, start, 0), second = side_at(row, start, 1);
+    Side first, second;
+    read_side(row, start, 0, &first);
+    read_side(row, start, 1, &second);
 #if PACKED_Q6_K
     return (Term){first.codes, second.codes, (float2)(first.scale, second.scale)};
 #else
