@@ -46,7 +46,7 @@ typedef struct {
 typedef struct Invocation Invocation;
 typedef struct Command Command;
 
-#define MAX_OPTION_GROUPS 8
+#define MAX_OPTION_GROUPS 16
 #define ANY_NUMBER INT32_MAX
 
 struct Command {
