@@ -7,6 +7,7 @@
 #include "compare/difference.h"
 #include "compare/gate.h"
 #include "compare/outputs.h"
+#include "compare/phases.h"
 #include "compare/variation.h"
 
 /* Interleaving cancels drift, but each side still has its own place in memory. */
@@ -114,6 +115,7 @@ bool compare_jobs(const json_t *a, const json_t *b, const json_t *history_a,
     CLEANUP(json_decref) json_t *only_b = json_pack("[O]", b);
     json_object_set_new(comparison, "over_budget", find_over_budget(only_b, 0));
     add_layers(comparison, result_of(a), result_of(b), variation_a, variation_b);
+    add_phases(comparison, result_of(a), result_of(b), variation_a, variation_b);
     *ret = comparison;
     return true;
 }
@@ -133,5 +135,6 @@ json_t *compare_interleaved(const json_t *result_a, const json_t *result_b, cons
     json_t *comparison = compare_ratios(ratios, count);
     add_output_comparison(comparison, result_a, result_b);
     add_layers(comparison, result_a, result_b, VARIATION_FLOOR, VARIATION_FLOOR);
+    add_phases(comparison, result_a, result_b, VARIATION_FLOOR, VARIATION_FLOOR);
     return comparison;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "compare/phases.h"
+
 #define NORMAL_95 1.96
 /* Two times are the same when the whole interval is within this of a ratio of 1. */
 #define SAME_WITHIN 0.07
@@ -34,6 +36,8 @@ static const json_t *timing_of(const json_t *job)
 
 Estimate job_time(const json_t *job, const char *clock)
 {
+    if (is_phase(clock))
+        return phase_time(json_object_get(job, "result"), clock);
     const json_t *summary = json_object_get(timing_of(job), clock);
     Estimate time =
         estimate_from(json_get_number(summary, "median", NAN), json_object_get(summary, "ci95"));

@@ -12,8 +12,8 @@ typedef struct {
     double value, error;
 } Estimate;
 
-/* The median of a job's "wall_ms" or "device_ms", with the error that its own samples show. The
- * value is NAN if the job has no such time. */
+/* The median of a job's "wall_ms" or "device_ms", or of one of phases.h, with the error that its
+ * own samples show. The value is NAN if the job has no such time. */
 Estimate job_time(const json_t *job, const char *clock);
 
 double job_median_ms(const json_t *job);

@@ -12,10 +12,21 @@ typedef struct {
     json_int_t judged, regressions, changed, uncompared;
 } Counts;
 
+static bool is_too_slow(const json_t *difference, const GateRules *rules)
+{
+    return strcmp(json_get_string(difference, "verdict"), "slower") == 0 &&
+           json_get_number(difference, "ratio", INFINITY) > 1 + rules->threshold_percent / 100;
+}
+
 static bool judge(const json_t *pair, const GateRules *rules, Counts *counts)
 {
-    bool regressed = strcmp(json_get_string(pair, "verdict"), "slower") == 0 &&
-                     json_get_number(pair, "ratio", INFINITY) > 1 + rules->threshold_percent / 100;
+    bool regressed = is_too_slow(pair, rules);
+    size_t index;
+    json_t *phase;
+    json_array_foreach (json_object_get(pair, "phases"), index, phase) {
+        json_object_set_new(phase, "regression", json_boolean(is_too_slow(phase, rules)));
+        regressed = regressed || is_too_slow(phase, rules);
+    }
     const json_t *match = json_object_get(pair, "outputs_match");
     counts->judged++;
     counts->regressions += regressed;

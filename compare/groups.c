@@ -4,8 +4,9 @@
 
 #include "base/sha256.h"
 
-static const char *const NAME_FIELDS[] = {"op",    "model", "dtype",  "layout",  "input", "inputs",
-                                          "batch", "seed",  "params", "weights", "image", NULL};
+static const char *const NAME_FIELDS[] = {"op",     "model", "dtype", "layout", "input",
+                                          "inputs", "batch", "seed",  "params", "weights",
+                                          "image",  "llm",   NULL};
 
 static const char *const SETTING_FIELDS[] = {"board",
                                              "device",

@@ -6,6 +6,7 @@
 #include "compare/compare.h"
 #include "compare/difference.h"
 #include "compare/outputs.h"
+#include "compare/phases.h"
 #include "compare/variation.h"
 
 #define BASELINE_JOBS 10
@@ -24,14 +25,14 @@ static json_t *point_json(const json_t *job)
     const json_t *result = result_of(job), *timing = json_object_get(result, "timing");
     const json_t *wall = json_object_get(timing, "wall_ms");
     const json_t *output = json_array_get(json_object_get(result, "outputs"), 0);
-    return json_pack("{s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "id",
+    return json_pack("{s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O*}", "id",
                      json_object_get(job, "id"), "finished_at", json_object_get(job, "finished_at"),
                      "state", json_object_get(job, "state"), "wall_ms",
                      json_object_get(wall, "median"), "ci95", json_object_get(wall, "ci95"),
                      "device_ms", json_object_get(json_object_get(timing, "device_ms"), "median"),
                      "tune", json_object_get(json_object_get(job, "request"), "tune"),
                      "canonical_sha256", json_object_get(output, "canonical_sha256"), "workload",
-                     json_object_get(result, "workload"));
+                     json_object_get(result, "workload"), "llm", json_object_get(result, "llm"));
 }
 
 static json_t *add_flag(json_t *flags, const char *kind, const json_t *previous, const json_t *job)
@@ -45,6 +46,7 @@ static json_t *add_flag(json_t *flags, const char *kind, const json_t *previous,
 
 /* The timed jobs of a series, and how far the search for steps has come. */
 typedef struct {
+    const char *clock;
     const json_t **jobs;
     double *times; /* logarithms */
     size_t count;
@@ -68,7 +70,7 @@ static double job_error(const Series *series, size_t index)
     /* Among one or two steps, the median may be the very change that is looked for. */
     size_t observations = series->count > CONFIRMING_JOBS ? series->count - 1 : 0;
     const json_t *job = series->jobs[index];
-    return fmax(job_time(job, "wall_ms").error,
+    return fmax(job_time(job, series->clock).error,
                 variation_blend(job, series->observed_variation, observations));
 }
 
@@ -93,18 +95,18 @@ static bool find_step(const Series *series, size_t index, Estimate *ret, bool *r
     return true;
 }
 
-static void flag_steps(const json_t *jobs, json_t *flags)
+static void flag_steps(const json_t *jobs, const char *clock, json_t *flags)
 {
     CLEANUP(free) const json_t **timed = must_calloc(json_array_size(jobs), sizeof(json_t *));
     CLEANUP(free) double *times = must_calloc(json_array_size(jobs), sizeof *times);
-    Series series = {timed, times};
+    Series series = {clock, timed, times};
     size_t index;
     const json_t *job;
     json_array_foreach (jobs, index, job) {
-        if (!job_has_plain_timing(job))
+        if (!job_has_plain_timing(job) || isnan(job_time(job, clock).value))
             continue;
         timed[series.count] = job;
-        times[series.count++] = job_time(job, "wall_ms").value;
+        times[series.count++] = job_time(job, clock).value;
     }
     series.observed_variation = typical_variation(&series);
 
@@ -116,6 +118,8 @@ static void flag_steps(const json_t *jobs, json_t *flags)
         json_t *flag = add_flag(flags, "step", timed[i - 1], timed[i]);
         json_object_update_new(flag, difference_json(step));
         json_object_set_new(flag, "confirmed", json_boolean(confirmed));
+        if (is_phase(clock))
+            json_object_set_new(flag, "phase", json_string(clock));
         series.level_start = i;
     }
 }
@@ -145,8 +149,10 @@ static json_t *describe_series(const json_t *jobs)
             compare_with_previous(previous, job, point, flags);
         previous = job;
     }
-    flag_steps(jobs, flags);
     job = json_array_get(jobs, 0);
+    bool has_phases = json_at(job, "result/llm");
+    for (size_t i = 0; i < (has_phases ? PHASE_COUNT : 1); i++)
+        flag_steps(jobs, has_phases ? PHASE_NAMES[i] : "wall_ms", flags);
     return json_pack("{s:s, s:s, s:o, s:o}", "board", json_get_string(job, "board"), "device",
                      json_get_string(job, "device"), "points", points, "flags", flags);
 }

@@ -37,15 +37,15 @@ static void repeats_done_at_exit(Repeats *repeats)
     free(repeats->times);
 }
 
-static Repeats read_repeats(const json_t *jobs)
+static Repeats read_repeats(const json_t *jobs, const char *clock)
 {
     size_t count = json_array_size(jobs);
     Repeats repeats = {must_calloc(count, sizeof(double)), count};
     CLEANUP(free) double *assumed = must_calloc(count, sizeof *assumed);
     for (size_t i = 0; i < count; i++) {
         const json_t *job = json_array_get(jobs, i);
-        repeats.times[i] = job_time(job, "wall_ms").value;
-        assumed[i] = job_time_widened(job, "wall_ms", variation_assumed(job)).error;
+        repeats.times[i] = job_time(job, clock).value;
+        assumed[i] = job_time_widened(job, clock, variation_assumed(job)).error;
     }
     repeats.median = median_of(repeats.times, count);
     repeats.assumed = median_of(assumed, count);
@@ -133,10 +133,10 @@ static double difference_error(const Repeats *a, const Repeats *b)
     return fmax(error, hypot(a->shared, b->shared));
 }
 
-Pooled pool_repeats(const json_t *jobs_a, const json_t *jobs_b)
+Pooled pool_repeats(const json_t *jobs_a, const json_t *jobs_b, const char *clock)
 {
-    CLEANUP(repeats_done) Repeats a = read_repeats(jobs_a);
-    CLEANUP(repeats_done) Repeats b = read_repeats(jobs_b);
+    CLEANUP(repeats_done) Repeats a = read_repeats(jobs_a, clock);
+    CLEANUP(repeats_done) Repeats b = read_repeats(jobs_b, clock);
     double deviation = robust_deviation(&a, &b);
     drop_outliers(&a, &b, deviation);
     drop_outliers(&b, &a, deviation);

@@ -8,5 +8,6 @@ typedef struct {
     Estimate difference;
 } Pooled;
 
-/* Each side is an array of at least one job with a timing, in the order in which they ran. */
-Pooled pool_repeats(const json_t *jobs_a, const json_t *jobs_b);
+/* Each side is an array of at least one job with a time on that clock, in the order in which they
+ * ran. */
+Pooled pool_repeats(const json_t *jobs_a, const json_t *jobs_b, const char *clock);

@@ -6,6 +6,7 @@
 #include "compare/gate.h"
 #include "compare/groups.h"
 #include "compare/outputs.h"
+#include "compare/phases.h"
 #include "compare/pooling.h"
 #include "compare/variation.h"
 
@@ -109,6 +110,25 @@ static void add_untimed_outputs(Totals *totals, const json_t *group_a, const jso
     }
 }
 
+static bool all_have_time(const json_t *jobs, const char *clock)
+{
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        if (isnan(job_time(json_array_get(jobs, i), clock).value))
+            return false;
+    return true;
+}
+
+static void add_pooled_phases(json_t *group, const json_t *jobs_a, const json_t *jobs_b)
+{
+    for (size_t i = 0; i < PHASE_COUNT; i++) {
+        const char *phase = PHASE_NAMES[i];
+        if (!all_have_time(jobs_a, phase) || !all_have_time(jobs_b, phase))
+            continue;
+        Pooled pooled = pool_repeats(jobs_a, jobs_b, phase);
+        add_phase(group, phase, pooled.a_ms, pooled.b_ms, pooled.difference);
+    }
+}
+
 static void add_group(Totals *totals, const json_t *group_a, const Partner *partner)
 {
     add_untimed_outputs(totals, group_a, partner->group);
@@ -122,7 +142,7 @@ static void add_group(Totals *totals, const json_t *group_a, const Partner *part
     mark_compared(totals, a);
     mark_compared(totals, b);
 
-    Pooled pooled = pool_repeats(a, b);
+    Pooled pooled = pool_repeats(a, b, "wall_ms");
     totals->sum += (double)pairs * pooled.difference.value;
     totals->error_sum += (double)pairs * pooled.difference.error;
     json_t *group =
@@ -130,6 +150,7 @@ static void add_group(Totals *totals, const json_t *group_a, const Partner *part
                   partner->paired_by, "a_ms", json_number_or_null(pooled.a_ms), "b_ms",
                   json_number_or_null(pooled.b_ms));
     json_object_update_new(group, difference_json(pooled.difference));
+    add_pooled_phases(group, a, b);
     add_outputs(totals, group, a, b);
     json_array_append_new(totals->groups, group);
 }

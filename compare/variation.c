@@ -23,11 +23,15 @@ bool job_ran_on_gpu(const json_t *job)
     return strcmp(json_get_string(environment, "device_type"), "gpu") == 0;
 }
 
-Estimate job_time_widened(const json_t *job, const char *clock, double variation)
+Estimate time_widened(Estimate time, double variation)
 {
     /* A variation that was observed has the error within a job in it already. */
-    Estimate time = job_time(job, clock);
     return (Estimate){time.value, fmax(variation, hypot(time.error, VARIATION_FLOOR))};
+}
+
+Estimate job_time_widened(const json_t *job, const char *clock, double variation)
+{
+    return time_widened(job_time(job, clock), variation);
 }
 
 double variation_assumed(const json_t *job)

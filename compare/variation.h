@@ -10,7 +10,8 @@
 
 bool job_ran_on_gpu(const json_t *job);
 
-/* A job's time, with the error that such a variation gives it. */
+/* A time, with the error that such a variation gives it. */
+Estimate time_widened(Estimate time, double variation);
 Estimate job_time_widened(const json_t *job, const char *clock, double variation);
 
 /* What is assumed of a job whose workload has no history. */

@@ -51,6 +51,18 @@ static const struct {
     {"top1_agreement", "result/accuracy/top1_agreement"},
     {"top1_accuracy", "result/accuracy/top1_accuracy"},
     {"snr_db", "result/accuracy/outputs/0/snr_db"},
+    {"depth", "request/llm/depth"},
+    {"prefill_tokens", "result/llm/prefill/tokens"},
+    {"prefill_tokens_per_s", "result/llm/prefill/tokens_per_s"},
+    {"prefill_ci95_low", "result/llm/prefill/ci95/0"},
+    {"prefill_ci95_high", "result/llm/prefill/ci95/1"},
+    {"prefill_energy_per_token_mj", "result/llm/prefill/energy_per_token_mj"},
+    {"decode_tokens", "result/llm/decode/tokens"},
+    {"decode_tokens_per_s", "result/llm/decode/tokens_per_s"},
+    {"decode_ci95_low", "result/llm/decode/ci95/0"},
+    {"decode_ci95_high", "result/llm/decode/ci95/1"},
+    {"decode_energy_per_token_mj", "result/llm/decode/energy_per_token_mj"},
+    {"first_token_ms", "result/llm/first_token_ms"},
 };
 
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some

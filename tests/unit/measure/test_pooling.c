@@ -46,7 +46,7 @@ static double alarms(const Board *board, double slowdown)
         double drift = 0;
         CLEANUP(json_decref) json_t *a = draw_suite(board, 1, &drift);
         CLEANUP(json_decref) json_t *b = draw_suite(board, slowdown, &drift);
-        Estimate difference = pool_repeats(a, b).difference;
+        Estimate difference = pool_repeats(a, b, "wall_ms").difference;
         count += difference_is_real(difference) && (slowdown == 1 || difference.value > 0);
     }
     print_message("%s, ratio %.2f: %.1f in 100\n", board->name, slowdown, 100.0 * count / TRIALS);
