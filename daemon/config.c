@@ -29,7 +29,7 @@ static const Field CONFIG_FIELDS[] = {
     {"allowed_hosts", &field_json, AT(api.allowed_hosts)},
 
     {"max_body_mb", &field_int, AT(api.limits.max_body_mb), .fallback = "64", .min = 1, .max = 128},
-    {"max_upload_mb", &field_int, AT(api.limits.max_upload_mb), .fallback = "2048", .min = 1,
+    {"max_upload_mb", &field_int, AT(api.limits.max_upload_mb), .fallback = "16384", .min = 1,
      .max = INT32_MAX},
     {"max_suite_jobs", &field_int, AT(api.limits.max_suite_jobs), .fallback = "100000", .min = 1,
      .max = MAX_SUITE_JOBS},
@@ -78,6 +78,8 @@ static const Field CONFIG_FIELDS[] = {
     {"tflite_library", &field_string, AT(tflite_library)},
     {"tflite_delegate", &field_string, AT(tflite_delegate)},
     {"tflite_options", &field_string, AT(tflite_options)},
+    {"llama_bench", &field_string, AT(llama_bench)},
+    {"llama_options", &field_string, AT(llama_options)},
     {"runtime_threads", &field_int, AT(runtime_threads), .fallback = "0",
      .max = MAX_RUNTIME_THREADS},
     {0},
@@ -139,7 +141,7 @@ static bool check_value(const char *key, const char *text, Error *error)
                     "worker_cpus: expected big, little, all or a list such as 4-7, got \"%s\"",
                     text);
     const char *options =
-        scratch.onnxruntime_options ?: scratch.litert_options ?: scratch.tflite_options;
+        scratch.onnxruntime_options ?: scratch.litert_options ?: scratch.tflite_options ?: scratch.llama_options;
     CLEANUP(json_decref) json_t *parsed = NULL;
     if (options && !runtime_options_parse(options, &parsed, error))
         return fail_within(error, "%s", key);

@@ -28,6 +28,7 @@ typedef struct {
     const char *onnxruntime_library, *onnxruntime_accelerator, *onnxruntime_options;
     const char *litert_library, *litert_accelerator, *litert_options;
     const char *tflite_library, *tflite_delegate, *tflite_options;
+    const char *llama_bench, *llama_options;
     int32_t runtime_threads;
 } Config;
 

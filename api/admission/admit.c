@@ -1,6 +1,7 @@
 #include "api/admission/admit.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/json_print.h"
@@ -8,6 +9,9 @@
 #include "formats/job/runtime_job.h"
 #include "formats/job/upload_check.h"
 #include "formats/job/user_kernel.h"
+
+/* A refusal does not wait for the checksum of a larger file, which takes a board minutes. */
+#define MAX_BLAMED_FILE_BYTES (1 << 30)
 
 bool blame_request(Error *error)
 {
@@ -29,7 +33,16 @@ bool check_uploads(const json_t *files, Error *error)
 
 bool blame_files_or_request(const json_t *files, Error *error)
 {
-    return check_uploads(files, error) && blame_request(error);
+    CLEANUP(json_decref) json_t *suspects = json_object();
+    const char *name;
+    json_t *file;
+    json_object_foreach ((json_t *)files, name, file) {
+        struct stat status;
+        if (stat(json_get_string(file, "path"), &status) != 0 ||
+            status.st_size <= MAX_BLAMED_FILE_BYTES)
+            json_object_set(suspects, name, file);
+    }
+    return check_uploads(suspects, error) && blame_request(error);
 }
 
 bool site_select_files(const json_t *site, const json_t *names, json_t **ret, Error *error)

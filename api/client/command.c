@@ -39,11 +39,23 @@ static bool find_option(const Command *command, const char *name, const Option *
                 nearest_name(name, names, count));
 }
 
+/* The last four are llama-bench's. */
+static const char *long_form(const char *word)
+{
+    static const char *const SHORT_FORMS[][2] = {
+        {"-h", "--help"},  {"-o", "--output"},  {"-p", "--n-prompt"},
+        {"-n", "--n-gen"}, {"-d", "--n-depth"}, {"-r", "--runs"},
+    };
+    for (size_t i = 0; i < COUNT_OF(SHORT_FORMS); i++)
+        if (strcmp(word, SHORT_FORMS[i][0]) == 0)
+            return SHORT_FORMS[i][1];
+    return word;
+}
+
 /* Moves `*index` on if the value is the next word. */
 static bool read_option(Invocation *invocation, int count, char **words, int *index, Error *error)
 {
-    const char *word = words[*index];
-    word = strcmp(word, "-h") == 0 ? "--help" : strcmp(word, "-o") == 0 ? "--output" : word;
+    const char *word = long_form(words[*index]);
     if (word[1] != '-')
         return fail(error, ERROR_INVALID, "unknown option %.100s; options start with --", word);
     CLEANUP(free) char *name = must_strdup(word + 2);

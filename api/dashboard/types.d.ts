@@ -186,7 +186,22 @@ interface Runtime {
   ran_on: Record<string, number | null>;
   transfers_timed: boolean;
 }
+interface TokenRate {
+  tokens: number;
+  tokens_per_s: number | null;
+  ci95: Interval | null;
+  bound?: string | null;
+  efficiency?: number | null;
+  energy_per_token_mj?: number | null;
+}
+interface Llm {
+  prefill: TokenRate;
+  decode: TokenRate;
+  first_token_ms: number | null;
+  tokens: number[] | null;
+}
 interface Result {
+  llm?: Llm;
   runtime?: Runtime;
   timing: Timing;
   setup_ms: { total: number; compile: number; tune: number; upload: number };
@@ -196,6 +211,7 @@ interface Result {
     tolerance: number;
     layer: string | null;
     method?: string;
+    reason?: string;
   };
   outputs: Output[];
   accuracy?: Accuracy;
@@ -233,6 +249,7 @@ interface Samples {
 interface Difference { ratio: number | null; ci95: Interval | null; verdict: Verdict | null }
 interface Change { field: string; from: Json; to: Json }
 interface TimePair extends Difference { a_ms: number | null; b_ms: number | null }
+interface PhasePair extends TimePair { name: string; regression?: boolean }
 interface LayerPair extends TimePair {
   name: string;
   op: string;
@@ -245,6 +262,7 @@ interface JobGroup extends TimePair {
   b: number[];
   paired_by: "workload" | "name" | "position";
   regression: boolean;
+  phases?: PhasePair[];
   outputs_match: boolean | null;
   output_differences: OutputChange[];
 }
@@ -267,6 +285,7 @@ interface Comparison extends Difference {
   same_workload?: boolean;
   changes?: Change[];
   layers?: LayerPair[] | null;
+  phases?: PhasePair[];
 }
 interface SuiteComparison extends Comparison {
   groups: JobGroup[];
@@ -279,6 +298,7 @@ interface HistoryPoint {
   state: State;
   wall_ms: number;
   ci95: Interval | null;
+  llm?: Llm;
   outputs_match?: boolean | null;
   changes?: Change[];
 }
@@ -287,6 +307,7 @@ interface HistoryFlag extends Difference {
   id: number;
   previous_id: number;
   confirmed?: boolean;
+  phase?: string;
   output_differences?: OutputChange[];
   changes: Change[];
 }

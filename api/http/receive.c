@@ -36,10 +36,17 @@ static bool check_size(Request *request, uint64_t size, Error *error)
     const Limits *limits = &request->api->options.limits;
     bool is_file = route_takes_file(request->route);
     int32_t limit_mb = is_file ? limits->max_upload_mb : limits->max_body_mb;
-    if (size > (uint64_t)limit_mb << 20)
+    /* A job maps its model, whereas a hub only hands files on. */
+    if (is_file && size > SIZE_MAX / 2 && sizeof(size_t) < sizeof size &&
+        !request->api->options.hub)
         return refuse(request, 413, error,
-                      "the body is larger than the limit of %" PRId32 " MiB (%s)", limit_mb,
-                      is_file ? "max_upload_mb" : "max_body_mb");
+                      "the file has 2 GiB or more, which a 32-bit daemon cannot map; use a smaller "
+                      "model, or a 64-bit system");
+    if (size > (uint64_t)limit_mb << 20)
+        return refuse(
+            request, 413, error,
+            "the %s is larger than the limit of %" PRId32 " MiB; raise %s in the daemon's config",
+            is_file ? "file" : "body", limit_mb, is_file ? "max_upload_mb" : "max_body_mb");
     return is_file || request->route->body_kind != SMALL_BODY || size <= MAX_SMALL_BODY_BYTES ||
            refuse(request, 413, error, "the body is larger than this route's limit of %u KiB",
                   MAX_SMALL_BODY_BYTES >> 10);

@@ -18,7 +18,8 @@ static bool list_operators(Request *request, Error *error)
 static bool looks_like_model(const char *name)
 {
     const char *ending = strrchr(name, '.');
-    return ending && (strcasecmp(ending, ".tflite") == 0 || strcasecmp(ending, ".onnx") == 0);
+    return ending && (strcasecmp(ending, ".tflite") == 0 || strcasecmp(ending, ".onnx") == 0 ||
+                      strcasecmp(ending, ".gguf") == 0);
 }
 
 static bool list_models(Request *request, Error *error)
@@ -98,7 +99,8 @@ const Route CATALOG_ROUTES[] = {
     {"GET", "/v1/ops", list_operators, "listOperators", "List the operators",
      .answers = {{200, "Each with its parameters and an example job.", "OperatorList"}}},
     {"GET", "/v1/models", list_models, "listModels", "List built-in and uploaded models",
-     .answers = {{200, "The built-in networks, then the .tflite and .onnx files.", "ModelList"}}},
+     .answers = {{200, "The built-in networks, then the .tflite, .onnx and .gguf files.",
+                  "ModelList"}}},
     {"GET", "/v1/models/{name}", get_model, "getModel", "Describe a model without running it",
      QUERY(ModelQuery, MODEL_FIELDS),
      .answers = {{200, "Its inputs, outputs, layers and work.", "Model"}, FILE_HAS_CHANGED}},

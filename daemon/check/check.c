@@ -102,7 +102,8 @@ static void check_runtimes(Check *check)
     json_array_foreach (devices, index, device) {
         const char *id = json_get_string(device, "id");
         const char *library = json_get_string(device, "library");
-        CLEANUP(free) char *fix = must_format("correct the config key %s_library", id);
+        CLEANUP(free)
+        char *fix = must_format("correct the config key %s", json_get_string(device, "config_key"));
         Error error;
         if (worker_starts(check, device, &error))
             report_ok("%s is %s %s, from %s", id, json_get_string(device, "name"),

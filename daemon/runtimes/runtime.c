@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "daemon/runtimes/llama/llama_bench.h"
+#include "formats/job/runtime_job.h"
+
 static const Runtime *const RUNTIMES[] = {&RUNTIME_ONNXRUNTIME, &RUNTIME_LITERT, &RUNTIME_TFLITE};
 
 const int TFLITE_TYPES[] = {
@@ -10,25 +13,53 @@ const int TFLITE_TYPES[] = {
     [DTYPE_I32] = 2, [DTYPE_I64] = 4,  [DTYPE_BOOL] = 6,
 };
 
+static void add_device(json_t *devices, const char *id, const char *name, const json_t *config,
+                       const char *key)
+{
+    json_t *library = json_object_get(config, key);
+    if (library)
+        json_array_append_new(devices,
+                              json_pack("{s:s, s:s, s:s, s:O, s:s, s:O, s:s}", "id", id, "name",
+                                        name, "type", "runtime", "driver", library, "fingerprint",
+                                        id, "library", library, "config_key", key));
+}
+
 json_t *runtime_devices(const json_t *config)
 {
     json_t *devices = json_array();
     for (size_t i = 0; i < COUNT_OF(RUNTIMES); i++) {
         const Runtime *runtime = RUNTIMES[i];
         CLEANUP(free) char *key = must_format("%s_library", runtime->id);
-        json_t *library = json_object_get(config, key);
-        if (library)
-            json_array_append_new(devices, json_pack("{s:s, s:s, s:s, s:O, s:s, s:O}", "id",
-                                                     runtime->id, "name", runtime->name, "type",
-                                                     "runtime", "driver", library, "fingerprint",
-                                                     runtime->id, "library", library));
+        add_device(devices, runtime->id, runtime->name, config, key);
     }
+    add_device(devices, LLAMA_DEVICE, "llama.cpp", config, "llama_bench");
     return devices;
+}
+
+/* A path in a home folder is the likeliest mistake, since pip installs there. */
+static const char *sandbox_hint(const char *path)
+{
+    static const char *const HIDDEN[] = {"/home/", "/root/", "/tmp/", "/var/tmp/"};
+    for (size_t i = 0; i < COUNT_OF(HIDDEN); i++)
+        if (strncmp(path, HIDDEN[i], strlen(HIDDEN[i])) == 0 && access(path, R_OK) != 0)
+            return " (the systemd unit hides home and temporary folders; /opt is a good place)";
+    return "";
+}
+
+static bool open_llama(json_t *device, Error *error)
+{
+    const char *program = json_get_string(device, "library");
+    if (!llama_bench_check(program, error))
+        return fail(error, error->kind, "%s%s", error->detail, sandbox_hint(program));
+    json_object_set_new(device, "driver", json_string("llama-bench"));
+    return true;
 }
 
 bool runtime_open(json_t *device, const json_t *config, const Runtime **ret, Error *error)
 {
     const char *id = json_get_string(device, "id");
+    if (strcmp(id, LLAMA_DEVICE) == 0)
+        return open_llama(device, error);
     for (size_t i = 0; i < COUNT_OF(RUNTIMES); i++) {
         if (strcmp(RUNTIMES[i]->id, id) != 0)
             continue;
@@ -40,16 +71,6 @@ bool runtime_open(json_t *device, const json_t *config, const Runtime **ret, Err
         return true;
     }
     return fail(error, ERROR_INTERNAL, "there is no runtime \"%s\"", id);
-}
-
-/* A path in a home folder is the likeliest mistake, since pip installs there. */
-static const char *sandbox_hint(const char *path)
-{
-    static const char *const HIDDEN[] = {"/home/", "/root/", "/tmp/", "/var/tmp/"};
-    for (size_t i = 0; i < COUNT_OF(HIDDEN); i++)
-        if (strncmp(path, HIDDEN[i], strlen(HIDDEN[i])) == 0 && access(path, R_OK) != 0)
-            return " (the systemd unit hides home and temporary folders; /opt is a good place)";
-    return "";
 }
 
 bool library_open(const char *path, const char *kind, const Symbol *symbols, Error *error)

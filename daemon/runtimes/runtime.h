@@ -71,7 +71,8 @@ extern const Runtime RUNTIME_ONNXRUNTIME, RUNTIME_LITERT, RUNTIME_TFLITE;
 /* The entries of the device list for the runtimes that a config names. It loads nothing. */
 json_t *runtime_devices(const json_t *config);
 
-/* Loads the runtime of such an entry, and adds its version to the entry. */
+/* Loads the runtime of such an entry, and adds its version to the entry. llama.cpp is a program
+ * and no Runtime, so it is only tried. */
 bool runtime_open(json_t *device, const json_t *config, const Runtime **ret, Error *error);
 
 uint64_t port_bytes(const Port *port);

@@ -32,15 +32,17 @@ static const char *setting(const json_t *config, const char *id, const char *nam
 bool runtime_settings(const char *id, const json_t *config, const json_t *request, json_t **ret,
                       Error *error)
 {
-    const char *usual = setting(config, id, "accelerator")
-                            ?: (setting(config, id, "delegate") ? "delegate" : "cpu");
+    bool is_llama = strcmp(id, LLAMA_DEVICE) == 0;
+    const char *fallback = setting(config, id, "delegate") ? "delegate" : "cpu";
+    const char *usual = is_llama ? "auto" : setting(config, id, "accelerator") ?: fallback;
     RuntimeRequest wanted;
     if (!runtime_request_read(request, &wanted, error))
         return false;
     const char *accelerator = wanted.accelerator ?: usual;
 
-    /* The config's options would mean nothing to another accelerator than its own. */
-    const char *text = strcasecmp(accelerator, usual) == 0 ? setting(config, id, "options") : NULL;
+    /* A library's options would mean nothing to another accelerator than their own. */
+    bool has_options = is_llama || strcasecmp(accelerator, usual) == 0;
+    const char *text = has_options ? setting(config, id, "options") : NULL;
     json_t *options, *value;
     if (!runtime_options_parse(text ?: "", &options, error))
         return false;

@@ -7,6 +7,7 @@
 #include "api/admission/inspect.h"
 #include "base/clock.h"
 #include "daemon/protocol.h"
+#include "formats/job/upload_check.h"
 
 /* Each may hold a whole model in a board's memory. */
 #define MAX_RUNNING 2
@@ -165,11 +166,14 @@ int inspect_main(int socket)
     Error error;
     if (!message_receive(socket, &task, &error) || !task)
         return EXIT_FAILURE;
+    Pulse pulse = {socket, monotonic_ms()};
+    uploads_check_set_heartbeat(beat, &pulse);
     json_t *answer;
     CLEANUP(json_decref)
-    json_t *reply = inspect_task(task, beat, &(Pulse){socket, monotonic_ms()}, &answer, &error)
+    json_t *reply = inspect_task(task, beat, &pulse, &answer, &error)
                         ? json_pack("{s:s,s:o}", "type", "answer", "answer", answer)
                         : json_pack("{s:s,s:i,s:s,s:s}", "type", "refusal", "kind", error.kind,
                                     "pointer", error.pointer, "detail", error.detail);
+    uploads_check_set_heartbeat(NULL, NULL);
     return message_send(socket, reply, &error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -11,8 +11,10 @@
 #include "daemon/measure/energy.h"
 #include "daemon/measure/timing.h"
 #include "daemon/worker/candidates.h"
+#include "daemon/worker/llama_job.h"
 #include "daemon/worker/runtime_side.h"
 #include "daemon/worker/side.h"
+#include "formats/job/runtime_job.h"
 #include "formats/job/user_kernel.h"
 #include "ops/data/synthesize.h"
 
@@ -388,6 +390,9 @@ static bool carry_out(JobRun *run, Error *error)
     /* Before preparing, so that the tuner too measures at a steady clock. */
     if (main_job(run)->measure.pin_governor)
         pin_governor(run);
+    if (strcmp(device_id(run), LLAMA_DEVICE) == 0)
+        return llama_job_run(run->worker, run->sides[0].job, run->sides[0].files, run->warnings,
+                             run->answer, error);
     if (!test_clock(run, error) || !side_prepare(run->worker, &run->sides[0], error))
         return false;
     if (run->side_count > 1 && !side_prepare(run->worker, &run->sides[1], error)) {

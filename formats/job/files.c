@@ -218,6 +218,11 @@ static json_t *workload_of(const Job *job, const json_t *files)
         json_object_del(workload, "batch");
     if (job_network(job))
         json_object_del(workload, "input");
+    /* Neither changes what a language model computes, and only our own devices settle them. */
+    if (job_is_llm(job)) {
+        json_object_del(workload, "batch");
+        json_object_del(workload, "layout");
+    }
     if (job_is_upload(job))
         name_to_hash(workload, "model", files);
     if (json_object_size(job->data_files))

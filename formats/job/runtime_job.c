@@ -19,7 +19,8 @@ static const Field RUNTIME_FIELDS[] = {
      "By default the config's, or else one for each of the worker's cores.", .min = 1,
      .max = MAX_RUNTIME_THREADS},
     {"accelerator", &field_string, offsetof(RuntimeRequest, accelerator),
-     "cpu; or an execution provider of onnxruntime, gpu or npu on litert, delegate on tflite."},
+     "cpu; or an execution provider of onnxruntime, gpu or npu on litert, delegate on tflite, "
+     "gpu or auto on llama."},
     {"options", JSON_WITH_SCHEMA(any_object_schema), offsetof(RuntimeRequest, options),
      "The accelerator's own options. None may name a file."},
     {0},
@@ -85,7 +86,7 @@ bool runtime_request_read(const json_t *value, RuntimeRequest *ret, Error *error
 
 bool device_is_runtime(const char *id)
 {
-    return text_has_word(ONNX_DEVICES " " TFLITE_DEVICES, id);
+    return text_has_word(ONNX_DEVICES " " TFLITE_DEVICES " " LLAMA_DEVICE, id);
 }
 
 static bool check_request(const Job *job, const json_t *files, const char *device, Error *error)
@@ -163,8 +164,38 @@ bool job_build_for_runtime(Job *job, const json_t *files, const char *device, Bu
     return true;
 }
 
+/* The file is not imported, since llama.cpp runs many more architectures and types than we do. */
+static bool check_for_llama(Job *job, const json_t *files, Error *error)
+{
+    CLEANUP_MAPPED MappedFile file = {0};
+    if (job_is_upload(job) && !mapped_file_open(files, job->model, &file, error))
+        return fail_in_file(job->model, "/model", error);
+    if (file.size < 4 || memcmp(file.bytes, "GGUF", 4) != 0)
+        return fail_at(error, ERROR_INVALID, "/device", "llama runs only an uploaded GGUF model");
+    if (job->versus || job->measure.duration_s > 0)
+        return fail_at(error, ERROR_INVALID, job->versus ? "/versus" : "/measure/duration_s",
+                       "llama-bench times a fixed number of runs of one job; give measure.runs, "
+                       "or sweep in a suite");
+    if (job->dtype != DTYPE_F32)
+        return fail_at(error, ERROR_INVALID, "/dtype",
+                       "llama runs a model in its own types; leave dtype out");
+    RuntimeRequest wanted;
+    if (!runtime_request_read(job->runtime, &wanted, error))
+        return false;
+    if (wanted.accelerator && !text_has_word("auto cpu gpu", wanted.accelerator))
+        return fail_at(error, ERROR_INVALID, "/runtime/accelerator",
+                       "llama's accelerator is auto, cpu or gpu, not \"%s\"", wanted.accelerator);
+    /* Some of llama-bench's options download a model, or connect to another host. */
+    if (json_object_size(wanted.options))
+        return fail_at(error, ERROR_INVALID, "/runtime/options",
+                       "only the config's llama_options may give llama-bench options");
+    return job_settle_llm(job, error);
+}
+
 bool job_check_for_runtime(Job *job, const json_t *files, const char *device, Error *error)
 {
+    if (strcmp(device, LLAMA_DEVICE) == 0)
+        return check_for_llama(job, files, error);
     CLEANUP(graph_free) Graph *graph = NULL;
     CLEANUP(job_free) Job *side_b = NULL;
     if (!job_build_for_runtime(job, files, device, BUILD_SHAPES, NULL, &graph, error) ||

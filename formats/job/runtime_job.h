@@ -4,6 +4,7 @@
 #include "formats/job/job.h"
 
 #define MAX_RUNTIME_THREADS 1024
+#define LLAMA_DEVICE "llama"
 
 /* The job's `runtime`. What is not given is 0 or NULL. */
 typedef struct {

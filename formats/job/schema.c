@@ -81,7 +81,7 @@ const Field JOB_FIELDS[] = {
      "Your own OpenCL kernel for op, timed beside the built-in one. It needs "
      "allow_custom_kernels."},
     {"runtime", JSON_WITH_SCHEMA(runtime_request_schema), AT(runtime),
-     "How the devices onnxruntime, litert and tflite run the model. Others ignore it."},
+     "How the devices onnxruntime, litert, tflite and llama run the model. Others ignore it."},
     {"measure", &field_object, AT(measure), "How long to measure, and what.", "{}",
      .members = MEASURE_FIELDS},
     {"verify", &field_bool, AT(verify), "Check the output against the reference.", "true"},

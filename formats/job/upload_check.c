@@ -10,6 +10,17 @@
 
 #define MAX_REMEMBERED_FILES 1024
 
+static struct {
+    void (*beat)(void *context);
+    void *context;
+} heartbeat;
+
+void uploads_check_set_heartbeat(void (*beat)(void *context), void *context)
+{
+    heartbeat.beat = beat;
+    heartbeat.context = context;
+}
+
 static bool check_content(const char *path, const char *sha256, Error *error)
 {
     CLEANUP(close) int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -22,6 +33,8 @@ static bool check_content(const char *path, const char *sha256, Error *error)
         if (size < 0)
             return fail_errno(error, "cannot be read");
         sha256_update(&hash, size, block);
+        if (heartbeat.beat)
+            heartbeat.beat(heartbeat.context);
     }
     Digest found = digest_finish(&hash);
     if (strcmp(found.hex, sha256) == 0)

@@ -10,6 +10,9 @@
 #define TRUST_FOR_WARM_JOB_MS INFINITY
 #define TRUST_FOR_NEW_PLAN_MS 60000
 
+/* Has `beat` called all through a check, which for a file of gigabytes takes a board minutes. */
+void uploads_check_set_heartbeat(void (*beat)(void *context), void *context);
+
 /* `files` is {name: {"path", "sha256"}}. What it has checked is remembered for the whole process,
  * so only one thread may call it. */
 bool uploads_check(const json_t *files, double trust_ms, Error *error);

@@ -8,6 +8,7 @@
 #include "api/client/output/differences.h"
 #include "api/client/output/html.h"
 #include "api/client/output/job_view.h"
+#include "api/client/output/llm_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/text.h"
 #include "compare/gate.h"
@@ -104,6 +105,8 @@ static void add_groups(Table *table, Table *facts, const json_t *groups, const S
         add_ratio_cells(table, group);
         table_text(table, gate_text(group, rules));
         CLEANUP(free) char *name = must_format("Job %s", id.text);
+        CLEANUP(free) char *prefix = must_format("%s, ", name);
+        add_phase_facts(facts, prefix, json_at(group, "phases"));
         add_output_facts(facts, name, json_at(group, "output_differences"));
     }
 }
@@ -140,6 +143,7 @@ static void add_summary(Table *facts, const json_t *comparison, const Sides *sid
     add_side(facts, "B", sides->kind, &sides->b);
     CLEANUP(free) char *ratio = ratio_text(comparison);
     table_fact(facts, "B over A", "%s", ratio);
+    add_phase_facts(facts, "", json_at(comparison, "phases"));
     if (json_at(comparison, "device_ms")) {
         CLEANUP(free) char *on_device = ratio_text(json_at(comparison, "device_ms"));
         table_fact(facts, "On the device", "%s", on_device);

@@ -5,6 +5,7 @@
 #include "api/client/connection/client.h"
 #include "api/client/output/differences.h"
 #include "api/client/output/job_view.h"
+#include "api/client/output/llm_view.h"
 #include "api/client/output/text.h"
 
 #define WORKLOAD_KEY_LENGTH 16 /* no id is this long */
@@ -23,8 +24,10 @@ static void add_flag(Table *facts, const json_t *flag)
 {
     CLEANUP(free) char *name = must_format("Job %.0f", number_at(flag, "id"));
     if (strcmp(string_at(flag, "kind"), "step") == 0) {
+        const char *phase = string_at(flag, "phase");
         CLEANUP(free) char *ratio = ratio_text(flag);
-        table_fact(facts, name, "a step of %s%s", ratio,
+        table_fact(facts, name, "a step %s%s%sof %s%s", *phase ? "in " : "", phase,
+                   *phase ? " time " : "", ratio,
                    json_is_true(json_at(flag, "confirmed")) ? "" : ", not yet confirmed");
     } else {
         table_fact(facts, name, "its output differs from job %.0f's",
@@ -72,6 +75,7 @@ static void add_points(Table *table, const json_t *series, bool with_board)
         table_text(table, string_at(point, "tune"));
         table_text(table, short_number(number_at(point, "wall_ms")).text);
         table_text(table, short_interval(json_at(point, "ci95")).text);
+        add_rate_cells(table, json_at(point, "llm"));
         table_cell(table, "%.8s", string_at(point, "canonical_sha256"));
         table_text(table, kinds.bytes ?: "");
     }
@@ -96,7 +100,8 @@ static bool show_history(Invocation *invocation, Error *error)
     CLEANUP(table_done) Table flags = {0};
     table_header(
         &points,
-        "Board|Device|>Job|Finished (UTC)|State|Tune|>Median ms|>95% interval|Checksum|Flags");
+        "Board|Device|>Job|Finished (UTC)|State|Tune|>Median ms|>95% interval|" RATE_HEADINGS
+        "|Checksum|Flags");
     size_t index, point_index;
     json_t *series, *point;
     bool spans_boards = false;

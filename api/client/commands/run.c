@@ -144,12 +144,13 @@ const Command RUN_COMMAND = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Run one job, and show its result",
-    .details = "TARGET is a built-in network, an operator, a .tflite or .onnx model, a .json job\n"
-               "file, a job's JSON, or - for JSON on standard input. Options override a job\n"
-               "file's fields. Local files are uploaded unless the daemon has them. Ctrl-C\n"
+    .details = "TARGET is a built-in network, an operator, a .tflite, .onnx or .gguf model, a\n"
+               ".json job file, a job's JSON, or - for JSON on standard input. Options override\n"
+               "a job file's fields. Local files are uploaded unless the daemon has them. Ctrl-C\n"
                "cancels the job.\n",
     .examples = "nnbench run mobilenet --dtype f16\n"
                 "nnbench run model.tflite --image cat.jpg --labels labels.txt\n"
+                "nnbench run model.gguf -p 512 -n 128 -d 0\n"
                 "nnbench run conv2d --input 1,56,56,64 --filters 64 --kernel 3 --pad same\n"
                 "nnbench run resnet50 --conv-method gemm --versus conv_method=winograd\n"
                 "nnbench run job.json --json\n",

@@ -75,7 +75,7 @@ static bool gather_file(Gathering *gathering, const char *given, Error *error)
     if ((!is_here && !fetch_named(gathering, given, &fetched, error)) ||
         !file_set_add(gathering->files, fetched ?: given, basename(given),
                       is_here ? find_local_data : fetch_data, is_here ? (void *)given : gathering,
-                      &name, error))
+                      NULL, &name, error))
         return false;
     json_object_set_new_nocheck(gathering->names, given, json_string(name));
     return true;
@@ -207,7 +207,7 @@ static bool bring_file(const Bringing *bringing, const char *name, Error *error)
         return fail_within(error, "cannot fetch %s from the hub", name);
     Digest hash;
     int64_t size;
-    if (!hash_file(file, &hash, &size))
+    if (!hash_file(file, &hash, &size, NULL))
         return fail_errno(error, "cannot read %s back", name);
     if (strcmp(hash.hex, sha256) != 0)
         return fail(error, ERROR_INVALID, "the hub's copy of %s is not the one that was submitted",

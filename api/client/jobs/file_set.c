@@ -35,12 +35,12 @@ bool find_local_data(void *model_path, const char *model, const char *name, cons
                 model, folder, places[0]);
 }
 
-static bool describe_file(const char *path, json_t **ret, Error *error)
+static bool describe_file(const char *path, Progress *progress, json_t **ret, Error *error)
 {
     CLEANUP(fclose) FILE *file = fopen(path, "rbe");
     Digest hash;
     int64_t size;
-    if (!file || !hash_file(file, &hash, &size))
+    if (!file || !hash_file(file, &hash, &size, progress))
         return fail_errno(error, "cannot read %s", path);
     *ret = json_pack("{s:o,s:s}", "path", json_string_nocheck(path), "sha256", hash.hex);
     return true;
@@ -48,7 +48,7 @@ static bool describe_file(const char *path, json_t **ret, Error *error)
 
 /* {name: {"path", "sha256"}} of a model's data files. */
 static bool describe_data(json_t *model, const char *base, DataFinder *find, void *context,
-                          json_t **ret, Error *error)
+                          Progress *progress, json_t **ret, Error *error)
 {
     CLEANUP(json_decref) json_t *alone = json_pack("{s:O}", "model", model);
     CLEANUP(json_decref) json_t *named = NULL;
@@ -60,7 +60,7 @@ static bool describe_data(json_t *model, const char *base, DataFinder *find, voi
     json_object_foreach (named, name, stated) {
         CLEANUP(free) char *path = NULL;
         if (!find(context, base, name, json_get_string(stated, "location"), &path, error) ||
-            !describe_file(path, &file, error))
+            !describe_file(path, progress, &file, error))
             return false;
         json_object_set_new(data, name, file);
     }
@@ -100,13 +100,13 @@ static char *acceptable_name(const char *own_name)
 }
 
 bool file_set_add(json_t *files, const char *path, const char *own_name, DataFinder *find,
-                  void *context, char **ret_name, Error *error)
+                  void *context, Progress *progress, char **ret_name, Error *error)
 {
     CLEANUP(free) char *base = acceptable_name(own_name);
     CLEANUP(json_decref) json_t *file = NULL;
     CLEANUP(json_decref) json_t *data = NULL;
-    if (!describe_file(path, &file, error) ||
-        !describe_data(file, base, find, context, &data, error))
+    if (!describe_file(path, progress, &file, error) ||
+        !describe_data(file, base, find, context, progress, &data, error))
         return false;
 
     /* One request may name before/model.onnx and after/model.onnx. */

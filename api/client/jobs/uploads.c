@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "api/client/jobs/file_set.h"
-#include "api/client/output/progress.h"
 #include "api/client/output/text.h"
 #include "base/text.h"
 #include "formats/job/data_files.h"
@@ -16,6 +15,9 @@
 
 /* After this many, as for a folder of images, uploads are only counted. */
 #define MAX_UPLOADS_NAMED 5
+
+/* A board takes seconds to read a file of this size. */
+#define LONG_READ_BYTES 100e6
 
 DEFINE_CLEANUP(FILE, fclose)
 
@@ -93,13 +95,22 @@ void locate_files(json_t *request, const char *folder)
     visit_files(request, locate_file, (void *)folder, &ignored);
 }
 
-bool hash_file(FILE *file, Digest *ret, int64_t *ret_size)
+bool hash_file(FILE *file, Digest *ret, int64_t *ret_size, Progress *progress)
 {
+    struct stat facts;
+    double total = fstat(fileno(file), &facts) == 0 ? (double)facts.st_size : 0, done = 0;
     struct sha256_ctx hash;
     sha256_init(&hash);
     uint8_t block[1 << 16];
-    for (size_t size; (size = fread(block, 1, sizeof block, file));)
+    for (size_t size; (size = fread(block, 1, sizeof block, file));) {
         sha256_update(&hash, size, block);
+        done += (double)size;
+        if (progress && total >= LONG_READ_BYTES)
+            progress_show(progress, done, total, "checksum %.1f of %.1f MB", done / 1e6,
+                          total / 1e6);
+    }
+    if (progress)
+        progress_clear(progress);
     *ret = digest_finish(&hash);
     *ret_size = ftello(file);
     return !ferror(file) && fseeko(file, 0, SEEK_SET) == 0;
@@ -191,8 +202,9 @@ static bool upload_data(Uploads *uploads, const char *model, const char *name, b
 static bool upload_local(Uploads *uploads, const char *path, Error *error)
 {
     CLEANUP(free) char *name = NULL;
-    if (!file_set_add(uploads->files, path, basename(path), find_local_data, (void *)path, &name,
-                      error))
+    Progress progress = progress_start(client_is_quiet(uploads->client));
+    if (!file_set_add(uploads->files, path, basename(path), find_local_data, (void *)path,
+                      &progress, &name, error))
         return false;
     json_t *file = json_object_get(uploads->files, name), *data_name;
     json_object_set(uploads->hashes, name, json_object_get(file, "sha256"));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/client/connection/client.h"
+#include "api/client/output/progress.h"
 #include "base/sha256.h"
 
 /* Whether it is an operator or a built-in network. Such a name wins over a file's. */
@@ -18,8 +19,9 @@ bool is_local_folder(const char *path);
 /* Turns the names of files that lie in `folder` into paths. */
 void locate_files(json_t *request, const char *folder);
 
-/* Reads a file from its start, and rewinds it. A failure leaves its cause in errno. */
-bool hash_file(FILE *file, Digest *ret, int64_t *ret_size);
+/* Reads a file from its start, and rewinds it. A failure leaves its cause in errno.
+ * `progress` may be NULL. */
+bool hash_file(FILE *file, Digest *ret, int64_t *ret_size, Progress *progress);
 
 /* The status is 404 for no such name, 304 for these very bytes, and 200 for others. */
 bool ask_for_file(Client *client, const char *name, const char *hash, long *ret_status,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/client/output/llm_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/text.h"
 #include "compare/difference.h"
@@ -51,6 +52,7 @@ static void add_row(Table *table, const json_t *job, const json_t *first)
     table_text(table, short_number(number_at(result, "timing/wall_ms/median")).text);
     table_text(table, job == first ? "1" : short_number(number_at(ratio, "ratio")).text);
     table_text(table, job == first ? "" : short_interval(json_at(ratio, "ci95")).text);
+    add_rate_cells(table, json_at(result, "llm"));
     add_agreement(table, json_at(result, "verify"));
     table_text(table, runner ?: string_at(result, "environment/device"));
 }
@@ -77,7 +79,8 @@ void add_device_ratios(Output *output, const json_t *jobs)
         json_array_append(json_object_get(by_workload, workload), job);
     }
     CLEANUP(table_done) Table table = {0};
-    table_header(&table, "Job|Device|>Median ms|>Ratio|>95% interval|Agrees|Run by");
+    table_header(&table,
+                 "Job|Device|>Median ms|>Ratio|>95% interval|" RATE_HEADINGS "|Agrees|Run by");
     bool has_rows = false;
     const char *workload;
     json_object_foreach (by_workload, workload, group) {

@@ -6,6 +6,7 @@
 #include "api/client/output/accuracy_view.h"
 #include "api/client/output/device_ratios.h"
 #include "api/client/output/kernel_view.h"
+#include "api/client/output/llm_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/profile_view.h"
 #include "api/client/output/text.h"
@@ -72,6 +73,7 @@ static void add_energy(Table *facts, const json_t *conditions)
 
 static void add_timing(Table *facts, const json_t *result)
 {
+    add_llm_facts(facts, json_at(result, "llm"));
     add_time(facts, "Wall time", json_at(result, "timing/wall_ms"));
     add_time(facts, "Device time", json_at(result, "timing/device_ms"));
     table_fact(facts, "Runs", "%.0f, stopped by %s", number_at(result, "timing/runs"),
@@ -171,6 +173,7 @@ static void add_side_b(Table *facts, const json_t *job)
     table_fact(facts, "Side B", "%s, which is A with %s", title, changed);
     add_time(facts, "Wall time", json_at(result, "timing/wall_ms"));
     table_fact(facts, "B over A", "%s", ratio);
+    add_phase_facts(facts, "", json_at(versus, "phases"));
     add_memory(facts, json_at(result, "memory"));
     table_fact(facts, "Verify", "%s", string_at(result, "verify/status"));
     const json_t *match = json_at(versus, "outputs_match");

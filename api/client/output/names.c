@@ -39,6 +39,20 @@ static void add_input_shapes(Buffer *name, json_t *inputs, const char *separator
     }
 }
 
+/* As llama-bench names its tests. */
+static void add_token_counts(Buffer *name, const json_t *llm, const char *separator)
+{
+    const json_t *prompt = json_at(llm, "prompt");
+    if (!prompt)
+        return;
+    buffer_format(name, "%spp%.0f%stg%.0f", separator,
+                  json_is_array(prompt) ? (double)json_array_size(prompt)
+                                        : json_number_value(prompt),
+                  separator, number_at(llm, "generate"));
+    if (number_at(llm, "depth") > 0)
+        buffer_format(name, "%sd%.0f", separator, number_at(llm, "depth"));
+}
+
 static void add_subject(Buffer *name, const json_t *job, const char *separator,
                         const char *batch_prefix)
 {
@@ -50,6 +64,7 @@ static void add_subject(Buffer *name, const json_t *job, const char *separator,
     else
         add_unless(name, batch_prefix, short_shape(json_at(definition, "batch")).text, "1");
     add_input_shapes(name, json_at(definition, "inputs"), separator);
+    add_token_counts(name, json_at(definition, "llm"), separator);
 }
 
 char *job_title(const json_t *job)
@@ -64,7 +79,9 @@ char *job_title(const json_t *job)
         CLEANUP(free) char *prefix = must_format(" %s=", TELLING_PARAMS[i].name);
         add_unless(&title, prefix, short_shape(value).text, TELLING_PARAMS[i].usual);
     }
-    add_unless(&title, " ", string_at(definition, "dtype"), "");
+    /* A language model's weights keep their own types, which "f32" would belie. */
+    add_unless(&title, " ", string_at(definition, "dtype"),
+               json_at(definition, "llm") ? "f32" : "");
     add_unless(&title, " ", string_at(definition, "layout"), "nhwc");
     add_unless(&title, " ", string_at(definition, "conv_method"), "auto");
     if (json_at(definition, "kernel"))

@@ -7,6 +7,7 @@
 #include "api/client/output/device_ratios.h"
 #include "api/client/output/job_view.h"
 #include "api/client/output/kernel_view.h"
+#include "api/client/output/llm_view.h"
 #include "api/client/output/names.h"
 #include "api/client/output/text.h"
 #include "api/jobs/csv.h"
@@ -32,6 +33,7 @@ static void add_row(Table *table, const json_t *job, bool with_board)
     table_text(table, title);
     table_text(table, short_number(number_at(wall, "median")).text);
     table_text(table, short_interval(json_at(wall, "ci95")).text);
+    add_rate_cells(table, json_at(job, "result/llm"));
     table_text(table, string_at(job, "result/verify/status"));
     table_text(table, accuracy_summary(json_at(job, "result/accuracy")).text);
     table_text(table, kernel_summary(json_at(job, "result/kernel")).text);
@@ -42,8 +44,8 @@ static void add_row(Table *table, const json_t *job, bool with_board)
 static void add_table(Output *output, const json_t *jobs, bool with_board)
 {
     CLEANUP(table_done) Table table = {0};
-    table_header(&table, ">ID|State|Board|Device|Job|>Median ms|>95% interval|Verify|Against "
-                         "f32|>Over built-in|Tags|Notes");
+    table_header(&table, ">ID|State|Board|Device|Job|>Median ms|>95% interval|" RATE_HEADINGS
+                         "|Verify|Against f32|>Over built-in|Tags|Notes");
     for (size_t i = 0; i < json_array_size(jobs); i++)
         add_row(&table, json_array_get(jobs, i), with_board);
     output_table(output, &table);

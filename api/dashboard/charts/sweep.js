@@ -1,5 +1,6 @@
-import { tickTime, time } from "../core/format.js";
+import { capitalized, real, tickTime, time } from "../core/format.js";
 import { themeColor } from "../core/theme.js";
+import { rateText } from "../parts/token_rates.js";
 import { note } from "../parts/widgets.js";
 import { SERIES_COLORS, axis, chart, opensJob, seriesColor } from "./canvas.js";
 
@@ -10,18 +11,42 @@ const SELF_EVIDENT = ["dtype", "layout", "model", "op", "device", "conv_method",
 
 /** @typedef {import("./sweep_axes.js").SweepAxis} SweepAxis */
 
+/** @typedef {{median: number | null, ci95: Interval | null}} Estimate */
+
+/**
+ * What the vertical axis shows.
+ * @typedef {object} Quantity
+ * @property {string} title
+ * @property {(result: Result | null) => Estimate | undefined} of
+ * @property {(value: number) => string} text
+ * @property {(value: number) => string} tick
+ */
+
+/** @type {Quantity} */
+const MEDIAN_TIME =
+  { title: "Median time", of: (result) => result?.timing.wall_ms, text: time, tick: tickTime };
+
+/** @type {(phase: "prefill" | "decode") => Quantity} */
+export const tokenRate = (phase) => ({
+  title: `${capitalized(phase)}, tokens/s`,
+  of: (result) =>
+    result?.llm && { median: result.llm[phase].tokens_per_s, ci95: result.llm[phase].ci95 },
+  text: rateText,
+  tick: real,
+});
+
 /**
  * Repeats make one point: the one whose time is in the middle. Its error bar runs from the fastest
  * repeat to the slowest, or over a lone job's 95% interval.
- * @type {(repeats: Job[]) => {id: number, y: number, range: Interval | null}}
+ * @type {(repeats: Job[], quantity: Quantity) => {id: number, y: number, range: Interval | null}}
  */
-function middleOf(repeats) {
-  const points = repeats.map(({ id, result }) => ({ id, y: result?.timing.wall_ms.median ?? NaN }))
+function middleOf(repeats, { of }) {
+  const points = repeats.map(({ id, result }) => ({ id, y: of(result)?.median ?? NaN }))
     .sort((one, other) => one.y - other.y);
   const last = points.length - 1;
   return {
     ...points[last >> 1],
-    range: last ? [points[0].y, points[last].y] : repeats[0].result?.timing.wall_ms.ci95 ?? null,
+    range: last ? [points[0].y, points[last].y] : of(repeats[0].result)?.ci95 ?? null,
   };
 }
 
@@ -50,9 +75,9 @@ const ERROR_BARS = {
   },
 };
 
-/** @type {(item: Json) => string} */
-const tooltipText = ({ dataset, raw: { y, range, id } }) =>
-  `${dataset.label}: ${time(y)}${range ? `, ${range.map(time).join(" to ")}` : ""} (#${id})`;
+/** @type {(item: Json, quantity: Quantity) => string} */
+const tooltipText = ({ dataset, raw: { y, range, id } }, { text }) =>
+  `${dataset.label}: ${text(y)}${range ? `, ${range.map(text).join(" to ")}` : ""} (#${id})`;
 
 /** @type {(sweepAxis: SweepAxis, job: number) => string} */
 const legendText = ({ name, values }, job) =>
@@ -99,9 +124,10 @@ const categoryScale = (name, places) => axis(name,
  * @param {Job[]} jobs
  * @param {SweepAxis} along
  * @param {SweepAxis[]} others each combination of these is a series
+ * @param {Quantity} quantity
  * @returns {Child}
  */
-export function sweepChart(jobs, along, others) {
+export function sweepChart(jobs, along, others, quantity = MEDIAN_TIME) {
   const places = [...new Set(along.values)];
   const numeric = places.every((place) => Number.isFinite(Number(place)));
   if (numeric) places.sort((one, other) => Number(one) - Number(other));
@@ -111,7 +137,7 @@ export function sweepChart(jobs, along, others) {
     data: places.map((place) => {
       const repeats = byPlace.get(place);
       const x = numeric ? Number(place) : place;
-      return { x, id: 0, y: NaN, range: null, ...repeats && middleOf(repeats) };
+      return { x, id: 0, y: NaN, range: null, ...repeats && middleOf(repeats, quantity) };
     }),
   }));
   const highest = Math.max(...series.flatMap(({ data }) => data.map((p) => p.range?.[1] ?? 0)));
@@ -135,7 +161,7 @@ export function sweepChart(jobs, along, others) {
       ...opensJob(({ datasetIndex, index }) => series[datasetIndex].data[index].id),
       scales: {
         x: (numeric ? numericScale : categoryScale)(along.name, places),
-        y: axis("Median time", tickTime, { beginAtZero: true, suggestedMax: highest }),
+        y: axis(quantity.title, quantity.tick, { beginAtZero: true, suggestedMax: highest }),
       },
       plugins: {
         legend: { display: series.length > 1 },
@@ -143,14 +169,15 @@ export function sweepChart(jobs, along, others) {
           callbacks: {
             title: (/** @type {Json[]} */ [{ raw }]) =>
               legendText({ name: along.name, values: [raw.x] }, 0),
-            label: tooltipText,
+            label: (/** @type {Json} */ item) => tooltipText(item, quantity),
           },
         },
       },
     },
   });
   return [
-    chart(`Median time by ${along.name}; the table below has the same values`, describe, "tall"),
+    chart(`${quantity.title} by ${along.name}; the table below has the same values`, describe,
+      "tall"),
     note("An error bar spans a job's repeats, or without repeats its 95% interval. ",
       allSeries.length > series.length &&
         `Showing ${series.length} of ${allSeries.length} series. The CSV has every job.`),

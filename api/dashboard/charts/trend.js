@@ -11,8 +11,8 @@ export function flagTone({ kind, verdict }) {
 }
 
 /** @type {(flag: HistoryFlag) => string} */
-export const flagText = ({ kind, ratio }) =>
-  (kind === "step" ? speedText(ratio ?? 1) : "Output changed");
+export const flagText = ({ kind, ratio, phase }) =>
+  (kind === "step" ? `${speedText(ratio ?? 1)}${phase ? ` in ${phase}` : ""}` : "Output changed");
 
 /** @param {HistorySeries} series */
 export function trendChart({ device, points, flags }) {

@@ -1,7 +1,9 @@
 // The parts of a comparison, for two jobs, two suites, or the sides of an A/B job.
 import { div, element, span } from "../core/dom.js";
-import { UNKNOWN, change, jsonText, percent, plural, threeDigits, time } from "../core/format.js";
+import { UNKNOWN, capitalized, change, jsonText, percent, plural, threeDigits, time }
+  from "../core/format.js";
 import { layerLabels } from "./layer_names.js";
+import { rateText } from "./token_rates.js";
 import { badge, bar, card, code, note, scrolling, table } from "./widgets.js";
 
 /** @type {Record<Verdict, Tone>} */
@@ -21,10 +23,12 @@ export function speedText(ratio) {
  * One job that regressed heads the page, as it fails the client, whatever the mean of all is.
  * @type {(comparison: Comparison) => [Tone, string]}
  */
-function headline({ verdict, ratio, gate }) {
+function headline({ verdict, ratio, gate, phases }) {
   if (gate && gate.regressions > 0 && gate.judged > 1) {
     return ["bad", `B is slower in ${gate.regressions} of ${plural(gate.judged, "job")}`];
   }
+  const slower = phases?.find(({ regression }) => regression);
+  if (slower) return ["bad", `B's ${slower.name} is ${speedText(slower.ratio ?? 1)}`];
   const tone = VERDICT_TONES[verdict ?? "same"];
   if (ratio === null) return [tone, "Nothing to compare"];
   if (verdict === "same") return [tone, "No real difference"];
@@ -53,6 +57,13 @@ export const outputChangeList = (differences) => !!differences?.length &&
   element("ul", { class: "changes" }, differences.map(({ name, detail }) =>
     element("li", {}, name && [code(name), ": "], detail)));
 
+/** @type {(phases?: PhasePair[]) => Child} */
+export const phaseList = (phases) => phases && element("ul", { class: "changes" },
+  phases.map(({ name, a_ms: a, b_ms: b, ratio, verdict }) => element("li", {},
+    `${capitalized(name)}: ${rateText(a && 1000 / a)} → ${rateText(b && 1000 / b)} `,
+    badge(VERDICT_TONES[verdict ?? "same"],
+      verdict === "faster" || verdict === "slower" ? speedText(ratio ?? 1) : verdict ?? UNKNOWN))));
+
 /** @type {(side: "a" | "b") => HTMLElement} */
 export const sideMark = (side) => span(`side ${side}`, side.toUpperCase());
 
@@ -71,6 +82,7 @@ export function verdictPanel(comparison) {
         gate && gate.judged > 1 && " on average",
         `; the 95% interval is ${change(ci95[0])} to ${change(ci95[1])}.`,
         verdict === "unsure" && " Longer or repeated jobs would narrow that."),
+      phaseList(comparison.phases),
       gate && gateNote(gate)),
     match === null ? badge("warn", "Outputs not compared")
       : match ? badge("good", "Outputs match") : mismatch);

@@ -2,6 +2,7 @@
 import { div } from "../core/dom.js";
 import { plural, real, threeDigits, time } from "../core/format.js";
 import { jobLink, jobName } from "./job_text.js";
+import { ratesText } from "./token_rates.js";
 import { badge, bar, card, table } from "./widgets.js";
 
 /** @typedef {{job: Job, result: Result, ms: number}} Timed */
@@ -48,6 +49,8 @@ export function deviceRatiosCard(jobs) {
     { title: "Device", cell: device, classes: "wide" },
     { title: "Time", cell: ({ share }) => bar(share), classes: "bars optional" },
     { title: "Median", cell: ({ ms }) => time(ms), classes: "number" },
+    rows.some(({ result }) => result.llm) && { title: "Prefill / decode", classes: "number",
+      cell: ({ result }) => result.llm && ratesText(result.llm) },
     { title: "Ratio", cell: ({ ratio }) => threeDigits(ratio), classes: "number" },
     { title: "With the reference", cell: ({ result }) => agreement(result.verify) },
   ]));

@@ -4,6 +4,7 @@ import { session } from "../core/live.js";
 import { cancelButton, isOpen, linkButton, mayWrite } from "./actions.js";
 import { curlLine } from "./curl.js";
 import { jobDetails, jobTitle, stateBadge, tagLinks, uncertainty } from "./job_text.js";
+import { ratesText } from "./token_rates.js";
 import { codeBlock, emptyState, note, table, when } from "./widgets.js";
 
 /** @param {Job} job */
@@ -33,6 +34,9 @@ function timeCell(job) {
   const wall = job.result?.timing?.wall_ms;
   if (isOpen(job)) return cancelButton("job", job, "small") || span("muted", UNKNOWN);
   if (!wall) return span("muted", UNKNOWN);
+  if (job.result?.llm) {
+    return [div("name", ratesText(job.result.llm)), div("under", "prefill / decode")];
+  }
   return [div("name", time(wall.median)), div("under", uncertainty(wall))];
 }
 
@@ -58,7 +62,7 @@ export function noJobsYet() {
     return emptyState("No results yet", "They appear here as boards hand them in.");
   }
   return emptyState("No jobs yet",
-    "Time a built-in network, one operator, or your own .tflite or .onnx file.",
+    "Time a built-in network, one operator, or your own .tflite, .onnx or .gguf file.",
     mayWrite() && linkButton("Run your first job", "#/new", "primary"),
     note("Or from a shell:"),
     codeBlock(curlLine("jobs", '{"model":"mobilenet"}')));

@@ -33,6 +33,7 @@ const PHASES = {
 const UNREMARKABLE = {
   layout: ["nhwc"],
   batch: [1],
+  depth: [0],
   tune: ["quick"],
   conv_method: ["auto"],
   storage: ["auto"],
@@ -70,9 +71,20 @@ function setting(name, value) {
   return [name === "pad" ? `pad ${text.replaceAll("×", ",")}` : `${name} ${text}`];
 }
 
-/** @type {(request: JsonObject) => string} */
+/** @type {(llm: JsonObject) => string[]} */
+const tokenCounts = ({ prompt, generate, depth }) => [
+  `prompt ${Array.isArray(prompt) ? plural(prompt.length, "id") : prompt}`,
+  ...setting("generate", generate),
+  ...setting("depth", depth),
+];
+
+/**
+ * A language model's weights keep their own types, which "f32" would belie.
+ * @type {(request: JsonObject) => string}
+ */
 export const requestDetails = (request) => [
-  request.dtype,
+  !(request.llm && request.dtype === "f32") && request.dtype,
+  ...request.llm ? tokenCounts(request.llm) : [],
   request.layout === "nchw" && "nchw",
   request.input && shape(request.input),
   ...new Set(Object.values(request.inputs ?? {}).map(shape)),
@@ -103,7 +115,7 @@ export const stateBadge = (state) => badge(STATE_TONES[state], capitalized(state
 export const tagLinks = (job) => (job.request.tags ?? []).map((/** @type {string} */ tag) =>
   element("a", { class: "tag", href: address("/jobs", { tag }) }, tag));
 
-/** @type {(statistics: Statistics) => string} */
+/** @type {(statistics: {median: number, ci95: Interval | null}) => string} */
 export const uncertainty = ({ median, ci95 }) =>
   (ci95 && ci95[1] > ci95[0] ? `±${percent((ci95[1] - ci95[0]) / 2 / median)}` : "");
 

@@ -4,8 +4,8 @@ import { append, div, element, link, span } from "../core/dom.js";
 import { dateTime, plural, sentence, time } from "../core/format.js";
 import { address, navigate } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
-import { changeList, layerComparison, outputChangeList, pairTable, sideMark, verdictPanel }
-  from "../parts/comparison.js";
+import { changeList, layerComparison, outputChangeList, pairTable, phaseList, sideMark,
+  verdictPanel } from "../parts/comparison.js";
 import { jobDetails, jobLink, jobName, jobTitle, uncertainty } from "../parts/job_text.js";
 import { picker, recentChoices } from "../parts/picker.js";
 import { badge, card, columns, emptyState, note, notice, pageHeader, switcher }
@@ -110,6 +110,7 @@ async function twoSuites({ a, b, rules }, signal) {
         isPooled && `${group.a.length} and ${group.b.length} repeats`,
         group.paired_by !== "workload" && `paired by ${group.paired_by}`,
       ].filter(Boolean).join(" · ")),
+      phaseList(group.phases),
       outputChangeList(group.output_differences),
     ];
   };

@@ -7,6 +7,7 @@ import { address } from "../core/router.js";
 import { linkButton } from "../parts/actions.js";
 import { changeList, outputChangeList } from "../parts/comparison.js";
 import { effectiveRequest, jobLink, jobName, requestDetails } from "../parts/job_text.js";
+import { ratesText } from "../parts/token_rates.js";
 import { badge, card, emptyState, note, pageHeader, table, unseen } from "../parts/widgets.js";
 
 /** @param {HistoryFlag} flag */
@@ -45,7 +46,8 @@ function eventsOf({ points, flags }) {
 function seriesCard(series) {
   const { board, device, points } = series;
   const title = board && session.daemon.hub ? `${device} on ${board}` : device;
-  const summary = `${plural(points.length, "job")}, the latest ${time(points.at(-1)?.wall_ms)}`;
+  const { llm, wall_ms: ms } = points.at(-1) ?? {};
+  const summary = `${plural(points.length, "job")}, the latest ${llm ? ratesText(llm) : time(ms)}`;
   const events = eventsOf(series);
   return card(title, summary, trendChart(series), events.length
     ? table(events, [

@@ -80,7 +80,7 @@ export async function modelsView(page) {
     const uploaded = models.filter((model) => !model.builtin);
     patch(body, uploaded.some(({ name }) => name === chosen) && details, uploaded.length
       ? div("card", modelTable(uploaded, refresh))
-      : emptyState("No models yet", "Upload a .tflite or .onnx file, with any data files."));
+      : emptyState("No models yet", "Upload a .tflite, .onnx or .gguf file, with any data files."));
   };
   /** @param {string} name */
   const onUploaded = (name) =>

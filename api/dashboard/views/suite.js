@@ -1,4 +1,4 @@
-import { sweepChart } from "../charts/sweep.js";
+import { sweepChart, tokenRate } from "../charts/sweep.js";
 import { sweepAxes } from "../charts/sweep_axes.js";
 import { get, listJobs, withQuery } from "../core/api.js";
 import { div, link, patch, span } from "../core/dom.js";
@@ -10,6 +10,7 @@ import { deviceRatiosCard } from "../parts/device_ratios.js";
 import { jobTable } from "../parts/job_table.js";
 import { stateBadge } from "../parts/job_text.js";
 import { suiteProgress } from "../parts/suite_progress.js";
+import { LLM_PHASES } from "../parts/token_rates.js";
 import { card, note, pageHeader, switcher } from "../parts/widgets.js";
 import { reportButton } from "../report/report_export.js";
 
@@ -39,9 +40,11 @@ function sweepCard(jobs, axes, wanted, choose) {
   const along = axes.find(({ name }) => name === wanted) ??
     axes[0] ?? { name: "repeat", values: jobs.map((_, index) => String(index + 1)) };
   const names = Object.fromEntries(axes.map(({ name }) => [name, name]));
+  const others = axes.filter((axis) => axis !== along);
+  const quantities = jobs.every((job) => job.request.llm) ? LLM_PHASES.map(tokenRate) : [undefined];
   return card("Sweep", axes.length > 1 && switcher("Horizontal axis", names, along.name, choose),
     jobs.some((job) => job.state === "done")
-      ? sweepChart(jobs, along, axes.filter((axis) => axis !== along))
+      ? quantities.map((quantity) => sweepChart(jobs, along, others, quantity))
       : note("The chart starts with the first job that is done."));
 }
 

@@ -6,6 +6,8 @@ inputs already on the device: no transfer is inside any of them.
 """
 
 import argparse
+import json
+import os
 import statistics
 import subprocess
 import sys
@@ -64,6 +66,11 @@ STREAMS: list[tuple[str, list[int], Json]] = [
     ("softmax", [64, 128, 1024], {}),
 ]
 
+PROBE = {"op": "add", "input": [1, 8], "profile": True, "tune": "off"}
+
+LLM_RUNS = 5
+NO_MATRIX_UNITS = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
+
 
 @dataclass
 class Bench:
@@ -91,8 +98,12 @@ def median(result: Json) -> float:
     return float(result["timing"]["wall_ms"]["median"])
 
 
+def share(place: Json) -> str:
+    return f"{place['efficiency']:.0%} of {place['bound']}" if place.get("efficiency") else ""
+
+
 def roofline(result: Json) -> str:
-    return f"{result['roofline']['efficiency']:.0%} of {result['roofline']['bound']}"
+    return share(result["roofline"])
 
 
 def heading(*columns: str) -> None:
@@ -186,6 +197,63 @@ def quantized_against_float(bench: Bench) -> None:
         row(name, median(small), median(real), ratio, roofline(small), roofline(real))
 
 
+def time_llama(
+    bench: Bench, model: Path, prompt: int, generate: int, depth: int, env: dict[str, str]
+) -> tuple[float, str]:
+    """The median of tokens a second, and the back ends that llama.cpp had."""
+    options = {"m": model, "p": prompt, "n": generate, "d": depth, "r": LLM_RUNS, "o": "json"}
+    command = [bench.options.llama_bench, "-ngl", "99", "-fa", "1"]
+    command += [word for name, value in options.items() for word in (f"-{name}", str(value))]
+    (test,) = json.loads(subprocess.check_output(command, env=os.environ | env))
+    return statistics.median(test["samples_ts"]), test["backends"]
+
+
+def time_language_model(bench: Bench, model: Path) -> tuple[Json, Json]:
+    """A first job and its repeat, on a daemon that has compiled and tuned nothing."""
+    prompt, generate = bench.options.tokens
+    request = {"model": model.name, "llm": {"prompt": prompt, "generate": generate}}
+    with Daemon(binary=bench.daemon.binary) as daemon:
+        fresh = Bench(daemon, bench.options, bench.device)
+        daemon.upload(model.name, model)
+        cold = fresh.run({**request, "measure": {"runs": 1}})
+        fresh.run(PROBE)
+        return cold, fresh.run({**request, "measure": {"runs": LLM_RUNS}, "verify": False})
+
+
+def against_llama(bench: Bench) -> None:
+    if not bench.options.gguf or not bench.options.llama_bench:
+        print("\nThe rows against llama.cpp are left out: give GGUF=folder LLAMA_BENCH=program.")
+        return
+    models = sorted(bench.options.gguf.glob("*.gguf"), key=lambda path: path.stat().st_size)
+    if not models:
+        sys.exit(f"{bench.options.gguf} has no .gguf file")
+    prompt, generate = bench.options.tokens
+    heading(
+        *("tokens a second", "back end"),
+        *(f"prefill of {prompt}", "llama.cpp", "without matrix units", "ratio to that", "roofline"),
+        *(f"decode of {generate}", "llama.cpp", "ratio", "roofline"),
+        *("cold set-up, s", "warm"),
+    )
+    prefill_ratios, decode_ratios = [], []
+    for model in models:
+        cold, warm = time_language_model(bench, model)
+        with_units, backends = time_llama(bench, model, prompt, 0, 0, {})
+        without, _ = time_llama(bench, model, prompt, 0, 0, NO_MATRIX_UNITS)
+        # Ours decodes after the prompt, so llama.cpp starts with as much in its cache.
+        theirs, _ = time_llama(bench, model, 0, generate, prompt, {})
+        prefill, decode = warm["llm"]["prefill"], warm["llm"]["decode"]
+        prefill_ratios.append(prefill["tokens_per_s"] / without)
+        decode_ratios.append(decode["tokens_per_s"] / theirs)
+        row(
+            *(model.stem, backends),
+            *(prefill["tokens_per_s"], with_units, without, prefill_ratios[-1], share(prefill)),
+            *(decode["tokens_per_s"], theirs, decode_ratios[-1], share(decode)),
+            *(result["setup_ms"]["total"] / 1e3 for result in (cold, warm)),
+        )
+    means = [statistics.geometric_mean(ratios) for ratios in (prefill_ratios, decode_ratios)]
+    row("geometric mean", *[""] * 4, means[0], *[""] * 3, means[1], *[""] * 3)
+
+
 TABLES: dict[str, Callable[[Bench], None]] = {
     "mnn": against_mnn,
     "cnns": lambda bench: against_pytorch(bench, IMPORTED_CNNS),
@@ -193,6 +261,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "clblast": against_clblast,
     "copy": against_copy,
     "quantized": quantized_against_float,
+    "llm": against_llama,
 }
 
 
@@ -208,6 +277,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--torch", help="a Python with PyTorch for CUDA, torchvision, timm and transformers"
     )
+    parser.add_argument("--gguf", type=Path, help="a folder of language models")
+    parser.add_argument("--llama-bench", help="llama.cpp's program, built with Vulkan")
+    parser.add_argument(
+        "--tokens", type=int, nargs=2, default=[512, 128], help="to prefill, and to decode"
+    )
     parser.add_argument("--networks", nargs="+", help="only these rows of the quantized table")
     return parser.parse_args()
 
@@ -216,7 +290,7 @@ def main() -> None:
     options = parse_arguments()
     with Daemon(binary=options.build / "nnbenchd") as daemon:
         bench = Bench(daemon, options, daemon.device(options.device))
-        probe = bench.run({"op": "add", "input": [1, 8], "profile": True, "tune": "off"})
+        probe = bench.run(PROBE)
         print(f"{bench.device['name']}, {bench.device['driver']}; milliseconds, without transfers")
         print("Peaks:", ", ".join(f"{k} {v:.4g}" for k, v in probe["roofline"]["peaks"].items()))
         for table in options.tables:

@@ -1,5 +1,6 @@
-# make bench [MNN=folder] [TORCH=python] [BENCH_ARGS=...] compares nnbenchd with its peers; see
-# docs/performance.md. The folder holds MNN's source, and a build/libMNN.so that has OpenCL.
+# make bench [MNN=folder] [TORCH=python] [GGUF=folder LLAMA_BENCH=program] [BENCH_ARGS=...]
+# compares nnbenchd with its peers; see docs/performance.md.
+# MNN's folder holds its source, and a build/libMNN.so that has OpenCL.
 PEERS = $(BUILD)/tests/bench/peers
 
 $(PEERS)/opencl_peer: $(PEERS)/opencl_peer.o $(LIBRARY)
@@ -16,4 +17,5 @@ bench:
 	@tools/install-packages run bench
 	@$(MAKE) -j$(JOBS) all $(PEERS)/opencl_peer $(if $(MNN),$(PEERS)/mnn_peer)
 	/usr/bin/python3 tests/bench/peers/compare.py --build $(BUILD) $(if $(MNN),--mnn $(MNN)) \
-		$(if $(TORCH),--torch $(TORCH)) $(BENCH_ARGS)
+		$(if $(TORCH),--torch $(TORCH)) $(if $(GGUF),--gguf $(GGUF)) \
+		$(if $(LLAMA_BENCH),--llama-bench $(LLAMA_BENCH)) $(BENCH_ARGS)

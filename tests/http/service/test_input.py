@@ -80,6 +80,7 @@ def test_size_limits(make_daemon):
     assert "max_body_mb" in daemon.post("/v1/jobs", bytes(20 << 20)).expect(413)["detail"]
     with send_raw(daemon, request_head("PUT /v1/files/x", f"Content-Length: {10**12}")) as client:
         assert read_status(client) == 413
+    assert "raise max_upload_mb" in daemon.request("PUT", "/v1/files/x", bytes(3 << 20)).text
     connection = daemon.connect()
     connection.request("PUT", "/v1/files/x", iter([bytes(1 << 20)] * 3))
     assert connection.getresponse().status == 413

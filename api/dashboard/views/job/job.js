@@ -10,6 +10,7 @@ import { button, cancelButton, copyButton, isOpen, linkButton, mayWrite }
 import { layerComparison } from "../../parts/comparison.js";
 import { environmentCard } from "../../parts/environment.js";
 import { jobDetails, jobName, progressOf, stateBadge, tagLinks } from "../../parts/job_text.js";
+import { tokensCard } from "../../parts/token_rates.js";
 import { warningNotices } from "../../parts/warnings.js";
 import { card, codeBlock, columns, note, notice, pageHeader, when } from "../../parts/widgets.js";
 import { reportButton } from "../../report/report_export.js";
@@ -79,6 +80,7 @@ const resultSections = (job, result, samples, summary, layers) => [
   headlineFigures(job, result),
   warningNotices([...result.warnings, ...(result.versus?.result.warnings ?? []).map((warning) =>
     ({ ...warning, detail: `Side B: ${warning.detail}` }))]),
+  tokensCard(result),
   accuracyCard("Accuracy", job.request, result),
   result.versus && accuracyCard("Accuracy of side B", result.versus.request, result.versus.result),
   summary && [summary, layers],

@@ -1,6 +1,7 @@
 import { div, span } from "../../core/dom.js";
 import { count, percent, plural, real, threeDigits, time } from "../../core/format.js";
 import { arithmeticUnit, uncertainty } from "../../parts/job_text.js";
+import { rateFigures } from "../../parts/token_rates.js";
 import { card, facts, figure, table } from "../../parts/widgets.js";
 
 /** @type {Record<string, string>} */
@@ -22,8 +23,10 @@ const STATISTICS = [
 ];
 
 /** @param {Result["verify"]} verify */
-function verification({ status, max_abs_error: error, tolerance, layer }) {
-  if (status === "skipped") return figure("Output", span("muted", "Unchecked"), "verify was off");
+function verification({ status, max_abs_error: error, tolerance, layer, reason }) {
+  if (status === "skipped") {
+    return figure("Output", span("muted", "Unchecked"), reason ?? "verify was off");
+  }
   if (status === "failed") {
     return figure("Output", span("bad", "Wrong"), layer ? `first in ${layer}` : "see the error");
   }
@@ -32,7 +35,8 @@ function verification({ status, max_abs_error: error, tolerance, layer }) {
 }
 
 /** @type {(job: Job, result: Result) => HTMLElement} */
-export function headlineFigures(job, { timing, work, verify }) {
+export function headlineFigures(job, { timing, work, verify, llm }) {
+  if (llm) return div("card figures", rateFigures(llm), verification(verify));
   const { wall_ms: wall, device_ms: device } = timing;
   const perSecond = 1000 / wall.median;
   const [rate, rateUnit] = work.macs ? [2 * work.macs, arithmeticUnit(job)] : [work.bytes, "GB/s"];

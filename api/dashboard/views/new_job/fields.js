@@ -19,6 +19,8 @@ const LABELS = {
   "/measure/max_seconds": "At most (s)",
   "/measure/duration_s": "Sustain for (s)",
   "/measure/wait_below_c": "Wait until below (°C)",
+  "/llm/prompt": "Prompt (a count, or ids)",
+  "/llm/generate": "Tokens to generate",
   "/kernel": "Your own kernel (JSON)",
   "/accuracy": "Accuracy (JSON)",
   "/versus": "Versus (JSON)",
@@ -127,7 +129,7 @@ export const schemaField = (request, pointer, schema) =>
   field(pointer, controlFor(request, pointer, schema), { help: schema.description });
 
 /** @type {(file: File) => boolean} */
-const isModel = ({ name }) => /\.(onnx|tflite)$/i.test(name);
+const isModel = ({ name }) => /\.(onnx|tflite|gguf)$/i.test(name);
 
 /**
  * With `multiple`, a model goes after its data, since the daemon doubts data that came later.

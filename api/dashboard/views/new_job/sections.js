@@ -27,7 +27,7 @@ const FILE_FIELDS = ["image", "labels", "weights"];
 const MAIN_FIELDS = ["dtype", "layout", "tune", "tags", "profile", "verify"];
 /** What belongs to one model or operator, and goes when another is chosen. */
 const WORKLOAD_FIELDS =
-  ["op", "model", "graph", "ck", "input", "inputs", "params", "tensors", "kernel"];
+  ["op", "model", "graph", "ck", "input", "inputs", "params", "tensors", "kernel", "llm"];
 const MODEL_FIELDS = ["batch", "preprocess", ...FILE_FIELDS];
 
 /**
@@ -58,8 +58,13 @@ const foldedCard = (title, open, ...fields) =>
 const runsUpload = ({ catalog, draft }) => draft.kind === "model" &&
   !catalog.models.find(({ name }) => name === draft.request.model)?.builtin;
 
+/** @type {(form: Form) => boolean} */
+const runsLanguageModel = ({ draft: { kind, request } }) =>
+  kind === "model" && ("llm" in request || /\.gguf$/i.test(request.model));
+
 /** @type {(form: Form) => string[]} */
 function shapeFields(form) {
+  if (runsLanguageModel(form)) return [];
   if (form.draft.kind !== "model") return ["input"];
   return runsUpload(form) ? ["batch", "input", "inputs"] : ["batch"];
 }
@@ -83,10 +88,11 @@ function workloadCard(form) {
   return card("What to run", null, div("fields",
     field(`/${draft.kind}`, select(entries.map(({ name }) => [name, name]), current, choose), {
       help: entry?.summary ?? "An uploaded file. Upload an ONNX model and its data together.",
-      beside: isModel && uploadButton("a .tflite or .onnx model", chooseUpload, true),
+      beside: isModel && uploadButton("a .tflite, .onnx or .gguf model", chooseUpload, true),
       classes: "full",
     }),
     jobFields(form, shapeFields(form)),
+    runsLanguageModel(form) && memberFields(form, "llm", catalog.fields.llm),
     memberFields(form, "params", entry?.params)));
 }
 
@@ -176,14 +182,15 @@ export function formSections(form) {
   const { catalog, draft } = form;
   const isModel = draft.kind === "model";
   const placed = ["op", "model", "graph", "ck", "params", "device", "measure", ...MAIN_FIELDS,
-    ...MODEL_FIELDS, "inputs", ...shapeFields(form)];
+    ...MODEL_FIELDS, "inputs", "llm", ...runsLanguageModel(form) ? ["input"] : shapeFields(form)];
   const rest = Object.keys(catalog.fields).filter((name) => !placed.includes(name));
   /** @type {(names: string[]) => boolean} */
   const anySet = (names) => names.some((name) => name in draft.request);
   return [
     workloadCard(form),
     runCard(form),
-    isModel && foldedCard("Image, labels and weights", anySet(FILE_FIELDS),
+    isModel && !runsLanguageModel(form) && foldedCard("Image, labels and weights",
+      anySet(FILE_FIELDS),
       FILE_FIELDS.map((name) => fileField(form, name)), jobFields(form, ["preprocess"])),
     foldedCard("Measuring", anySet(["measure"]),
       memberFields(form, "measure", catalog.fields.measure)),
