@@ -241,7 +241,8 @@ static bool should_stop(SamplerState *state, double now_ms)
     if (options->runs > 0)
         return samples->count >= (size_t)options->runs;
 
-    bool last = time_is_up || samples->count >= MAX_SAMPLES;
+    bool last = (time_is_up && samples->count >= state->sampler->fewest_runs) ||
+                samples->count >= MAX_SAMPLES;
     bool due = samples->count >= state->next_check && now_ms >= MIN_SAMPLING_MS;
     if (samples->count < MIN_SAMPLES || !(last || due))
         return last;

@@ -28,6 +28,7 @@ typedef struct {
     void (*on_progress)(void *context, const char *phase, int done, int total); /* may be NULL */
     void *context;
     double (*clock_ms)(void); /* monotonic_ms, or a test's own */
+    size_t fewest_runs;       /* before max_seconds may stop it */
 } Sampler;
 
 typedef enum { STOPPED_BY_RUNS, STOPPED_BY_PRECISION, STOPPED_BY_MAX_SECONDS } StopReason;

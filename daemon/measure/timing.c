@@ -108,8 +108,8 @@ static void warn_of_precision(const MeasureOptions *options, const Samples *samp
         return;
     if (samples->count < FEW_SAMPLES)
         warning_add(warnings, "imprecise",
-                    "Only %zu runs fitted in %g s, too few to trust the interval. Raise "
-                    "measure.max_seconds.",
+                    "Only %zu runs were measured, too few to trust the interval. Raise "
+                    "measure.max_seconds from %g.",
                     samples->count, options->max_seconds);
     else if (relative_precision(wall) > options->precision)
         warning_add(warnings, "imprecise",

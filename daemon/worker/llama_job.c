@@ -15,8 +15,6 @@
 #include "formats/job/runtime_job.h"
 #include "formats/job/upload_check.h"
 
-#define DEFAULT_RUNS 5 /* llama-bench's */
-
 /* Readings grow further apart as a job goes on, so a long one has few more than a short one. */
 #define READING_INTERVAL_MS 100
 #define READING_INTERVAL_SHARE 0.01
@@ -203,7 +201,7 @@ static void plan_tests(LlamaRun *run, const Job *job, const json_t *files, const
 {
     LlamaTest test = {
         .model = json_get_string(json_object_get(files, job->model), "path"),
-        .runs = job->measure.runs ?: DEFAULT_RUNS,
+        .runs = job->measure.runs ?: LLM_RUNS,
         .threads = (int)json_get_number(settings, "threads", 1),
         .warms_up = job->measure.warmup != 0,
         .is_on_cpu = strcasecmp(json_get_string(settings, "accelerator"), "cpu") == 0,

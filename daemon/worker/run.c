@@ -112,6 +112,8 @@ static Sampler make_sampler(JobRun *run)
         .on_progress = channel_progress,
         .context = worker->channel,
         .clock_ms = monotonic_ms,
+        /* On a board one run outlasts max_seconds, and would leave the rates with no interval. */
+        .fewest_runs = job_is_llm(main_job(run)) ? LLM_RUNS : 0,
     };
     bool has_event_clock = worker->device && !device_clock_problem(worker->device);
     for (int i = 0; i < run->side_count; i++)

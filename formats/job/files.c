@@ -218,7 +218,7 @@ static json_t *workload_of(const Job *job, const json_t *files)
         json_object_del(workload, "batch");
     if (job_network(job))
         json_object_del(workload, "input");
-    /* Neither changes what a language model computes, and only our own devices settle them. */
+    /* Neither changes what a language model computes, and llama-bench knows of neither. */
     if (job_is_llm(job)) {
         json_object_del(workload, "batch");
         json_object_del(workload, "layout");

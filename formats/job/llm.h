@@ -6,6 +6,9 @@
 /* Of depth, prompt and generate together. */
 #define MAX_LLM_TOKENS (1 << 20)
 
+/* The runs that llama-bench measures by default. */
+#define LLM_RUNS 5
+
 typedef struct {
     int32_t count;
     json_t *ids; /* borrowed: `count` integers from 0; NULL if they are to be generated */

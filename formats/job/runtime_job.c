@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/job/build/build.h"
 #include "ops/data/synthesize.h"
+#include "ops/import/gguf/reader.h"
 #include "ops/import/tflite/tflite.h"
 
 #define MAX_OPTIONS 64
@@ -170,7 +171,7 @@ static bool check_for_llama(Job *job, const json_t *files, Error *error)
     CLEANUP_MAPPED MappedFile file = {0};
     if (job_is_upload(job) && !mapped_file_open(files, job->model, &file, error))
         return fail_in_file(job->model, "/model", error);
-    if (file.size < 4 || memcmp(file.bytes, "GGUF", 4) != 0)
+    if (!gguf_has_magic(file.bytes, file.size))
         return fail_at(error, ERROR_INVALID, "/device", "llama runs only an uploaded GGUF model");
     if (job->versus || job->measure.duration_s > 0)
         return fail_at(error, ERROR_INVALID, job->versus ? "/versus" : "/measure/duration_s",

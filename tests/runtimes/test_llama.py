@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from models.tiny_llms import TINY_LLMS
 from support import Daemon, build_dir, wait_until
 from support.cli import Cli
 from support.llama_bench import MODEL, StandIn
@@ -92,6 +93,19 @@ def test_a_sweep_has_a_workload_and_rates_for_each_job(cli):
     assert rows[0]["workload"] != rows[1]["workload"]
     assert float(rows[1]["decode_tokens_per_s"]) == pytest.approx(20 / 1.002)
     assert re.search(r"Prefill t/s +Decode t/s.*\n.* 499.0 +19.96 ", cli("jobs", "--limit", 1).out)
+
+
+def test_our_own_device_has_the_same_workload_and_enough_runs_for_an_interval(board, cli, tmp_path):
+    TINY_LLMS["llama"].write(tmp_path / "real.bin")
+    flags = ("-p", 4, "-n", 2, "--max-seconds", 0.001, "--sweep", "device=cpu,llama")
+    shown = cli("suite", "real.bin", *flags).out
+    assert re.search(r"Ratio +95% interval +Prefill t/s +Decode t/s +Agrees", shown)
+    theirs, ours = board.get("/v1/jobs", limit=2)["jobs"]
+    assert ours["workload"] == theirs["workload"] == theirs["result"]["workload"]
+    for phase in ("prefill", "decode"):
+        rate = ours["result"]["llm"][phase]
+        assert rate["runs"] >= 5
+        assert rate["ci95"][0] <= rate["tokens_per_s"] <= rate["ci95"][1]
 
 
 @pytest.mark.parametrize(
