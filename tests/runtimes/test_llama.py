@@ -6,6 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import jsonschema
 import pytest
 from models.tiny_llms import TINY_LLMS
 from support import Daemon, build_dir, wait_until
@@ -102,6 +103,9 @@ def test_our_own_device_has_the_same_workload_and_enough_runs_for_an_interval(bo
     assert re.search(r"Ratio +95% interval +Prefill t/s +Decode t/s +Agrees", shown)
     theirs, ours = board.get("/v1/jobs", limit=2)["jobs"]
     assert ours["workload"] == theirs["workload"] == theirs["result"]["workload"]
+    schema = {"$ref": "#/components/schemas/Result", **board.get("/openapi.json")}
+    for job in (ours, theirs):
+        jsonschema.Draft202012Validator(schema).validate(board.job(job)["result"])
     for phase in ("prefill", "decode"):
         rate = ours["result"]["llm"][phase]
         assert rate["runs"] >= 5

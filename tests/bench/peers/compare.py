@@ -66,8 +66,6 @@ STREAMS: list[tuple[str, list[int], Json]] = [
     ("softmax", [64, 128, 1024], {}),
 ]
 
-PROBE = {"op": "add", "input": [1, 8], "profile": True, "tune": "off"}
-
 LLM_RUNS = 5
 NO_MATRIX_UNITS = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
 
@@ -216,7 +214,6 @@ def time_language_model(bench: Bench, model: Path) -> tuple[Json, Json]:
         fresh = Bench(daemon, bench.options, bench.device)
         daemon.upload(model.name, model)
         cold = fresh.run({**request, "measure": {"runs": 1}})
-        fresh.run(PROBE)
         return cold, fresh.run({**request, "measure": {"runs": LLM_RUNS}, "verify": False})
 
 
@@ -290,7 +287,7 @@ def main() -> None:
     options = parse_arguments()
     with Daemon(binary=options.build / "nnbenchd") as daemon:
         bench = Bench(daemon, options, daemon.device(options.device))
-        probe = bench.run(PROBE)
+        probe = bench.run({"op": "add", "input": [1, 8], "profile": True, "tune": "off"})
         print(f"{bench.device['name']}, {bench.device['driver']}; milliseconds, without transfers")
         print("Peaks:", ", ".join(f"{k} {v:.4g}" for k, v in probe["roofline"]["peaks"].items()))
         for table in options.tables:
