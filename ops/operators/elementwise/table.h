@@ -82,7 +82,7 @@ ROW(hard_swish, "x * relu6(x + 3) / 6.",
     x * (held(x + 3, 0, 6) / 6), "x * (held(T, x + 3.0f, 0, 6) * (1.0f / 6))", 8 * fabs(r),
     .row.code = hard_swish_codes, .gain_before = 2)
 ROW(gelu, "x times the share of a standard normal distribution that lies below x.",
-    x / 2 * erfc(-x * M_SQRT1_2), "0.5f * x * erfc(-x * M_SQRT1_2_F)", (40 + 2 * x * x) * fabs(r),
+    0.5 * x * erfc(-x * M_SQRT1_2), "0.5f * x * erfc(-x * M_SQRT1_2_F)", (40 + 2 * x * x) * fabs(r),
     .gain_before = 2, .has_many_constants = true)
 ROW(gelu_tanh, "GELU as x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 * x^3))).",
     x / (1 + exp(-x * (1.5957691216057308 + 0.07135481627260025 * x * x))),
