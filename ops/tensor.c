@@ -244,9 +244,11 @@ void tensor_release_pages(const Tensor *tensor, uint64_t offset, uint64_t bytes)
 {
     if (!tensor->data_spare)
         return;
-    char *start = (char *)tensor->data + offset;
+    /* A page fault also maps its neighbours, as far as a huge page, though they were given back. */
+    uint64_t behind = MIN(offset, UINT64_C(2) << 20);
+    char *start = (char *)tensor->data + offset - behind;
     size_t lead = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
-    madvise(start - lead, lead + (size_t)bytes, MADV_DONTNEED);
+    madvise(start - lead, lead + (size_t)(behind + bytes), MADV_DONTNEED);
 }
 
 bool tensor_allocate(Tensor *tensor, Error *error)

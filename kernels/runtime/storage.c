@@ -171,7 +171,7 @@ static bool write_mapped(Storage *storage, const Allocation *to, Tensor *tensor,
         if (!buffer_write_at(storage->device, to->buffer, at, (char *)tensor->data + at, bytes,
                              error))
             return false;
-        tensor_release_pages(tensor, 0, at + bytes);
+        tensor_release_pages(tensor, at, bytes);
     }
     return true;
 }

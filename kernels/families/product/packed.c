@@ -53,6 +53,15 @@ static int registers_for(const Site *site, const Knobs *knobs)
            knobs->columns;
 }
 
+/* Those that addresses leave. Mesa makes a Bifrost's dot products of single multiplications. */
+static int spare_registers(const Traits *device, const Knobs *knobs)
+{
+    if (!is_mali(device))
+        return 128;
+    return device->max_tile +
+           (knobs->rounded && device->architecture != ARCHITECTURE_VALHALL ? 4 : 16);
+}
+
 static void offer_direct(const Site *site, Knobs knobs, Variants *variants)
 {
     const Traits *device = site->device;
@@ -70,7 +79,7 @@ static void offer_direct(const Site *site, Knobs knobs, Variants *variants)
     /* With few rows memory is the limit, and only a team's loads are neighbours. */
     if (!cpu && input_rows(site) < 16 && knobs.split < (is_mali(device) ? 4 : 16))
         each *= 3;
-    if (!cpu && registers_for(site, &knobs) > (is_mali(device) ? device->max_tile + 16 : 128))
+    if (!cpu && registers_for(site, &knobs) > spare_registers(device, &knobs))
         each *= 4;
     offer(site, knobs,
           tiles_over(input_rows(site), knobs.rows) * tiles_over(matrix->rows, knobs.columns) *

@@ -176,7 +176,6 @@ static void multiply(const Multiplying *job)
     product_run(&(Product){1, (int32_t)rows, params->rows, params->depth, load_row, load_column,
                            store, job},
                 job->evaluation->threads);
-    /* A page fault also maps its neighbours, some of which had been given back. */
     release_rows(job->evaluation, 0, params->rows);
 }
 
