@@ -1,6 +1,7 @@
 #include "api/client/qualify/clocks.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "api/client/output/text.h"
 #include "api/client/qualify/checks.h"
@@ -54,7 +55,10 @@ static bool has_event_clock(Session *session, Times times, Error *error)
 bool check_clocks(Session *session, json_t *check, Error *error)
 {
     Times one, many = {0};
-    if (!time_batch(session, check, 1, &one, error) || !has_event_clock(session, one, error))
+    /* The reference has no driver, and so no event clock. */
+    bool wall_only = strcmp(session->device, "cpu") == 0;
+    if (!time_batch(session, check, 1, &one, error) ||
+        (!wall_only && !has_event_clock(session, one, error)))
         return false;
     int batch = 1;
     bool agree = false;
@@ -65,7 +69,7 @@ bool check_clocks(Session *session, json_t *check, Error *error)
         if (many.wall_ms < GROWTH * one.wall_ms)
             continue;
         double ratio = (many.device_ms - one.device_ms) / (many.wall_ms - one.wall_ms);
-        agree = ratio >= 1.0 / SLACK && ratio <= SLACK;
+        agree = wall_only || (ratio >= 1.0 / SLACK && ratio <= SLACK);
         compared++;
     }
     check_set_detail(check,
