@@ -20,7 +20,8 @@ const char *const WATCHED_FIELDS[] = {
     "result.conditions.before.cpu_limit_mhz",
     "result.conditions.before.memory_governor",
     "result.conditions.before.memory_limit_mhz",
-    /* Under load, since before the job a governor may have it anywhere. */
+    /* The memory clock is taken after the job, under load; before it, a governor may have left it
+     * at any speed. */
     "result.conditions.after.memory_mhz",
     "result.generator_version",
     "result.runtime.threads",
@@ -51,7 +52,7 @@ static json_t *member_at(const json_t *object, const char *path)
 static bool differ_at(const json_t *a, const json_t *b, const char *path)
 {
     const json_t *first = member_at(a, path), *second = member_at(b, path);
-    /* A job from before a request had some field ran as that field's "auto" does. */
+    /* A job from an older release lacks newer request fields. A missing field counts as "auto". */
     const char *given = json_string_value(json_is_null(first)    ? second
                                           : json_is_null(second) ? first
                                                                  : NULL);

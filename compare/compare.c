@@ -10,7 +10,8 @@
 #include "compare/phases.h"
 #include "compare/variation.h"
 
-/* Interleaving cancels drift, but each side still has its own place in memory. */
+/* The least error of an interleaved ratio, as a standard deviation of its logarithm. Interleaving
+ * cancels drift, but not the effect of where each side's buffers lie in memory. */
 #define INTERLEAVED_FLOOR 0.005
 
 static const json_t *result_of(const json_t *job)

@@ -5,10 +5,11 @@
 #include "compare/phases.h"
 
 #define NORMAL_95 1.96
-/* Two times are the same when the whole interval is within this of a ratio of 1. */
+/* The verdict is "same" when the ratio's whole 95% interval is within this share of 1. */
 #define SAME_WITHIN 0.07
 
-/* The range of so few runs says little about the next. */
+/* With fewer runs than this, their own spread is not trusted, and the error is at least
+ * SINGLE_RUN_ERROR divided by their number. */
 #define FEWEST_RUNS 6
 #define SINGLE_RUN_ERROR 0.2
 

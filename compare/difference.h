@@ -4,7 +4,8 @@
 
 #include "base/json.h"
 
-/* A verdict needs more than the 95% interval, or one repeat in twenty would get one. */
+/* The normal distribution's two-sided 99% point. Verdicts use it because, at 95%, one comparison of
+ * identical jobs in twenty would be called faster or slower. */
 #define NORMAL_99 2.58
 
 /* The logarithm of a time or of a ratio, with its standard error. */
@@ -26,7 +27,7 @@ Estimate estimate_for_runs(Estimate estimate, double runs);
 
 Estimate estimate_difference(Estimate a, Estimate b);
 
-/* Whether the difference is from chance less than once in 100. */
+/* Whether the difference is significant at the 1% level. */
 bool difference_is_real(Estimate difference);
 
 /* {"ratio", "ci95", "verdict"} */

@@ -1,4 +1,5 @@
-/* Whether B may ship. The daemon and nnbench both judge with this, so that they agree. */
+/* The gate: whether a comparison of B with its baseline A passes or fails. The daemon and nnbench
+ * both use this, so that they agree. */
 #pragma once
 
 #include "base/json.h"
@@ -8,7 +9,7 @@
 typedef struct {
     double threshold_percent;
     bool ignores_outputs;
-    bool is_strict; /* what could not be compared fails too */
+    bool is_strict; /* also fail on unpaired jobs, and outputs that could not be compared */
 } GateRules;
 
 /* Adds "gate" to a comparison of jobs or suites, and "regression" to each of its "groups". */

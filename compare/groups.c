@@ -22,7 +22,8 @@ static char *key_of(const json_t *object, const char *const *paths)
     CLEANUP(json_decref) json_t *values = json_array();
     for (; *paths; paths++) {
         json_t *value = json_at(object, *paths);
-        /* A job from before a request had some field ran as that field's "auto" does. */
+        /* A job from an older release lacks newer request fields. A missing field counts as
+         * "auto". */
         bool is_given = value && strcmp(json_string_value(value) ?: "", "auto") != 0;
         json_array_append(values, is_given ? value : json_null());
     }
@@ -32,7 +33,7 @@ static char *key_of(const json_t *object, const char *const *paths)
 
 char *job_name_key(const json_t *job)
 {
-    /* An outline has the key in place of the fields. */
+    /* A job reduced by compare_outline has the key instead of the fields. */
     if (json_at(job, "name_key"))
         return must_strdup(json_get_string(job, "name_key"));
     const json_t *definition = json_at(job, "native") ?: json_at(job, "request");
@@ -92,7 +93,8 @@ static const json_t *first_job(const json_t *groups, size_t index)
     return json_array_get(json_array_get(groups, index), 0);
 }
 
-/* Groups with one key pair in their order. */
+/* Pairs the still unpaired groups that have equal keys. If several share a key, they pair in
+ * order. */
 static void pair_by_key(Pairing *pairing, const char *by, KeyOf *subject_of, bool with_settings)
 {
     CLEANUP(json_decref) json_t *waiting = json_object(); /* {key: indexes, last first} */

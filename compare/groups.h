@@ -3,9 +3,9 @@
 
 #include "base/json.h"
 
-/* What a job is called, as a key: its model or operator and its shapes, type and seed, but not
- * its files' contents. So it stays when a model is trained again. It is "" for a JSON graph, which
- * has no name. The caller frees it. */
+/* A key for pairing jobs by name: a hash of the model or operator and its shapes, type and seed,
+ * but not of its files' contents, so it survives retraining. It is "" for a JSON graph, which has
+ * no name. The caller frees it. */
 char *job_name_key(const json_t *job);
 
 /* Gives an array of groups, in the order of their first jobs. A group is an array of the jobs with
@@ -17,6 +17,7 @@ typedef struct {
     const char *paired_by;
 } Partner;
 
-/* The partner of each of A's groups: by "workload", else by "name", else, in suites of one size,
- * by "position", as for the same layers in two types. The caller frees the list. */
+/* Finds the partner in B of each of A's groups: by "workload", else by "name", else by "position"
+ * if the suites are the same size, as when the same layers are run in two types. The caller frees
+ * the list. */
 Partner *find_partners(const json_t *groups_a, const json_t *groups_b);

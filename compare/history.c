@@ -1,4 +1,5 @@
-/* A workload's series on each device, with the jobs at which it changed. */
+/* A workload's history on each device, with flags on the jobs at which its time or output
+ * changed. */
 #include <math.h>
 
 #include "base/statistics.h"
@@ -10,9 +11,9 @@
 #include "compare/variation.h"
 
 #define BASELINE_JOBS 10
-/* One odd job is an outlier; this many in a row are a step. */
+/* How many consecutive jobs at a new level confirm a step. One odd job is only an outlier. */
 #define CONFIRMING_JOBS 3
-/* Of a normal variable's magnitude, in standard deviations. */
+/* The median absolute value of a standard normal variable. */
 #define NORMAL_MEDIAN 0.6745
 
 static const json_t *result_of(const json_t *job)
@@ -54,7 +55,8 @@ typedef struct {
     size_t level_start; /* the first job since the last step */
 } Series;
 
-/* The median step between neighbours, which the few real steps do not move. */
+/* Estimates the job-to-job standard deviation from the median difference between consecutive jobs,
+ * which a few real steps do not affect. */
 static double typical_variation(const Series *series)
 {
     if (series->count < 2)
@@ -67,14 +69,16 @@ static double typical_variation(const Series *series)
 
 static double job_error(const Series *series, size_t index)
 {
-    /* Among one or two steps, the median may be the very change that is looked for. */
+    /* With only one or two differences, their median may be the very change being looked for, so
+     * the observed variation is ignored. */
     size_t observations = series->count > CONFIRMING_JOBS ? series->count - 1 : 0;
     const json_t *job = series->jobs[index];
     return fmax(job_time(job, series->clock).error,
                 variation_blend(job, series->observed_variation, observations));
 }
 
-/* Whether the job, and those after it that could confirm it, are all off the level one way. */
+/* Whether a step starts at this job: it and the next few all differ significantly from the recent
+ * level, in the same direction. */
 static bool find_step(const Series *series, size_t index, Estimate *ret, bool *ret_confirmed)
 {
     size_t level_jobs = MIN(index - series->level_start, BASELINE_JOBS);

@@ -5,7 +5,8 @@
 #include "compare/compare.h"
 #include "compare/groups.h"
 
-/* A path leads through each element of a list. One that ends in a dot keeps an empty object. */
+/* Dotted paths to keep. A path applies to every element of an array on its way. One that ends in a
+ * dot keeps the object but none of its members. */
 static const char *const MEASURED_FIELDS[] = {
     "id",
     "state",

@@ -10,15 +10,16 @@
 
 #define MAX_DIFFERENCES 8
 #define MAX_NAMED_RANGES 4
-/* So few values may all have cancelled to near zero, and then say nothing of their rounding. */
+/* A slice with fewer values than this may be near zero by cancellation, which understates its
+ * rounding error. Its tolerance is then based on at least the median slice's size. */
 #define FEW_VALUES 16
 
-/* What a whole network's rounding can add up to. */
+/* Tolerances for float outputs, to allow for the rounding that accumulates over a whole network. */
 typedef struct {
-    double of_whole;   /* a share of the output's size, for the output's statistics */
-    double of_slice;   /* a share of a slice's size, for the slice's */
-    double of_largest; /* a share of the output's largest value, which any slice may be off by */
-    double verified;   /* how far the two outputs were found to be from the reference's */
+    double of_whole;   /* for the output's statistics, as a share of its magnitude */
+    double of_slice;   /* for a slice's statistics, as a share of its magnitude */
+    double of_largest; /* added for every slice, as a share of the output's largest value */
+    double verified;   /* added everywhere: both outputs' measured errors against the reference */
 } Drift;
 
 static const Drift F32_DRIFT = {1e-3, 1e-3, 1e-5}, F16_DRIFT = {5e-2, 1e-1, 2.5e-4}, NO_DRIFT;
@@ -41,7 +42,8 @@ static double largest_value(const json_t *output)
     return fmax(fabs(json_get_number(stats, "min", 0)), fabs(json_get_number(stats, "max", 0)));
 }
 
-/* It matters where an operator's terms cancel. */
+/* The largest error that verification measured against the reference, or 0. It is added to the
+ * tolerance, since where an operator's terms cancel, rounding can be large beside the output. */
 static double verified_error(const json_t *result)
 {
     const json_t *verify = json_object_get(result, "verify");
@@ -73,7 +75,7 @@ typedef struct {
     bool differs[MAX_SLICES];
     int64_t count, size, differing;
     double axis;
-    double contrast; /* the largest change, in sizes of its slice */
+    double contrast; /* the largest change, relative to its slice's magnitude */
     int64_t worst_slice;
     Statistic worst_statistic;
 } AxisPair;
@@ -160,8 +162,8 @@ static void describe_axis(const AxisPair *pair, Buffer *detail)
                   pair->b[pair->worst_slice].of[pair->worst_statistic]);
 }
 
-/* An axis that differs everywhere does not tell where. Of the rest, it is the one along which the
- * change stands out most. */
+/* Whether this axis locates the change better than the other. One on which only some slices differ
+ * beats one on which all do; otherwise the higher contrast wins. */
 static bool is_clearer(const AxisPair *pair, const AxisPair *other)
 {
     bool narrows = pair->differing < pair->count, other_narrows = other->differing < other->count;

@@ -3,12 +3,13 @@
 
 #include "base/json.h"
 
-/* From best to worst, so that the MAX of several is what can be said of them all. */
+/* Ordered from best to worst, so that the verdict on several outputs is their MAX. */
 typedef enum { OUTPUTS_MATCH, OUTPUTS_UNKNOWN, OUTPUTS_DIFFER } OutputVerdict;
 
-/* Integers go by checksum. Floats differ in their last bits between kernels, so they go by their
- * slices; without those, they can be shown to differ but not to match. Unless they match, this
- * appends up to a few {"name", "match", "detail"} to `differences`, which may be NULL. */
+/* Integer outputs are compared by checksum. Floats differ in their last bits between kernels, so
+ * they are compared by their slice statistics (slices.h); without those, they can be shown to
+ * differ but not to match. Unless the outputs match, this appends up to a few {"name", "match",
+ * "detail"} to `differences`, which may be NULL. */
 OutputVerdict compare_outputs(const json_t *result_a, const json_t *result_b, json_t *differences);
 
 /* As "outputs_match" has it: true, null or false. */

@@ -1,6 +1,6 @@
 /* A t-test on the logarithms of the repeats' medians, with three allowances for a real board:
- * outliers are left out, drift is not taken to average out, and two suites may differ by a little
- * for reasons that neither one's repeats show. */
+ * outliers are dropped, drift is not assumed to average out, and two suites may differ slightly for
+ * reasons that neither one's repeats reveal. */
 #include "compare/pooling.h"
 
 #include <math.h>
@@ -11,17 +11,20 @@
 /* A repeat is an outlier if it is slower than its side's median by this many deviations. */
 #define OUTLIER_DEVIATIONS 5
 #define FEWEST_FOR_OUTLIERS 4
-#define NORMAL_MEDIAN 0.6745 /* of a normal variable's magnitude, in standard deviations */
+#define NORMAL_MEDIAN 0.6745 /* the median absolute value of a standard normal variable */
 
-/* What all of a suite's repeats share, such as the board's warmth, as a standard deviation. */
+/* The error that is common to all of a suite's repeats, such as from the board's temperature, and
+ * so does not average out. These are standard deviations of the log time. */
 #define SHARED_ON_GPU 0.004
 #define SHARED_ON_CPU 0.03
-/* Where repeats scatter more, they are taken to share this much of their variance. */
+/* This share of the variance between repeats is also treated as common to the suite. */
 #define SHARED_VARIANCE 0.1
-/* A trend within the suites goes on between them. Few repeats may understate it by this factor. */
+/* A trend within the suites is assumed to continue between them. It is multiplied by this margin,
+ * since a few repeats may understate it. */
 #define TREND_MARGIN 1.5
 
-/* The cost of a launch wanders by this much over seconds, so a smaller change proves nothing. */
+/* A GPU's launch overhead varies by this much over seconds, so a smaller change is never
+ * significant. */
 #define LAUNCH_WANDER_MS 0.006
 
 typedef struct {
@@ -29,7 +32,7 @@ typedef struct {
     size_t count;
     double median, assumed, shared;
     double mean, squares, step_squares;
-    double products, place_squares; /* of the line through the times, in their order */
+    double products, place_squares; /* sums for the least-squares slope of time against order */
 } Repeats;
 
 static void repeats_done_at_exit(Repeats *repeats)
@@ -53,7 +56,8 @@ static Repeats read_repeats(const json_t *jobs, const char *clock)
     return repeats;
 }
 
-/* From the median distance to a side's median, which a few outliers do not move. */
+/* A standard deviation estimated from the median absolute deviation, which a few outliers do not
+ * affect. */
 static double robust_deviation(const Repeats *a, const Repeats *b)
 {
     size_t count = a->count + b->count;
@@ -65,7 +69,8 @@ static double robust_deviation(const Repeats *a, const Repeats *b)
     return median_of(distances, count) / NORMAL_MEDIAN;
 }
 
-/* One that is at the other side's level stays: it shows that this side can be there by chance. */
+/* Drops a side's slow outliers. One that is close to the other side's median is kept, since it
+ * shows that this side can reach that time by chance. */
 static void drop_outliers(Repeats *side, const Repeats *other, double deviation)
 {
     if (side->count < FEWEST_FOR_OUTLIERS)
@@ -93,7 +98,8 @@ static void sum_up(Repeats *side)
     }
 }
 
-/* The two-sided 99% point of Student's t: a table, then the start of its series in 1 / freedom. */
+/* The two-sided 99% point of Student's t: from a table up to 10 degrees of freedom, and then from
+ * the first terms of its series in 1 / freedom. */
 static double student_99(size_t freedom)
 {
     static const double POINTS[] = {63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17};
@@ -110,7 +116,8 @@ static double trend_between(const Repeats *a, const Repeats *b)
     return slope * (b->mean - a->mean) > 0 ? fabs(slope) * (double)(a->count + b->count) / 2 : 0;
 }
 
-/* Scaled so that the verdict's usual 99% point applies. */
+/* The error of the difference between the two means. It is scaled from Student's t, so that
+ * difference_is_real can apply the normal 99% point. */
 static double difference_error(const Repeats *a, const Repeats *b)
 {
     double assumed = hypot(a->assumed, b->assumed);
@@ -118,16 +125,19 @@ static double difference_error(const Repeats *a, const Repeats *b)
     if (freedom == 0)
         return assumed;
     double squares = a->squares + b->squares, observed = squares / (double)freedom;
-    /* Without drift, neighbours differ as much as any two repeats do. */
+    /* The variance due to drift: the total, less what the differences between consecutive repeats
+     * account for. */
     double drift = fmax(observed - (a->step_squares + b->step_squares) / 2 / (double)freedom, 0);
-    /* The assumption counts as one observation, since a few repeats may agree by luck. */
+    /* The assumed variation counts as one more observation, since a few repeats may agree by
+     * luck. */
     double variance = (squares + assumed * assumed / 2) / (double)(freedom + 1);
     double of_means = variance * (1 / (double)a->count + 1 / (double)b->count);
     double shared = 2 * (SHARED_VARIANCE * variance + drift);
     double error = hypot(sqrt(of_means + shared) * student_99(freedom + 1),
                          TREND_MARGIN * trend_between(a, b)) /
                    NORMAL_99;
-    /* Repeats that agree better than was assumed never leave more doubt than single jobs would. */
+    /* If the repeats agree much better than assumed, the error is capped at that of comparing two
+     * single jobs. */
     if (2 * observed < assumed * assumed / 4)
         error = fmin(error, assumed);
     return fmax(error, hypot(a->shared, b->shared));

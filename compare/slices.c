@@ -24,8 +24,9 @@ typedef struct {
     Sums sums[MAX_SLICES];
 } Cut;
 
-/* Short axes go first, and get a slice for each position if that leaves some for the others: they
- * are the ones whose positions mean different things. */
+/* Divides `left` slices among the axes, shortest first. A short axis gets one slice per position if
+ * that leaves some for the others, because its positions tend to mean different things, such as a
+ * box's coordinates and its score. */
 static void share_slices(Cut *cuts, int rank, int64_t left)
 {
     for (int waiting = rank; waiting > 0; waiting--) {
@@ -39,7 +40,7 @@ static void share_slices(Cut *cuts, int rank, int64_t left)
     }
 }
 
-/* Moves one position on, and says whether that went back to the start. */
+/* Moves to the next position along the axis, and returns whether it wrapped round to the start. */
 static bool advance(Cut *cut)
 {
     if (++cut->position < cut->next_start)

@@ -11,8 +11,9 @@
 
 #define MAX_SLICES 128 /* of one output, over all of its axes */
 
-/* The signature is a sum with scrambled signs, over the root of the count. Rounding barely moves
- * it, but unlike the others it tells apart two tensors drawn from one distribution. */
+/* The signature is the sum of the values with pseudo-random signs, divided by the square root of
+ * their count. Rounding barely moves it, but unlike the other statistics it tells apart two tensors
+ * drawn from one distribution. */
 typedef enum { STAT_MIN, STAT_MAX, STAT_RMS, STAT_SIGNATURE, STAT_COUNT } Statistic;
 
 typedef struct {
@@ -40,7 +41,8 @@ typedef struct {
     const void *context;
 } SlicedValues;
 
-/* A result's outputs share a limit, so each has fewer slices when there are many. */
+/* Summarizes one of a result's `output_count` outputs. They share a limit on slices, so each gets
+ * fewer when there are many. */
 json_t *slices_summarize(const SlicedValues *values, int output_count);
 
 /* Reads one entry of "axes". Gives the number of slices, or 0 if the entry is damaged. */

@@ -15,7 +15,8 @@
 
 typedef struct {
     json_t *pairs, *groups, *changes;
-    json_t *compared; /* the addresses of the jobs, since a file's ids may be any */
+    /* The set of paired jobs, by address, since ids from a file need not be unique. */
+    json_t *compared;
     double sum, error_sum;
     OutputVerdict outputs;
 } Totals;
@@ -64,7 +65,7 @@ static const json_t *job_or_last(const json_t *jobs, size_t index)
     return json_array_get(jobs, MIN(index, json_array_size(jobs) - 1));
 }
 
-/* Every repeat is looked at, and the worst pair speaks for the group. */
+/* Compares the outputs of every pair of repeats, and gives the group the worst verdict. */
 static void add_outputs(Totals *totals, json_t *group, const json_t *jobs_a, const json_t *jobs_b)
 {
     OutputVerdict worst = OUTPUTS_MATCH;
@@ -97,7 +98,7 @@ static json_t *unpaired_ids(const Totals *totals, const json_t *jobs)
     return ids;
 }
 
-/* A job that failed verification has outputs, though no time worth comparing. */
+/* Also compares the outputs of jobs that failed verification, which have no usable time. */
 static void add_untimed_outputs(Totals *totals, const json_t *group_a, const json_t *group_b)
 {
     for (size_t i = 0; i < MAX(json_array_size(group_a), json_array_size(group_b)); i++) {
@@ -190,8 +191,8 @@ bool compare_suites(const json_t *jobs_a, const json_t *jobs_b, json_t **ret, Er
                     "the suites have no two done jobs to compare: jobs pair by workload, by name, "
                     "or by position in suites of one size");
 
-    /* The ratio is a geometric mean. What slows one job of a suite, such as heat, may slow them
-     * all, so the jobs' errors are not taken to average out. */
+    /* The overall ratio is the geometric mean of the pairs'. Its error is the mean of their errors,
+     * not less, because what slows one job of a suite, such as heat, may slow them all. */
     *ret = difference_json((Estimate){totals.sum / count, totals.error_sum / count});
     CLEANUP(json_decref) json_t *timed_b = jobs_with_timing(jobs_b);
     json_object_update_new(

@@ -7,14 +7,16 @@
 #include "compare/changes.h"
 #include "compare/difference.h"
 
-/* A device that runs on the CPU shares it with every other program. */
+/* The variation assumed without a history. It is larger on a CPU, which is shared with every other
+ * program. */
 #define ASSUMED_ON_GPU 0.015
 #define ASSUMED_ON_CPU 0.10
 #define ASSUMPTION_WEIGHT 3.0 /* in observations */
 
-/* Of a normal variable's magnitude, in standard deviations. */
+/* The 90th percentile of a standard normal variable's absolute value. */
 #define NORMAL_90TH_PERCENTILE 1.645
-/* Lower than a normal variable's, since a busy CPU's next step may well be its largest yet. */
+/* How many standard deviations the largest observed difference is taken to be. It is lower than for
+ * a normal variable, since a busy CPU's next difference may well be its largest yet. */
 #define LARGEST_OF_FEW 1.6
 
 bool job_ran_on_gpu(const json_t *job)
@@ -25,7 +27,8 @@ bool job_ran_on_gpu(const json_t *job)
 
 Estimate time_widened(Estimate time, double variation)
 {
-    /* A variation that was observed has the error within a job in it already. */
+    /* An observed variation already includes the sampling error within a job, so the two are not
+     * added. */
     return (Estimate){time.value, fmax(variation, hypot(time.error, VARIATION_FLOOR))};
 }
 
@@ -36,7 +39,8 @@ Estimate job_time_widened(const json_t *job, const char *clock, double variation
 
 double variation_assumed(const json_t *job)
 {
-    /* Whatever stretches the slow runs of one job can stretch most runs of the next. */
+    /* A job with a long tail (p90 over median) is assumed to vary more: whatever slowed some of its
+     * runs may slow most runs of the next. */
     const json_t *timing = json_object_get(json_object_get(job, "result"), "timing");
     const json_t *wall = json_object_get(timing, "wall_ms");
     double tail = log(json_get_number(wall, "p90", NAN) / json_get_number(wall, "median", NAN));
@@ -49,7 +53,8 @@ double variation_blend(const json_t *job, double observed, size_t observations)
     if (observations == 0)
         return assumed;
     double doubt = ASSUMPTION_WEIGHT / ((double)observations + ASSUMPTION_WEIGHT);
-    /* A few observations may understate the truth, so the doubt always counts upwards. */
+    /* A few observations may understate the truth, so an observed variation above the assumed one
+     * is raised further, not pulled back. */
     if (observed > assumed)
         return observed + 2 * doubt * (observed - assumed);
     return fmax(VARIATION_FLOOR,
@@ -66,7 +71,8 @@ static bool is_repeat(const json_t *job, const json_t *candidate)
     return job_has_plain_timing(candidate) && jobs_ran_alike(job, candidate);
 }
 
-/* The size of each step between neighbouring repeats, but for the largest between the two jobs. */
+/* Collects the absolute log ratios of consecutive repeats, except the largest one between the two
+ * jobs. Returns how many there are. */
 static size_t collect_steps(const json_t *job, const json_t *other, const json_t *history,
                             double *ret_steps)
 {
@@ -100,7 +106,8 @@ double variation_between_jobs(const json_t *job, const json_t *other, const json
     if (count == 0)
         return variation_assumed(job);
 
-    /* Timings have long tails, so the large steps set the scale; on a CPU, the very largest. */
+    /* Timings have long tails, so the spread is estimated from the large differences: the 90th
+     * percentile on a GPU, and the maximum on a CPU. */
     double spread = job_ran_on_gpu(job) ? quantile_of(steps, count, 0.9) / NORMAL_90TH_PERCENTILE
                                         : quantile_of(steps, count, 1) / LARGEST_OF_FEW;
     return variation_blend(job, spread / M_SQRT2, count);

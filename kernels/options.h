@@ -1,4 +1,4 @@
-/* The say that a job has in which kernels run. */
+/* A job's options for choosing its kernels. */
 #pragma once
 
 #include "ops/reference.h"
@@ -14,7 +14,7 @@ extern const Choice STORAGE_CHOICES[];
 typedef struct {
     TuneMode tune;
     ConvMethod conv_method;
-    bool method_required; /* a convolution that the method cannot run is an error, not a note */
+    bool method_required; /* fail, rather than fall back, if conv_method cannot run a convolution */
     StorageKind storage;
     const char *variant; /* a pattern, or NULL; see variant_pattern_fits */
     Cancellation cancellation;
@@ -25,7 +25,8 @@ typedef struct {
 /* Reports progress, and fails if the job was cancelled. */
 bool keep_going(const PlanOptions *options, const char *phase, int done, int total, Error *error);
 
-/* A pattern is a family's name, and perhaps some knobs after a slash: "conv_direct/m4f1". It fits
- * the names of that family's variants that have those settings, where a knob left out is 0. */
+/* A pattern is a kernel family's name, optionally followed by a slash and knob settings:
+ * "conv_direct/m4f1". It matches that family's variants that have those settings. A knob that a
+ * variant's name omits counts as 0. */
 bool variant_pattern_check(const char *pattern, Error *error);
 bool variant_pattern_fits(const char *pattern, const char *name);

@@ -7,7 +7,7 @@
 #define CHAINS 8 /* as in peak.cl */
 #define ROUNDS 256
 #define BURST 64
-#define FULL_ITEMS 8192 /* for each compute unit */
+#define FULL_ITEMS 8192 /* work-items per compute unit */
 #define FEW_ITEMS 256
 #define LONG_ENOUGH_MS 30
 
@@ -28,7 +28,7 @@ static bool bind(Storage *storage, Recipe *recipe, int group_size, BoundRecipe *
     return bound;
 }
 
-/* Ends the recipe. */
+/* Times the recipe's kernel, and frees the recipe. */
 static bool best_time(Storage *storage, Recipe *recipe, double *ret_ms, Error *error)
 {
     BoundRecipe step;
@@ -45,7 +45,8 @@ static bool measure_bandwidth(Storage *storage, Peaks *peaks, Error *error)
     Device *device = storage->device;
     uint64_t bytes = (device->traits.unified_memory ? 64u : 512u) << 20;
     bytes = MIN(bytes, MIN(device->traits.max_allocation, device->memory_budget / 4)) / 16 * 16;
-    /* Pages that were never written would all be read from one page of zeros. */
+    /* The source is filled first, because untouched pages all map to one page of zeros, which would
+     * be read from cache. */
     cl_mem source;
     if (!storage_scratch(storage, 0, bytes, &source, error) ||
         !buffer_set(device, source, bytes, 0x5a, error))
@@ -76,7 +77,8 @@ static int add_peak_launch(Recipe *recipe, const Traits *device, DType dtype, in
     return operations;
 }
 
-/* A device that only emulates a GPU, as llvmpipe does, would take minutes over the full count. */
+/* Measures operations per second, in billions. On a CPU it tries few work-items first, because an
+ * emulated GPU such as llvmpipe would take minutes over the full count. */
 static bool measure_arithmetic(Storage *storage, DType dtype, double *ret_rate, Error *error)
 {
     const Traits *device = &storage->device->traits;

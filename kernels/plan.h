@@ -1,5 +1,6 @@
-/* A graph made ready to run on one device: stored, compiled, tuned, its arguments bound.
- * Steps are those of its program, and take any number of launches each. */
+/* A plan is a graph made ready to run on one device: memory allocated, kernels compiled and tuned,
+ * arguments bound. Its steps are those of its program (program/program.h), and each takes any
+ * number of kernel launches. */
 #pragma once
 
 #include "kernels/device.h"
@@ -35,7 +36,7 @@ typedef struct {
 
 PlanMemory plan_memory(const Plan *plan);
 
-/* False once the tuner has changed its mind about one of the steps since the plan was made. */
+/* False if a tuning record that the plan relied on has changed since the plan was made. */
 bool plan_is_current(const Plan *plan);
 
 /* How a step runs. */
@@ -48,13 +49,15 @@ typedef struct {
     int carrier; /* the step whose launch does its work: the last of its chain, or itself */
     Summation summation;
 
-    /* STORAGE_IMAGE if any such operand is one, and STORAGE_AUTO if its kernel has none. */
+    /* Where the operands are stored: STORAGE_IMAGE if any operand of that kind is an image, and
+     * STORAGE_AUTO if the kernel has no such operand. */
     StorageKind inputs, weights, output;
 } StepReport;
 
 const StepReport *plan_step(const Plan *plan, int step);
 
-/* Where a run converts its inputs and outputs (NCHW on the reference), the conversion's name. */
+/* The name of the layout conversion that each run applies to this input or output, or NULL if there
+ * is none. Only the reference converts, for NCHW jobs. */
 const char *plan_edge_kernel(const Plan *plan, int tensor);
 
 typedef struct {
@@ -66,13 +69,15 @@ typedef struct {
  * each repeat also uploads the inputs and reads the outputs back. `device_ms` is NAN. */
 bool plan_run(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
 
-/* The same for `device_ms`, on a device that has an event clock. Profiling may slow the run. */
+/* Like plan_run, but also measures `device_ms` if the device has an event clock. Profiling may slow
+ * the run. */
 bool plan_run_by_events(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
 
 /* Runs one stage of the graph and waits, and gives the time by the wall clock. */
 bool plan_run_stage(Plan *plan, int stage, double *ret_ms, Error *error);
 
-/* From the start of the run's first kernel; equal for a step that launches nothing. */
+/* A step's start and end, measured from the start of the run's first kernel. They are equal for a
+ * step that launches nothing. */
 typedef struct {
     double start_ms, end_ms;
 } StepTime;
@@ -89,8 +94,8 @@ bool plan_poison(Plan *plan, uint8_t byte, Error *error);
  * the chain's own kernel as far as that step. */
 bool plan_run_step(Plan *plan, int step, Error *error);
 
-/* Replaces an input's elements, in logical order, for plan_run_step. Put the first ones back before
- * a whole run, which may have kept copies of them. */
+/* Replaces an input's elements, in logical order, for plan_run_step. Restore the original data
+ * before the next whole run, which may use copies that it made earlier. */
 bool plan_write_input(Plan *plan, int tensor, const void *data, Error *error);
 
 /* Copies out a stored tensor's elements, in logical order. */

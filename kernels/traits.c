@@ -87,8 +87,8 @@ static DotProduct dot_product_of(const json_t *description)
 
 Traits traits_from(const json_t *description)
 {
-    /* Panfrost kills a job after 500 ms. The work limits take the slowest member of each family,
-     * running the plain kernels, a fraction of that. */
+    /* max_launch_work keeps a launch well under the 500 ms after which Panfrost kills a job, even
+     * for a plain kernel on the slowest GPU of each architecture. */
     static const Traits DEFAULTS[] = {
         [ARCHITECTURE_CPU] = {.preferred_group = 32, .max_tile = 256},
         [ARCHITECTURE_MIDGARD] = {.preferred_group = 32,

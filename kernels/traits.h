@@ -17,10 +17,10 @@ typedef enum {
 /* How four 8-bit products are summed. */
 typedef enum { DOT_MULTIPLY, DOT_ARM, DOT_ARM_ACCUMULATE, DOT_KHRONOS, DOT_PTX } DotProduct;
 
-/* Of 2D RGBA images; all 0 on a device that has none. */
+/* The limits on 2D RGBA images; all 0 on a device that has none. */
 typedef struct {
     int width, height;      /* in texels */
-    int reads, writes;      /* arguments of one kernel */
+    int reads, writes;      /* image arguments that one kernel may read and write */
     unsigned missing_types; /* a bit for each DType that has no format */
 } ImageLimits;
 

@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     size_t offset; /* in a Reading */
-    double jitter; /* a smaller change, as a share, is not one */
+    double jitter; /* relative changes smaller than this are ignored */
 } Clock;
 
 static const Clock GPU_CLOCK = {"GPU", offsetof(Reading, gpu), 0.01};
@@ -40,12 +40,14 @@ static ClockReading clock_of(const Reading *reading, const Clock *clock)
 
 typedef struct {
     double fell_from, fell_to; /* the deepest fall, or NAN */
-    double rose_from, rose_to; /* likewise, during sampling */
-    TimedReading throttled;    /* the first reading that shows it; `at_ms` is NAN if none does */
+    double rose_from, rose_to; /* the highest rise during sampling, or NAN */
+    TimedReading throttled;    /* the first throttled reading; `at_ms` is NAN if there is none */
 } ClockStory;
 
-/* A governor follows the load, and leaves the limit alone. Heat lowers the limit, or lowers the
- * clock while the chip is at its trip point; a job may also start with that already so. */
+/* Finds a clock's falls, rises and throttling. A governor changes the clock but not its limit, so
+ * it counts as throttling only if the limit fell too, or if the chip is at its trip point and the
+ * clock fell or is held at a lowered limit. The last case catches a job that starts out
+ * throttled. */
 static ClockStory follow_clock(const Samples *samples, const Clock *clock)
 {
     ClockStory story = {NAN, NAN, NAN, NAN, {.at_ms = NAN}};
@@ -144,7 +146,8 @@ static json_t *during_json(const Samples *samples)
 json_t *conditions_json(const Sensors *sensors, json_t *before, const Samples *samples, bool on_gpu,
                         json_t *warnings)
 {
-    /* A CPU that waits for a GPU is mostly idle, and its governor is always moving its clock. */
+    /* In a GPU job the CPU is mostly idle and its governor keeps changing its clock, so only
+     * throttling is reported for it. */
     warn_of_clock(samples, &GPU_CLOCK, false, warnings);
     warn_of_clock(samples, &CPU_CLOCK, on_gpu, warnings);
     warn_of_clock(samples, &MEMORY_CLOCK, false, warnings);

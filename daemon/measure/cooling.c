@@ -14,7 +14,7 @@ bool wait_until_cool(const Sampler *sampler, double patience_ms, json_t *warning
     while (now_c >= wanted_c && waited_ms < patience_ms) {
         if (!cancellation_check(&sampler->cancellation, error))
             return false;
-        /* In tenths of a degree. */
+        /* Progress is reported in tenths of a degree. */
         if (sampler->on_progress)
             sampler->on_progress(sampler->context, "cool", (int)(10 * MAX(first_c - now_c, 0)),
                                  (int)(10 * (first_c - wanted_c)) + 1);

@@ -32,7 +32,8 @@ bool measure_idle_power(const Sampler *sampler, double *ret_watts, Error *error)
     return true;
 }
 
-/* Watts times milliseconds. Two sides share the meter, so neither has a figure. */
+/* Energy in millijoules is watts times milliseconds. The two sides of an A/B job share one meter,
+ * so neither gets a figure. */
 void energy_describe(const Sensors *sensors, const Samples *samples, double idle_watts,
                      json_t *conditions)
 {
@@ -40,7 +41,8 @@ void energy_describe(const Sensors *sensors, const Samples *samples, double idle
     double watts = json_get_number(json_at(conditions, "during/power_w"), "mean", NAN);
     double run_ms =
         samples->side_count > 1 ? NAN : summarize(samples->sides[0].wall_ms, samples->count).mean;
-    /* A sensor that is slower than the measurement still shows the rest before it. */
+    /* If the measurement was shorter than the sensor's lag, its readings still reflect the idle
+     * time before it. */
     bool saw_load = sensor && samples->duration_ms >= power_sensor_lag_ms(sensor);
     double extra_watts = saw_load ? watts - idle_watts : NAN;
 

@@ -3,8 +3,8 @@
 
 #include "daemon/measure/sampler.h"
 
-/* Rests until the sensor has forgotten earlier work, and reads it. Without a sensor, or for two
- * sides, it gives NAN at once. */
+/* Measures idle power, after waiting for earlier work to drop out of the sensor's reading. Without
+ * a sensor, or for an A/B job, it gives NAN at once. */
 bool measure_idle_power(const Sampler *sampler, double *ret_watts, Error *error);
 
 /* Adds "power_sensor", "idle_power_w" and the energies to `conditions`, which has "during". */

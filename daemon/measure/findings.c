@@ -7,7 +7,8 @@
 #define LOW_EFFICIENCY 0.1
 #define MAX_BLOCK_DEPTH 8
 
-/* Among fewer layers that run, some layer or some kind of layer is bound to have a large share. */
+/* Findings about layers need at least this many that run. With fewer, some layer or kind of layer
+ * is bound to have a large share. */
 #define MIN_LAYERS 4
 
 static double time_of(const json_t *layer)
@@ -36,7 +37,7 @@ static bool is_far_from_peak(const json_t *layer)
     return !is_small(layer) && json_get_number(layer, "efficiency", NAN) < LOW_EFFICIENCY;
 }
 
-/* A kind of layer, and the share of the time from which it is worth telling of. */
+/* Kinds of layer, each reported if its layers take at least `least_share` of the time. */
 static const struct {
     const char *code;
     bool (*holds)(const json_t *layer);
@@ -84,7 +85,8 @@ static void find_in_layers(const json_t *running, double total_ms, json_t *findi
     json_array_foreach (running, index, layer)
         if (time_of(layer) > time_of(slowest))
             slowest = layer;
-    /* A fifth of the time, and twice the mean layer's. */
+    /* One layer is reported if it takes at least a fifth of the time, and twice the mean
+     * layer's. */
     if (time_of(slowest) >= MAX(0.2, 2.0 / (double)json_array_size(running)) * total_ms)
         add_finding(findings, "one_layer", time_of(slowest) / total_ms,
                     must_format("time is in one layer, %.100s (%s)",
@@ -111,7 +113,8 @@ void add_findings(json_t *result)
         add_finding(findings, "gaps", idle,
                     must_strdup("time passes between layers, while the device waits for the next"));
 
-    /* The two clocks time different runs, so noise alone can part their medians. */
+    /* Wall and device times come from different runs, so noise alone can separate their medians.
+     * Their intervals must not overlap either. */
     const json_t *wall = json_at(result, "timing/wall_ms"),
                  *device = json_at(result, "timing/device_ms");
     const json_t *least_wall = json_at(wall, "ci95/0"), *most_device = json_at(device, "ci95/1");
@@ -123,7 +126,8 @@ void add_findings(json_t *result)
                     must_strdup("wall time goes to submitting a run and waiting for its end"));
 }
 
-/* The first `depth` folders of a layer's name. Converters join the names of fused layers by ';'. */
+/* The first `depth` slash-separated parts of a layer's name. Converters join the names of fused
+ * layers with ';', and only the first name is used. */
 static json_t *block_of(const json_t *layer, int depth)
 {
     const char *name = json_get_string(layer, "name");
@@ -134,7 +138,7 @@ static json_t *block_of(const json_t *layer, int depth)
     return json_stringn(name, length);
 }
 
-/* Gives the number of layers in the largest block. */
+/* Sets each layer's block at this depth, and returns the number of layers in the largest. */
 static size_t set_blocks(json_t *layers, int depth)
 {
     CLEANUP(json_decref) json_t *sizes = json_object();

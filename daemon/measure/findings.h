@@ -1,4 +1,5 @@
-/* What follows from a profile's figures. It is worked out here so that all clients say the same. */
+/* Findings: plain-language conclusions from a profile. They are made here so that every client
+ * shows the same ones. */
 #pragma once
 
 #include "base/json.h"
@@ -6,5 +7,6 @@
 /* Adds "findings" to a profiled result's "profile": {"code", "share", "detail"}, largest first. */
 void add_findings(json_t *result);
 
-/* Gives each layer its "block": the leading folders of its name, as few as tell layers apart. */
+/* Gives each layer a "block" to group it by: the first slash-separated parts of its name. It uses
+ * the fewest parts that leave no block with over half of the layers. */
 void add_blocks(json_t *layers);

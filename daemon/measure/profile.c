@@ -25,7 +25,8 @@ static double duration_ms(StepTime step)
     return step.end_ms - step.start_ms;
 }
 
-/* Means, unlike medians, add up; taking only the middle half of the runs keeps outliers out. */
+/* Averages the middle half of the runs, which are sorted by total time. Means are used because,
+ * unlike medians, they add up to the total; dropping the other half keeps outliers out. */
 static void average_runs(const ProfiledRun *runs, int count, int step_count, Profile *profile)
 {
     int first = count / 4, middle = count - 2 * first;
@@ -82,7 +83,8 @@ bool profile_take(Plan *plan, double max_seconds, const Cancellation *cancellati
         by_events += !isnan(run->time.device_ms);
     } while (++count < MAX_PROFILE_RUNS && monotonic_ms() < deadline_ms);
 
-    /* The two clocks measure different things, so only the runs of the commoner one count. */
+    /* Event and wall times measure different things, so only the runs timed by the more common
+     * clock are kept. */
     *ret = (Profile){.event_clock = 2 * by_events > count};
     int kept = 0;
     for (int i = 0; i < count; i++)

@@ -1,4 +1,5 @@
-/* Where a run's time goes, from runs of their own: timing each step disturbs the whole. */
+/* A per-step profile of where a run's time goes. It comes from separate runs, because timing each
+ * step disturbs the total. */
 #pragma once
 
 #include "kernels/plan.h"
@@ -30,6 +31,6 @@ json_t *profile_json(const Profile *profile);
 void profile_describe_step(const Profile *profile, const StepProfile *times, Work work,
                            json_t *layer);
 
-/* For Perfetto. `layers` holds each node's. */
+/* The median run as a Chrome trace, which Perfetto opens. `layers` has one entry for each node. */
 json_t *profile_trace(const Profile *profile, const Program *program, const json_t *layers,
                       const char *device_name);

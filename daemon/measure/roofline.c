@@ -11,7 +11,8 @@ static Bound tightest(Roofline roofline)
     return bound;
 }
 
-/* At `giga_rate` thousand million a second; a peak that could not be measured bounds nothing. */
+/* The milliseconds that `amount` takes at `giga_rate` * 10^9 a second; 0 if that peak could not be
+ * measured. */
 static double time_at(double amount, double giga_rate)
 {
     return giga_rate > 0 ? amount / giga_rate * 1e-6 : 0;

@@ -1,4 +1,5 @@
-/* The least time that a device's peaks allow, and which of them sets it. */
+/* The roofline model: the least time that a device's peak rates allow, and which of them is the
+ * limit. */
 #pragma once
 
 #include "kernels/device.h"
@@ -6,7 +7,8 @@
 
 typedef enum { BOUND_MEMORY, BOUND_COMPUTE, BOUND_LAUNCH, BOUND_COUNT } Bound;
 
-/* For one layer, only the bound that is tightest has a time; a graph's is its layers' sum. */
+/* Ideal time, by what limits it. For one step, only the tightest bound is not 0; a graph's times
+ * are the sums of its steps'. */
 typedef struct {
     double ms[BOUND_COUNT];
 } Roofline;

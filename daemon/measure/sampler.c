@@ -4,16 +4,18 @@
 
 #include "base/statistics.h"
 
-/* Warm-up ends when a window's mean is no longer this much under the one before it. */
+/* Warm-up ends once a window of runs has a mean of at least this share of the previous window's. */
 #define SETTLED_RATIO 0.98
 #define WARMUP_WINDOW_RUNS 3
 #define WARMUP_WINDOW_MS 20.0
 #define WARMUP_SHARE 0.25 /* of max_seconds, at most */
 
-/* A short stretch can look precise only because nothing has happened in it yet. */
+/* The least sampling before a job may stop for precision. A short stretch can look precise only
+ * because nothing has disturbed it yet. */
 #define MIN_SAMPLES 20
 #define MIN_SAMPLING_MS 100.0
-/* Each look at the interval is a chance to stop on a lucky one, and costs a sort. */
+/* Precision is checked each time the sample count grows by this factor, since every check costs a
+ * sort and is a chance to stop on a lucky interval. */
 #define CHECK_GROWTH 1.5
 
 #define FEWEST_TICKS 20
@@ -21,11 +23,13 @@
 #define WALL_TICK_MS 0.0002 /* what reading the clock twice may cost */
 #define MAX_BATCH 256
 
-/* Device times need runs of their own, which may take this long, plus this share of the time. */
+/* Device times need extra runs. Those may take EVENT_RUNS_MS in all, plus EVENT_RUNS_SHARE of the
+ * time spent sampling. */
 #define EVENT_RUNS_MS 500.0
 #define EVENT_RUNS_SHARE 0.1
 
-/* Beside a wall time under this, a few runs look whether the device's time needs batches. */
+/* If a run's wall time is under this, a few runs are timed by events first, to see whether device
+ * times need batching. */
 #define BRIEF_RUN_MS 5.0
 #define BRIEF_RUN_LOOKS 3
 
@@ -49,7 +53,7 @@ static void report(const Sampler *sampler, const char *phase, double done, doubl
         sampler->on_progress(sampler->context, phase, (int)MIN(done, total), (int)total);
 }
 
-/* One run of each side; `shortest` keeps its least wall time. */
+/* Runs each side once, keeping its least wall time in `shortest` and adding to `*wall_ms`. */
 static bool run_round(const Sampler *sampler, RunTime *shortest, double *wall_ms, Error *error)
 {
     for (int side = 0; side < sampler->side_count; side++) {
@@ -92,8 +96,9 @@ static bool warm_up(const Sampler *sampler, double cold_ms, RunTime *shortest, S
     return true;
 }
 
-/* On a device, `wall_ms` includes the wait for one run, which a batch would share out. So there
- * only the event clock is given batches. */
+/* Batches runs that are too short for the clock's resolution. On a device only the event clock's
+ * runs are batched, because `wall_ms` must include the whole wait for one run, which a batch would
+ * spread out. */
 static void choose_batch(const Subject *subject, RunTime shortest, SideSamples *side)
 {
     double tick_ms = subject->tick_ms > 0 ? subject->tick_ms : WALL_TICK_MS;
@@ -215,7 +220,8 @@ double *samples_ratios(const Samples *samples)
     return ratios;
 }
 
-/* Of two sides it is the ratio that must be precise: drift widens both, but not that. */
+/* In an A/B job it is the ratio that must be precise. Drift widens each side's interval, but not
+ * the ratio's. */
 static bool is_precise(const Samples *samples, double precision)
 {
     CLEANUP(free) double *ratios = samples->side_count > 1 ? samples_ratios(samples) : NULL;
@@ -299,7 +305,7 @@ bool sampler_run(const Sampler *sampler, Samples *ret, Error *error)
         if (!subject->run(subject->context, 1, &ret->sides[side].cold, error) ||
             (subject->after_cold_run && !subject->after_cold_run(subject->context, error)))
             return false;
-        /* No run can be timed on both queues, so the next one stands in for the cold one. */
+        /* One run cannot be timed by both clocks, so the second run gives the cold device time. */
         RunTime *cold = &ret->sides[side].cold;
         if (!least_device_time(subject, cold->wall_ms < EVENT_RUNS_MS, &cold->device_ms, error))
             return false;

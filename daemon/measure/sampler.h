@@ -5,7 +5,7 @@
 #include "formats/job/options.h"
 #include "kernels/plan.h"
 
-/* A job with a fixed count of runs may have more. */
+/* The most samples that are kept, unless the job asks for a fixed number of runs. */
 #define MAX_SAMPLES 100000
 #define MAX_SIDES 2
 
@@ -14,7 +14,7 @@ typedef struct {
     bool (*run)(void *context, int repeats, RunTime *ret, Error *error);
     bool (*after_cold_run)(void *context, Error *error); /* may be NULL */
     void *context;
-    double tick_ms; /* of its event clock; 0 if it is not meant to have one */
+    double tick_ms; /* its event clock's resolution; 0 if it is not meant to have one */
     /* Gives `device_ms`, as `run` gives `wall_ms`. NULL without a good event clock. */
     bool (*run_by_events)(void *context, int repeats, RunTime *ret, Error *error);
 } Subject;
@@ -57,7 +57,7 @@ typedef struct {
     double duration_ms;
     StopReason stopped_by;
 
-    Reading before;         /* the cold run */
+    Reading before;         /* taken before the cold run */
     TimedReading *readings; /* between samples, from before the first to after the last */
     size_t reading_count;
 } Samples;

@@ -2,10 +2,12 @@
 
 #include <math.h>
 
-/* A clock that often fails is not believed the rest of the time either. */
+/* Device times are reported only if at least this share of them is valid. A clock that often fails
+ * is not trusted the rest of the time either. */
 #define LEAST_VALID_SHARE 0.9
 
-/* Profiling slows a driver if the quickest of this many device times is so far over the wall's. */
+/* Warn that profiling slows the driver if there are at least FEW_EVENT_RUNS device times, and even
+ * the shortest is over SLOWED_RATIO times the median wall time. */
 #define FEW_EVENT_RUNS 10
 #define SLOWED_RATIO 1.2
 
@@ -15,7 +17,7 @@
 
 static json_t *summary_json(const Summary *summary, size_t count)
 {
-    /* One run says nothing of the next. */
+    /* A single run gives no confidence interval. */
     json_t *interval =
         count > 1 ? json_pack("[f, f]", summary->ci95.low, summary->ci95.high) : json_null();
     return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:o}", "median", summary->median, "min",
@@ -23,7 +25,7 @@ static json_t *summary_json(const Summary *summary, size_t count)
                      "max", summary->max, "stddev", summary->stddev, "ci95", interval);
 }
 
-/* Of the samples that have a run by the event clock. */
+/* How many of the runs timed by the event clock had a plausible time, and how many did not. */
 typedef struct {
     size_t valid, rejected;
 } EventRuns;

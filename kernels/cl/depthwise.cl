@@ -9,7 +9,8 @@
 #define is_tap(offset, dilation, count)                                                            \
     ((offset) >= 0 && (offset) % (dilation) == 0 && (offset) / (dilation) < (count))
 
-/* Choosing between packed words costs a quarter of choosing between codes. */
+/* Loads an input pixel, or `otherwise` in the padding. For 8-bit types the selection is made on
+ * packed words, which takes a quarter of the instructions. */
 #if QUANTIZED && V >= 4 && RAW_input
 #define load_or(y, x, otherwise)                                                                   \
     unpack(is_inside(w, y, x) ? *(__global const Packed *)input_at(at.n, y, x, at.c)               \
@@ -19,7 +20,8 @@
     (is_inside(w, y, x) ? load_input(at.n, y, x, at.c, V) : (Values)(otherwise))
 #endif
 
-/* In both ways to sum, padding reads as the zero point, whose share is taken off once. */
+/* In both versions of sum_taps, padding reads as the input's zero point, and that zero point's
+ * contribution is subtracted once per sum. */
 #if BY_ROWS
 INLINE void sum_taps(Values sums[TILE_H][TILE_W], Position at, Window w, FINISH_PARAMETERS)
 {
@@ -29,7 +31,7 @@ INLINE void sum_taps(Values sums[TILE_H][TILE_W], Position at, Window w, FINISH_
         sums[i / TILE_W][i % TILE_W] = 0;
 
     int top = at.y * STRIDE_H - w.pad_top, left = at.x * STRIDE_W - w.pad_left;
-    /* The length is an argument, so that no compiler unrolls this loop. */
+    /* The bound is a run-time value, not KERNEL_H, so that no compiler unrolls this loop. */
     for (int ky = 0; ky < w.kernel_h; ky++) {
         Values taps[KERNEL_W];
         UNROLL for (int kx = 0; kx < KERNEL_W; kx++)

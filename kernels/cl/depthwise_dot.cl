@@ -63,7 +63,7 @@ __kernel void depthwise_dot(WEIGHTS_PARAMETER, Window w, FINISH_PARAMETERS)
         sums[i / TILE_W][i % TILE_W] = channels_at(at.c, V, FINISH_ARGUMENTS).bias;
 
     int top = at.y * STRIDE_H - w.pad_top, left = at.x * STRIDE_W - w.pad_left;
-    Ints shares[SPAN_H][TILE_W]; /* of the weights' zero point, in each row's sums */
+    Ints shares[SPAN_H][TILE_W]; /* what the weights' zero point adds to each row's sums */
     UNROLL for (int y = 0; y < SPAN_H; y++)
     {
         int line[SPAN_W + 1];

@@ -1,4 +1,5 @@
-/* Nothing but a copy, and nothing but arithmetic, in enough independent chains to fill the pipelines. */
+/* Kernels that measure a device's peak rates. `stream` only copies memory, and `peak` only does
+ * arithmetic, in enough independent chains to fill the pipelines. */
 #if KERNEL_stream
 __kernel void stream(__global const uint4 *restrict from, __global uint4 *restrict to, int count)
 {
@@ -7,7 +8,8 @@ __kernel void stream(__global const uint4 *restrict from, __global uint4 *restri
         to[item] = from[item];
 }
 #elif KERNEL_ballast
-/* Only takes time. The result is never 0, but a compiler cannot tell. */
+/* Keeps the device busy. The store never happens, but the compiler cannot tell, and so keeps the
+ * loop. */
 __kernel void ballast(__global float *nowhere, int rounds)
 {
     float x = rounds;
@@ -29,7 +31,7 @@ __kernel void peak(__global Values *output, int items, int rounds, int seed)
     int item = get_global_id(0);
     if (item >= items)
         return;
-    /* Every lane differs, or the compiler would compute only one. */
+    /* Each lane starts from a different value, or the compiler would compute only one. */
     Lanes chains[CHAINS];
     UNROLL for (int i = 0; i < CHAINS * V; i++)
         chains[i / V].lane[i % V] = item + i * seed;

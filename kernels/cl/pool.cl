@@ -32,7 +32,8 @@ INLINE Values tap_at(Position at, int ky, int kx, POOL_PARAMETERS)
 INLINE void store_pooled(Values total, Position at, POOL_PARAMETERS)
 {
 #if AVERAGE
-    /* What `ceil` adds beyond the padding never counts. */
+    /* The divisor. With count_pad it includes the padding, but never the overhang that `ceil` adds
+     * beyond it. */
     int top = at.y * w.stride_h - w.pad_top, left = at.x * w.stride_w - w.pad_left;
     int inside = (min(top + w.kernel_h, w.in_h) - max(top, 0)) *
                  (min(left + w.kernel_w, w.in_w) - max(left, 0));
@@ -71,7 +72,8 @@ __kernel void pool(POOL_PARAMETERS)
 #if KERNEL_pool_shared
 #include "sharing.cl"
 
-/* For large windows with few outputs: the work-items along the second dimension share one. */
+/* For large windows with few outputs: the work-items along the second dimension share one
+ * window. */
 __kernel void pool_shared(POOL_PARAMETERS, __local Values *exchange)
 {
     int lane = get_local_id(1), lanes = get_local_size(1), seats = get_local_size(0);

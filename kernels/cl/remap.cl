@@ -1,6 +1,7 @@
-/* Copies COLUMNS vectors of a row per work-item. `sources` has a list for each axis, the last first:
- * the input column that each index along it reads, or what it adds to the input's row. It has -1
- * where the output is `fill`. */
+/* Padding and nearest-neighbour resizing: copies COLUMNS vectors of a row per work-item. `sources`
+ * has a table for each axis, last axis first. That first table maps an output column to an input
+ * column, and each other maps an output index to its part of the input's row number. An entry of -1
+ * means that the output is `fill`. */
 __kernel void remap(Axes axes, int rows, __global const int *restrict sources, Value fill,
                      OPERAND_PARAMETERS)
 {

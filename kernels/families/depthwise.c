@@ -1,14 +1,15 @@
 #include "kernels/families/support/finish.h"
 
 #define MAX_TAPS 49
-#define MAX_SPAN 20 /* of the input that one work-item's unrolled loops cover */
+#define MAX_SPAN 20 /* the longest side of the input that one work-item's unrolled loops cover */
 
 static int span_of(int tile, int stride, int kernel, int dilation)
 {
     return (int)MIN((int64_t)(tile - 1) * stride + (int64_t)(kernel - 1) * dilation + 1, INT32_MAX);
 }
 
-/* A Mali has 64 registers, of which the 3x3 taps of four channels would take 36. */
+/* Whether to keep only one row of weights in registers at a time. A Mali has 64 registers, and 3x3
+ * weights for four channels would take 36. */
 static bool goes_by_rows(const Site *site, const Window *w, int vector)
 {
     return is_mali(site->device) && w->kernel_h * w->kernel_w * vector > 25;
@@ -33,7 +34,8 @@ static void propose_tile(const Site *site, const Window *w, Knobs knobs, Variant
         registers = (pixels + w->kernel_w) * knobs.vector;
     }
     double per_item = (2 * loads + taps * pixels) * knobs.vector * (1 + registers / 400);
-    /* Whatever their type in memory, a Mali holds each channel in a register of its own. */
+    /* Wider vectors cost double on a Mali, which holds each channel in a register of its own
+     * whatever its type in memory. */
     if (is_mali(site->device) && knobs.vector > 4)
         per_item *= 2;
     variants_add(variants, knobs,
@@ -95,7 +97,8 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_finish(launch, &prelude, site, &output, false);
 }
 
-/* The same tiles of four channels, where they are 8-bit and 3x3. */
+/* For 8-bit 3x3 layers, offers the dot-product kernel with each of the depthwise family's
+ * four-channel tiles. */
 static void propose_dot(const Site *site, Variants *variants)
 {
     Window w = window_of(site);
@@ -106,7 +109,9 @@ static void propose_dot(const Site *site, Variants *variants)
         return;
     Variants tiles = {0};
     propose(site, &tiles);
-    /* Just behind its twin: tried early, but no default until some Mali has measured it. */
+    /* With a dot-product instruction, each costs just more than the same tile in the depthwise
+     * family. So the tuner tries it early, but it is not the default, since it has not been
+     * measured on a Mali. */
     double factor = site->device->dot == DOT_MULTIPLY ? 4 : 1.01;
     for (int i = 0; i < tiles.count; i++)
         if (tiles.items[i].knobs.vector == 4)

@@ -45,7 +45,8 @@ JOBS(BICUBIC, {"op": "resize_bicubic", "input": [1, 7, 9, 16], "params": {"size"
 #define EXAMPLE(name, use, jobs)                                                                   \
     static const FamilyExample example_##name = {&family_##name, use, jobs}
 
-/* A plain kernel that has a tiled twin only runs when that cannot. */
+/* Also covers the family's plain kernel, which is rare because it runs only when the tiled one
+ * cannot. */
 #define EXAMPLE_AND_PLAIN(name, use, jobs)                                                         \
     EXAMPLE(name, use, jobs);                                                                      \
     EXAMPLE(name##_plain, USE_RARE, jobs)

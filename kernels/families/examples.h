@@ -9,7 +9,8 @@ typedef struct {
     const Family *family;
     FamilyUse use;
 
-    /* Jobs without a `dtype`, parted by commas. A type gets the first that the family can run. */
+    /* Comma-separated JSON jobs without a `dtype`. For each type, the first job that the family can
+     * run is used. */
     const char *jobs;
 } FamilyExample;
 

@@ -1,10 +1,10 @@
-/* Steps with no kernel of their own: element-wise nodes alone, and moves that no view could spare.
- */
+/* Steps with no operator-specific kernel: those with only element-wise nodes, and copies that could
+ * not be replaced by a view. */
 #include "kernels/families/support/window.h"
 #include "ops/operators/movement/concat.h"
 
-/* The axes from the one that the view moves furthest along to the nearest, so that neighbouring
- * work-items write neighbouring memory. */
+/* The axes sorted by stride, largest first. Iterating in this order makes neighbouring work-items
+ * write neighbouring memory. */
 static AxisList stored_order(const View *view, const Shape *shape)
 {
     AxisList order = order_identity(shape->rank);

@@ -2,7 +2,7 @@
 
 #include "kernels/families/support/window.h"
 
-#define MAX_STEPS 16384 /* each is a launch with a kernel object of its own */
+#define MAX_STEPS 16384 /* time steps; each is a launch with its own kernel object */
 
 static void propose_plain(const Site *site, Variants *variants)
 {

@@ -17,8 +17,8 @@ static int32_t source_index(const Site *site, int axis, int32_t index)
                                             : index;
 }
 
-/* The length of the pieces in which a row moves: each is in one piece in the input too, or is all
- * fill. */
+/* How many elements of a row can be moved together: each such piece is either contiguous in the
+ * input or all fill. */
 static int32_t piece_length(const Site *site)
 {
     const PadParams *pad = &site->node->params.pad;
@@ -30,7 +30,8 @@ static int32_t piece_length(const Site *site)
     return pad->fill == FILL_CONSTANT ? edges & -edges : 1;
 }
 
-/* Where no vector fits, a work-item still finds its row once for several elements. */
+/* If no vector width fits, this still offers several elements per work-item, so that they share the
+ * work of finding their input row. */
 static void propose(const Site *site, Variants *variants)
 {
     int32_t piece = site->planar ? 1 : piece_length(site),
@@ -54,7 +55,7 @@ static void fill_sources(const Site *site, int setting, void *data)
     }
 }
 
-/* As the kernel's Value. */
+/* The fill value, as the type that the kernel calls Value. */
 static Argument argument_fill(const Site *site)
 {
     DType dtype = site->output->dtype;

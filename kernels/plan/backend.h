@@ -1,5 +1,5 @@
-/* What the reference's plans and OpenCL's have in common. Each embeds a Plan as its first member.
- */
+/* The interface that the reference backend and the OpenCL backend both implement. Each backend's
+ * plan struct has a Plan as its first member. */
 #pragma once
 
 #include "kernels/plan.h"
@@ -12,7 +12,7 @@ typedef struct {
     bool (*run)(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
     bool (*run_by_events)(Plan *plan, int repeats, bool transfers, RunTime *ret, Error *error);
     bool (*run_steps)(Plan *plan, int first, int end, double *ret_ms, Error *error);
-    /* Optional. It leaves `device_ms` NAN if the event clock fails it. */
+    /* Optional. It leaves `device_ms` NAN if the event clock is missing or implausible. */
     bool (*profile)(Plan *plan, StepTime *ret_steps, RunTime *ret_run, Error *error);
     bool (*poison)(Plan *plan, uint8_t byte, Error *error);
     bool (*run_step)(Plan *plan, int step, Error *error);
@@ -38,5 +38,5 @@ bool reference_plan_create(Graph *graph, Plan **ret, Error *error);
 bool opencl_plan_create(Device *device, Graph *graph, const PlanOptions *options, Plan **ret,
                         SetupTimes *ret_times, Error *error);
 
-/* What a graph takes of the device's budget, before any scratch. */
+/* The bytes of the device's memory budget that a graph needs, not counting scratch buffers. */
 uint64_t device_bytes_needed(const Device *device, const Graph *graph);

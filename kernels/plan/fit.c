@@ -7,8 +7,8 @@
 
 typedef struct {
     uint64_t given;      /* inputs and constants */
-    uint64_t kept_twice; /* those of them that unified memory holds a second copy of */
-    uint64_t mapped;     /* those that stay in a file, once a device has them */
+    uint64_t kept_twice; /* the part of `given` that is in both a host array and a buffer */
+    uint64_t mapped;     /* the part of `given` that is mapped from a file */
     uint64_t computed;
     uint64_t checking; /* the host's copies while the largest step is verified */
 } Needs;
@@ -25,8 +25,9 @@ static void add_if_computed(void *context, int tensor)
     tally->bytes += input->kind == TENSOR_COMPUTED ? tensor_bytes(input) : 0;
 }
 
-/* The device's output and the reference's, and for floats their bounds. A fused step also holds an
- * earlier node's values and bounds, and shifts them. */
+/* The host memory needed to verify one step: its computed inputs, the device's output, the
+ * reference's, and for floats the error bounds. A fused step needs more, for an intermediate node's
+ * values and bounds and for the shifted copies that carry its error forward. */
 static uint64_t checking_bytes(const Program *program, const Step *step)
 {
     const Tensor *output = &program->graph->tensors[step->output];

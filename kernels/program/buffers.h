@@ -1,5 +1,6 @@
-/* The memory plan: which buffer holds each computed tensor that is a home. Those whose lives do not
- * overlap share one. An image counts as a buffer here, and is shared by tensors of its width. */
+/* The memory plan: which buffer holds each computed tensor that owns its storage (a "home"; see
+ * program.h). Tensors whose lifetimes do not overlap share a buffer. An image counts as a buffer
+ * here, and is shared only by tensors that need the same width and type. */
 #pragma once
 
 #include "kernels/program/program.h"
@@ -13,8 +14,9 @@ typedef struct {
     int count;
 } Buffers;
 
-/* `horizons`, unless NULL, gives for each step the one until which its inputs are held: a chain
- * still reads its first step's input while it writes its last one's output. */
+/* `horizons[i]` is the step until which step i's inputs must stay alive; NULL means step i itself.
+ * Chains need this, because a chain still reads its first step's input while it writes its last
+ * step's output. */
 Buffers buffers_of(const Program *program, const int *horizons);
 void buffers_done(Buffers *buffers);
 uint64_t buffers_bytes(const Buffers *buffers);

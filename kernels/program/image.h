@@ -11,7 +11,8 @@ typedef struct {
     DType dtype;           /* of a texel's elements */
     int32_t width, height; /* in texels; both 0 stand for a buffer */
 
-    /* If set, the bytes fill strips of this width from top to bottom, one after the other. */
+    /* If not 0, the image is split into vertical strips this many texels wide, and the bytes fill
+     * each strip from top to bottom before the next. */
     int32_t strip;
 } Image2d;
 
@@ -23,9 +24,10 @@ static inline bool is_image(Image2d image)
 uint64_t texel_bytes(Image2d image);
 uint64_t image2d_bytes(Image2d image);
 
-/* These give no image where the device's limits allow none. */
+/* Both functions return a zero Image2d, meaning a buffer, if the device cannot hold the image. */
 Image2d image2d_of_size(const Traits *device, DType dtype, int64_t width, int64_t height);
 
-/* A row holds the tensor's last axis, which is a pixel's channels, so that a texture cache's square
- * tiles hold neighbouring pixels. Where that makes too many rows, several share one. */
+/* The image for a tensor. Each row holds the last axis (one pixel's channels), so that the texture
+ * cache's square tiles hold neighbouring pixels. If the image would be too tall, several pixels
+ * share a row. */
 Image2d image2d_of_tensor(const Traits *device, const Tensor *tensor);

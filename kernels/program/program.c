@@ -1,17 +1,19 @@
-/* Groups a graph's nodes into steps.
+/* Operator fusion: groups a graph's nodes into steps.
  *
- * Going backwards, an element-wise node joins the group that alone reads it, and so does one root:
- * those are the tails. A group that finds no root becomes the head of its reader if it can. */
+ * Tails (epilogues) come first. Walking the graph backwards, a node joins the group that is its
+ * only reader, if it is element-wise or the group has no root yet. A group that ends up with no
+ * root then becomes the head (prologue) of its reader, where that pays. */
 #include "kernels/program/program.h"
 
 #include "kernels/program/views.h"
 
-/* Of a head or a tail. Each may bring an operand, and kernels take only so many arguments. */
+/* The most nodes in one head or tail. Each may add an operand, and a kernel's arguments are
+ * limited. */
 #define MAX_FUSED_NODES 12
 
 enum { NO_GROUP = -1, SEVERAL_GROUPS = -2, NO_ROOT = -1 };
 
-/* A group has the index of its last node. */
+/* A group is identified by the index of its last node. */
 typedef struct {
     const Graph *graph;
     int *group_of; /* by node */
@@ -36,7 +38,8 @@ static int64_t output_elements(const Graph *graph, int node)
 static void find_tails(Groups *groups)
 {
     const Graph *graph = groups->graph;
-    /* By tensor: the group in whose element-wise part all its readers so far are. */
+    /* By tensor: the group whose element-wise nodes are its only readers so far, or else NO_GROUP
+     * or SEVERAL_GROUPS. */
     CLEANUP(free) int *readers = must_calloc(graph->tensor_count, sizeof(int));
     CLEANUP(free) int *sizes = must_calloc(graph->node_count, sizeof(int));
     for (int i = 0; i < graph->tensor_count; i++)
@@ -113,7 +116,8 @@ typedef struct {
     int cost;
 } Loads;
 
-/* Counts the inputs that are as large as the output, and an awkward one as two. */
+/* Adds an input's load cost: 0 if it is broadcast, 1 if it is as large as the output, and 2 if its
+ * view is also slow to read. */
 static void count_load(void *context, int tensor)
 {
     Loads *loads = context;
@@ -122,8 +126,9 @@ static void count_load(void *context, int tensor)
         loads->cost += is_convenient(graph, tensor, &loads->program->stored[tensor].view) ? 1 : 2;
 }
 
-/* All roots but reductions read an element many times, and compute its head as often. That is worth
- * a launch only for a few float instructions on one loaded value. */
+/* Whether an element-wise step should be fused into the loads of `root`. Every root but a reduction
+ * reads each element many times, and would recompute the head each time. Saving a launch pays for
+ * that only if the head is a few float instructions on one loaded value. */
 static bool can_be_head(const Program *program, const Step *step, const Node *root)
 {
     const Graph *graph = program->graph;
@@ -206,7 +211,8 @@ Program program_node_by_node(const Graph *graph)
     return program;
 }
 
-/* A step stands where its last node does, and none crosses from one stage to the next. */
+/* A stage's steps are consecutive, because steps are ordered by their last nodes and none spans two
+ * stages. */
 StepRange stage_steps(const Program *program, int stage)
 {
     Stage nodes = program->graph->stages[stage];

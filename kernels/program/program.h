@@ -4,16 +4,17 @@
 
 #include "kernels/program/image.h"
 
-/* A tensor lies in the buffer of its `home`, which is itself unless it is a view of another tensor
- * or a part of one. */
+/* Where a tensor is stored: in the buffer of the tensor `home`, laid out as `view`. A tensor is its
+ * own home unless it is a view of another tensor or a part of one. */
 typedef struct {
     int home; /* NO_TENSOR for a value that never leaves its step */
     View view;
 } Stored;
 
-/* One root node, with the element-wise nodes that its kernel applies as it loads its first input
- * (the head) and before it stores (the tail). In a step of element-wise nodes alone, all are tail,
- * and the last one that computes stands as the root. */
+/* A step is a group of fused nodes: one root node, the element-wise nodes that its kernel applies
+ * as it loads its first input (the head, or prologue), and those that it applies before it stores
+ * (the tail, or epilogue). If a step has only element-wise nodes, all are tail, and the last one
+ * that computes anything counts as the root. */
 typedef struct {
     const int *nodes; /* in the graph's order; the last one's output is the step's */
     int node_count;
@@ -25,7 +26,7 @@ typedef struct {
 typedef struct {
     const Graph *graph;
     Stored *stored;  /* by tensor */
-    Image2d *images; /* by home: where that is no buffer. Lowering makes none. */
+    Image2d *images; /* by home: its image, or zeros for a buffer; lowering leaves all zero */
     Step *steps;     /* in the order in which they run */
     int step_count;
     int *step_of;  /* by node */
@@ -33,8 +34,8 @@ typedef struct {
     int *members;  /* the steps' lists of nodes */
 } Program;
 
-/* Both borrow the graph. The second makes a step of each node, and stores each tensor apart and in
- * logical order, as the reference wants. */
+/* Both borrow the graph. program_lower fuses nodes and makes views. program_node_by_node, for the
+ * reference, makes a step of each node and stores each tensor separately, in logical order. */
 Program program_lower(const Graph *graph);
 Program program_node_by_node(const Graph *graph);
 void program_done(Program *program);
@@ -45,10 +46,11 @@ typedef struct {
 
 StepRange stage_steps(const Program *program, int stage);
 
-/* How a tensor lies in a buffer of its own. */
+/* The layout that a tensor has when it gets a buffer of its own. */
 View own_view(const Graph *graph, int tensor);
 
-/* Whether one input of a node that has parts lies where that node's output needs it. */
+/* Whether an input of a node such as concat is already stored in its part of the node's output, and
+ * so needs no copy. */
 bool part_is_in_place(const Program *program, const Node *node, int slot);
 
 /* Calls `visit` for each stored tensor that a step reads. */

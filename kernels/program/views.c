@@ -1,6 +1,7 @@
-/* A node that only moves elements costs nothing in two ways. Its output can be a view of its input,
- * or its input can be written straight to where its output needs it. The second is decided first,
- * from the graph's outputs back, since it is the only way for a concat. */
+/* A node that only moves elements (a reshape, slice or concat) can be made free in two ways: its
+ * output can be a view of its input, or its input can be written straight to where its output needs
+ * it. The second is decided first, from the graph's outputs backwards, since it is the only way for
+ * a concat. */
 #include "kernels/program/views.h"
 
 /* Kernels load four elements at a time where they can. */
@@ -9,8 +10,9 @@
 typedef struct {
     Program *program;
     const Graph *graph;
-    bool *settled;  /* by tensor: where it lies is final */
-    bool *viewable; /* by tensor: all who read it, or views of it, can do so where it first lay */
+    bool *settled; /* by tensor: where it lies is final */
+    /* By tensor: it can be a view that is convenient for all its eventual readers. */
+    bool *viewable;
 } Placing;
 
 View own_view(const Graph *graph, int tensor)
@@ -47,7 +49,7 @@ static bool stored_alike(const Stored *a, const Stored *b)
     return a->home == b->home && view_equal(&a->view, &b->view);
 }
 
-/* Where a node's output, if it lies at `whole`, needs one of its inputs. */
+/* Where one of a node's inputs belongs, if the node's output is stored at `whole`. */
 static bool find_part(const Graph *graph, const Node *node, int slot, Stored whole, Stored *ret)
 {
     *ret = whole;
@@ -68,7 +70,8 @@ bool part_is_in_place(const Program *program, const Node *node, int slot)
     return has_part_at(program, node, slot, program->stored[node->output]);
 }
 
-/* Kernels can write to any view, but only the node that asks for an awkward one may read it. */
+/* Moves a tensor to `wanted`, if allowed. Kernels can write to any view, but an awkward one is
+ * accepted only if the node that asks for it is the tensor's sole reader. */
 static bool try_to_place(const Placing *placing, int tensor, Stored wanted)
 {
     const Graph *graph = placing->graph;
@@ -85,7 +88,8 @@ static bool try_to_place(const Placing *placing, int tensor, Stored wanted)
     return true;
 }
 
-/* A larger tensor that starts where `first` lies, with the same strides. */
+/* Places the tensor `larger` so that it starts where `first` does and has the same strides. False
+ * if that is impossible or awkward. */
 static bool extend(const Graph *graph, int first, Stored stored, int larger, Stored *ret)
 {
     int32_t strides[MAX_RANK];
@@ -97,7 +101,8 @@ static bool extend(const Graph *graph, int first, Stored stored, int larger, Sto
     return is_convenient(graph, larger, &ret->view);
 }
 
-/* A later concat may have laid the same inputs side by side already, as in a DenseNet. */
+/* Makes a concat's output a view of a later concat's, if that one has already placed the same
+ * inputs side by side, as in a DenseNet. */
 static bool adopt_parts(const Placing *placing, const Node *node)
 {
     Program *program = placing->program;
@@ -113,8 +118,8 @@ static bool adopt_parts(const Placing *placing, const Node *node)
     return placing->settled[node->output] = true;
 }
 
-/* Where the inputs from `first` on are the pieces of one tensor in their order, as after a split,
- * that tensor can lie in the output. */
+/* If a concat's inputs from `first` on are all the pieces of one tensor, in order (as after a
+ * split), stores that whole tensor directly in the concat's output. */
 static void place_source_of_pieces(const Placing *placing, const Node *node, int first, Stored part)
 {
     const Graph *graph = placing->graph;
@@ -161,8 +166,9 @@ static bool is_only_viewed(const Graph *graph, int tensor)
     return true;
 }
 
-/* An output that is free to move stays a view of its input, unless that would be an awkward one,
- * or make a later view awkward. */
+/* Has a node's input written directly in the layout that its output needs. This is skipped if the
+ * output can simply be a view of the input: it is not yet placed, and neither it nor a later view
+ * of it would be awkward. */
 static void place_input(const Placing *placing, const Node *node)
 {
     const Graph *graph = placing->graph;
@@ -178,8 +184,9 @@ static void place_input(const Placing *placing, const Node *node)
         try_to_place(placing, node->inputs[0], wanted);
 }
 
-/* An awkward view still beats a copy for a kernel that reads each element once, and for pixels of
- * so few channels that kernels load them one by one anyway. */
+/* Whether reading through this view beats copying. Even an awkward view does, for a kernel that
+ * reads each element once, or for pixels with so few channels that kernels load them one by one
+ * anyway. */
 static bool is_worth_viewing(const Graph *graph, int tensor, const View *view)
 {
     const Shape *shape = &graph->tensors[tensor].shape;
@@ -199,7 +206,8 @@ static bool view_input(const Program *program, const Node *node, Stored *ret)
     return node->op->view && node->op->view(program->graph, node, &ret->view);
 }
 
-/* Looks at whole runs of views, since an awkward one in the middle harms nobody. */
+/* Fills in `viewable`. A series of views is judged only by what its final readers see, since no
+ * kernel reads an awkward view in the middle. */
 static void find_viewable(const Placing *placing)
 {
     const Graph *graph = placing->graph;

@@ -3,11 +3,13 @@
 
 #include "kernels/program/program.h"
 
-/* Gives the tensors that `program->stored` has as their own homes better ones, where it can. */
+/* Turns tensors that have their own buffers into views or parts of other tensors, wherever that
+ * saves a copy. */
 void place_tensors(Program *program);
 
 /* Sets each step's `is_view`. */
 void mark_views(Program *program);
 
-/* Whether a kernel can read the view as fast as the tensor's own. */
+/* Whether a kernel can read the tensor through this view as fast as in its own layout. views.c
+ * calls any other view "awkward". */
 bool is_convenient(const Graph *graph, int tensor, const View *view);

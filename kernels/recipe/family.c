@@ -60,8 +60,8 @@ void variants_add_image_twins(Variants *variants, const Site *site, double facto
         if (!twin.family->weight_image || !is_image(twin.family->weight_image(site, &twin.knobs)))
             continue;
         twin.knobs.image = 1;
-        /* Mesa reads a texel as four floats, which half arithmetic must convert and find room for.
-         */
+        /* Half arithmetic costs 10% more here: Mesa reads a texel as four floats, which take
+         * conversions and extra registers. */
         twin.cost *= factor * (twin.knobs.half ? 1.1 : 1);
         *APPEND(variants->items, variants->count) = twin;
     }

@@ -1,5 +1,6 @@
-/* A family is one way to run some operators; its knobs make the variants. The tuner, the tests and
- * the benchmark all walk the variants that kernels/families/list.h gives. */
+/* A kernel family is one algorithm for some operators. Its knobs are tuning parameters, such as
+ * tile sizes, and each setting of them is a variant. The tuner, the tests and the benchmark all
+ * take their variants from the families in kernels/families/list.h. */
 #pragma once
 
 #include "kernels/options.h"
@@ -27,7 +28,8 @@ typedef struct Family Family;
 typedef struct {
     const Family *family;
     Knobs knobs;
-    double cost; /* a guess, comparable among a step's variants: the lowest is the default */
+    /* Estimated time, relative to the step's other variants; the lowest is the default. */
+    double cost;
 } Variant;
 
 typedef struct {
@@ -39,22 +41,22 @@ struct Family {
     const char *name;
     const Operator *const *ops;       /* the roots that it runs; ends with NULL */
     ConvMethod method;                /* for conv2d */
-    bool (*runs)(const Operator *op); /* in place of `ops`, for all that have some property */
+    bool (*runs)(const Operator *op); /* a test to use instead of listing `ops` */
 
-    /* The baseline and the last resort: it runs every step that it proposes a variant for, with no
-     * tiles, no local memory and no repacking. */
+    /* A plain family is the baseline and the last resort: its kernel uses no tiles, local memory or
+     * repacked weights, so any variant that it proposes can run. */
     bool plain;
 
-    /* For a family that runs the sites that have a lead, and no others: the same launch, stopped
-     * after one link and storing that one's output. It is how a chain is verified. */
+    /* Set only by families that run chains (sites whose `lead` is not 0). It builds the chain's
+     * launch, cut short to store the output of step `link`, so that each step can be verified. */
     void (*build_until)(const Site *site, const Knobs *knobs, int link, Recipe *recipe);
 
     /* Adds the variants that can run the site. NULL means one, with no knobs. */
     void (*propose)(const Site *site, Variants *variants);
     void (*build)(const Site *site, const Knobs *knobs, Recipe *recipe);
 
-    /* For a family whose `build` heeds the knob `image`: the image that a variant's weights would
-     * take, if they can have one. */
+    /* For a family that supports the `image` knob: the image that a variant's weights would need,
+     * or a zero Image2d if they cannot be in one. */
     Image2d (*weight_image)(const Site *site, const Knobs *knobs);
 };
 
@@ -69,7 +71,8 @@ void variants_add(Variants *variants, Knobs knobs, double cost);
 /* Every variant for the site, cheapest first and the plain ones last. The caller frees `items`. */
 Variants variants_for(const Site *site);
 
-/* Adds a twin of each variant whose weights can be an image, at `factor` times its cost. */
+/* For each variant whose weights can be in an image, adds a copy with the `image` knob set, at
+ * `factor` times its cost. */
 void variants_add_image_twins(Variants *variants, const Site *site, double factor);
 
 typedef struct {
@@ -79,12 +82,12 @@ typedef struct {
 /* Such as "conv_direct/m4n8v4". Results and tuning records keep these names. */
 VariantName variant_name(const Variant *variant);
 
-/* Its index, or -1. */
+/* The index of the variant with this name, or -1. */
 int variants_find(const Variants *variants, const char *name);
 
-/* The caller ends both with recipe_done. */
+/* A variant's recipe, whole or up to one link of a chain. Free either with recipe_done. */
 Recipe variant_recipe(const Variant *variant, const Site *site);
 Recipe variant_recipe_until(const Variant *variant, const Site *site, int link);
 
-/* Adds the sources of its launches. */
+/* Adds the kernel sources of the variant's launches to `sources`. */
 void variant_sources(const Variant *variant, const Site *site, KernelSources *sources);

@@ -1,6 +1,7 @@
-/* Heads and tails: a step's element-wise nodes as statements of OpenCL C.
+/* Generates OpenCL C for a step's fused element-wise nodes: its head (prologue) and its tail
+ * (epilogue).
  *
- * Each node's result is rounded as if it were stored, so fusing changes no value. */
+ * Each node's result is rounded as if it were stored, so fusion changes no value. */
 #include <math.h>
 #include <string.h>
 
@@ -23,13 +24,14 @@ static Term declare(Expression *expression, int tensor)
     return term("v%d", expression->value_count - 1);
 }
 
-/* Floats in the order of their values, as whole numbers. */
+/* Maps consecutive integers to consecutive floats, so that floats can be binary-searched. */
 static float float_at(int64_t rank)
 {
     return float_of_bits(rank < 0 ? (uint32_t)-rank | 0x80000000U : (uint32_t)rank);
 }
 
-/* The least float that becomes each code, from the lowest on, and then a NaN. */
+/* Fills a table of 257 quantization thresholds: entry i is the smallest float that quantizes to the
+ * i-th code. Both ends are NaN, so that comparisons with them are false. */
 static void fill_thresholds(const Site *site, int node, void *data)
 {
     const Node *quantize = &site->graph->nodes[node];
@@ -66,10 +68,11 @@ static void add_floats(Expression *expression, float first, float second)
     buffer_add_text(&expression->body, prelude_float(expression->prelude, second).text);
 }
 
-/* These add the statements that set `r`, of type T, from the operands. */
+/* The functions below emit statements that compute the result `r`, of type T, from the operands. */
 
-/* Mesa keeps a rule's constants in registers from one lane to the next, unless a branch lies
- * between them. A NaN stays a NaN either way. */
+/* Emits the expression once per vector lane, each behind a branch. Without the branches Mesa keeps
+ * the expression's constants in registers across lanes. The isnan test changes no result, since a
+ * NaN would give a NaN. */
 static void add_lanes_apart(Expression *expression, const char *rule)
 {
     buffer_add_text(&expression->body, "T r = x;");
@@ -173,7 +176,8 @@ static const char *cast_expression(DType from, DType to)
     return !saturates ? "x" : to == DTYPE_I64 ? "convert_long_sat(x)" : "convert_int_sat(x)";
 }
 
-/* Vectors of two types do not mix, and their comparisons give -1, so such rows go lane by lane. */
+/* Emits a cast, comparison or integer operator one lane at a time, because OpenCL does not mix
+ * vector types, and its vector comparisons give -1 for true. */
 static void add_lane_rule(Expression *expression, const Node *node, const Term *operands)
 {
     const Graph *graph = expression->site->graph;
@@ -234,7 +238,8 @@ static Term compute(Expression *expression, const Node *node)
     return result;
 }
 
-/* One float is cheaper to pass as a number than in a buffer. */
+/* Emits the load of an operand. A float scalar constant is passed by value, which is cheaper than a
+ * buffer. */
 static Term load(Expression *expression, int tensor, const Shape *seen_as)
 {
     const Tensor *stored = &expression->site->graph->tensors[tensor];

@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Work-groups along the second or third dimension that every GPU takes in one launch. */
+/* The most work-groups along the second or third dimension that every GPU accepts in one launch. */
 #define MAX_GROUPS_ALONG 65535
 
-/* All of `items` if they fit; else a power of two that rounding up wastes little on. */
+/* One side of a work-group: `items` if that is at most `most`, else a power of two that leaves few
+ * idle work-items when `items` is rounded up to it. */
 static size_t side_for(size_t items, size_t most)
 {
     if (items <= most)
@@ -56,7 +57,8 @@ static bool check_fixed_group(const Traits *device, const Launch *launch, int li
     return true;
 }
 
-/* A launch that runs too long trips the GPU's job time-out. */
+/* Splits a long launch into several enqueues, along the dimension with the most work-groups, so
+ * that none trips the GPU's job time-out. */
 static void choose_pieces(const Traits *device, const Launch *launch, Geometry *geometry)
 {
     size_t groups[3];

@@ -122,7 +122,7 @@ bool image_is_misused(const Traits *device, const Launch *launch, int argument)
         if (other->written != own->written && other->kind == own->kind &&
             other->index == own->index)
             return true;
-        /* Weights take their places first, since a tensor can give way by being a buffer. */
+        /* Weights count first towards the limit, since a tensor can still fall back to a buffer. */
         earlier += other->written == own->written &&
                    (other->kind == own->kind ? other < own : other->kind == ARGUMENT_CONSTANT);
     }

@@ -1,17 +1,18 @@
-/* How one step is carried out: launches, and the buffers that they need beside the tensors.
- * A recipe is plain data, made without a driver. */
+/* A recipe says how one step is carried out: its kernel launches, and the buffers that they need
+ * beside the tensors. It is plain data, made without a driver. */
 #pragma once
 
 #include "kernels/recipe/site.h"
 
-/* One kernel of one file in kernels/cl/, under one set of -D options and behind one prelude. */
+/* What identifies a compiled program: a kernel in a file of kernels/cl/, its -D options, and its
+ * prelude, the generated code that goes before the file (see prelude.h). */
 typedef struct {
     const char *file, *kernel;
     char options[480];
     char *prelude; /* owned; NULL for none */
 } KernelSource;
 
-/* Distinct sources, with preludes of their own. */
+/* A list of sources without duplicates. It owns copies of their preludes. */
 typedef struct {
     KernelSource *items;
     int count;
@@ -43,7 +44,7 @@ typedef struct {
     ConstantFill *fill; /* with `index`, it identifies a constant among a step's variants */
     void *data;         /* of a table or a value; the recipe owns it */
 
-    Image2d image; /* of a tensor or a constant that is no buffer */
+    Image2d image; /* the shape of a tensor or constant that is stored as an image */
     bool written;
     bool splits_texels; /* the kernel takes an image's elements one by one */
 } Argument;
@@ -65,8 +66,9 @@ typedef struct {
     /* `items` is rounded up to whole work-groups, so kernels check their bounds. A long launch is
      * split by global offsets, so they place themselves by get_global_id, never get_group_id. */
     size_t items[3];
-    size_t group[3];     /* all 0 if the kernel takes any size, which the plan or the tuner picks */
-    int preferred_width; /* of a group of any size, along the first dimension; 0 for all of it */
+    size_t group[3]; /* all 0 if the kernel takes any size, which the plan or the tuner picks */
+    /* For a free-sized group: its width in the first dimension, or 0 for no limit. */
+    int preferred_width;
     uint64_t local_bytes; /* that the kernel declares itself */
     double work;          /* in multiply-accumulates or the like; at least one per item */
 } Launch;
@@ -82,13 +84,15 @@ typedef struct {
 Launch *recipe_launch(Recipe *recipe, const char *file, const char *kernel, DType dtype);
 void recipe_done(Recipe *recipe);
 
-/* What a recipe's constants take, and the size of each scratch slot. */
+/* The bytes that a recipe needs: for all its constants, for each scratch slot, and for its largest
+ * single buffer. */
 typedef struct {
     uint64_t constants, scratch[SCRATCH_SLOTS], largest;
 } RecipeMemory;
 RecipeMemory recipe_memory(const Recipe *recipe);
 
-/* Whether an argument is an image that OpenCL 1.2 or the device does not let the launch use so. */
+/* Whether an image argument is used in a way that OpenCL 1.2 or the device forbids: both read and
+ * written, written in parts of a texel, or beyond the limit on image arguments. */
 bool image_is_misused(const Traits *device, const Launch *launch, int argument);
 bool recipe_suits_images(const Traits *device, const Recipe *recipe);
 

@@ -1,4 +1,5 @@
-/* A step where it is to run: all that a family of kernels is asked about. */
+/* A site is one step of a program on one device: everything that a kernel family needs to know to
+ * propose and build its variants. */
 #pragma once
 
 #include "kernels/program/program.h"
@@ -11,9 +12,9 @@ typedef struct {
     const Step *step;
     const Node *node;             /* the step's root */
     const Tensor *input, *output; /* the root's first input and its output, stored or not */
-    bool planar; /* the step stores neighbouring pixels side by side, as NCHW does, not channels */
+    bool planar; /* the output has neighbouring pixels adjacent (NCHW), not channels */
 
-    int lead; /* of a chain: how many steps before this one run in the same launch */
+    int lead; /* for a chain: how many earlier steps run in the same launch; else 0 */
 } Site;
 
 Site site_of(const Traits *device, const Program *program, int step);
@@ -23,8 +24,10 @@ Site site_link(const Site *site, int link);
 
 bool site_has_head(const Site *site);
 
-/* The view that the root's first input is loaded through: that of its head's largest operand. */
+/* The view through which the root's first input is loaded. If the step has a head, this is the view
+ * of the head's largest operand. */
 View site_input_view(const Site *site);
 
-/* The clamp that starts the tail, if the root's own bounds can stand in for it; else NULL. */
+/* The clamp at the start of the tail, if it can be merged into the root's own activation bounds;
+ * else NULL. */
 const Node *site_leading_clamp(const Site *site);

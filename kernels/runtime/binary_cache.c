@@ -83,7 +83,8 @@ cl_program binary_cache_load(const Device *device, const Digest *key, const char
     CLEANUP(free) char *path = entry_path(device, key);
     cl_program program = program_from(device, path, options);
     if (program)
-        utimensat(AT_FDCWD, path, NULL, 0); /* trimming goes by age */
+        /* Mark it as used: the oldest files are trimmed first. */
+        utimensat(AT_FDCWD, path, NULL, 0);
     return program;
 }
 

@@ -7,7 +7,8 @@
 
 #define MAX_REPEATS 16
 #define BALLAST_GROUP 32
-#define BALLAST_ROUNDS 10000 /* about 20 microseconds, in which a host enqueues one launch */
+/* About 20 microseconds of ballast: time for the host to enqueue one launch. */
+#define BALLAST_ROUNDS 10000
 
 static bool buffer_for(Storage *storage, const Site *site, const Argument *argument, cl_mem *ret,
                        Error *error)
@@ -47,7 +48,7 @@ static bool bind_launch(Storage *storage, const Site *site, const Launch *launch
     Device *device = storage->device;
     if (!kernel_create(device, &launch->source, &bound->kernel, error))
         return false;
-    /* The limit falls as a kernel uses more registers. */
+    /* This kernel's largest work-group, which shrinks as it uses more registers. */
     size_t limit = 0;
     cl_int status = device->cl.GetKernelWorkGroupInfo(
         bound->kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
@@ -225,9 +226,9 @@ bool bound_time(const BoundRecipe *bound, int repeats, double *ret_ms, Error *er
     Device *device = bound->device;
     if (device->has_event_clock)
         device_record_times(device);
-    /* A card that waits for the host adds microseconds to each event's time, but only for kernels
-     * that are quicker than the host, which turns their order around. So it is kept busy while
-     * they queue. */
+    /* A discrete GPU that idles between launches adds microseconds to each event's time. That
+     * affects only kernels that finish faster than the host enqueues them, and can make them look
+     * slower than slow ones. So a ballast kernel keeps the GPU busy while the runs are queued. */
     bool is_card = device->has_event_clock && !device->traits.unified_memory;
     bool ran =
         repeats == 1 || !is_card ||

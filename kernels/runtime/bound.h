@@ -20,7 +20,8 @@ typedef struct {
 bool recipe_bind(Storage *storage, const Site *site, const Recipe *recipe, GroupShape shape,
                  BoundRecipe *ret, Error *error);
 
-/* As far as one link of a chain; the site's `lead` gives all of it. */
+/* Builds and binds a variant's recipe. A chain stops after step `link`; pass the site's `lead` for
+ * the whole chain. */
 bool variant_bind(Storage *storage, const Site *site, const Variant *variant, int link,
                   GroupShape shape, BoundRecipe *ret, Error *error);
 void bound_done(BoundRecipe *bound);
@@ -47,7 +48,8 @@ typedef struct {
 /* After device_finish: releases the events, and fails if their commands did. */
 bool span_finish(Device *device, Span *span, SpanTime *ret, Error *error);
 
-/* NAN unless the span is plausible for something that took `wall_ms` from outside. */
+/* The span's length, or NAN if that is implausibly short or longer than `wall_ms`, the wall time of
+ * the same work. */
 double span_ms(SpanTime time, double wall_ms);
 
 /* Waits for a run that began at `start_ms`, and gives its time by both clocks. The device's is NAN
@@ -55,7 +57,8 @@ double span_ms(SpanTime time, double wall_ms);
 bool timed_run_finish(Device *device, double start_ms, Span *span, double *ret_wall_ms,
                       double *ret_device_ms, Error *error);
 
-/* Enqueues a kernel that only takes time. `items` is a power of two; `ret_event` may be NULL. */
+/* Enqueues "ballast", a kernel that only keeps the device busy. `items` is a power of two;
+ * `ret_event` may be NULL. */
 bool ballast_enqueue(Device *device, size_t items, cl_int rounds, cl_event *ret_event,
                      Error *error);
 

@@ -18,10 +18,10 @@ struct Device {
     OpenCl cl;
     cl_device_id id;
     cl_context context;
-    cl_command_queue queue; /* the one of these two that commands go to now */
+    cl_command_queue queue;                        /* the current queue: one of the next two */
     cl_command_queue plain_queue, profiling_queue; /* the second may be NULL */
     cl_kernel ballast;                             /* see bound_time; NULL until it is needed */
-    bool has_event_clock;                          /* that has passed its test */
+    bool has_event_clock;                          /* event timestamps passed device_test_clock */
     char *clock_problem;
     double clock_test_due_ms;
     bool lost;
@@ -47,7 +47,7 @@ struct Device {
 /* Turns the status of the driver call `call` into an error. */
 bool device_check(Device *device, cl_int status, const char *call, Error *error);
 
-/* Waits for everything that was enqueued. A failure here loses the device. */
+/* Waits for everything that was enqueued. A failure marks the device as lost. */
 bool device_finish(Device *device, Error *error);
 
 /* Call it after each launch. It flushes the queue as often as the device needs. */
@@ -60,10 +60,11 @@ bool run_takes_events(const Device *device, double expected_ms);
  * else goes there, because some drivers wait after each command on such a queue. */
 void device_record_times(Device *device);
 
-/* Takes over the record, and notes in it which clock the device has. */
+/* Stores a tuning record, which it takes over, and notes in it which clock measured it. */
 void device_remember(Device *device, const char *key, json_t *record);
 
-/* Borrowed. NULL if there is none, or if it may have been measured by a bad clock. */
+/* The tuning record under `key`; borrowed. NULL if there is none, or if it may have been measured
+ * by a bad clock. */
 json_t *device_recall(const Device *device, const char *key);
 
 /* No launch is this quick, so a shorter time comes from a bad clock. */
@@ -91,7 +92,8 @@ char *program_build_log(const Device *device, cl_program program); /* the caller
 Digest program_key(const KernelSource *source);
 bool program_is_built(const Device *device, const KernelSource *source);
 
-/* Builds those that are not built yet, side by side. Failures wait for kernel_create. */
+/* Builds, in parallel, the programs that are not built yet. A failure is reported later, by
+ * kernel_create. */
 void programs_build(Device *device, const KernelSource *sources, size_t count);
 
 /* Warns of the programs that were wanted since programs_tidy, but had crashed the compiler. */

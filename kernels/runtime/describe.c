@@ -38,7 +38,8 @@ static json_t *platform_text(const Asked *asked, cl_platform_info query)
     return trimmed(text);
 }
 
-/* Answers have 32 or 64 bits; on our little-endian hosts both land in the low end. */
+/* Reads an integer property of 32 or 64 bits. Our hosts are little-endian, so either can be read
+ * into a zeroed 64-bit variable. */
 static json_int_t device_number(const Asked *asked, cl_device_info query)
 {
     cl_ulong number = 0;
@@ -91,7 +92,8 @@ static void describe_limits(const Asked *asked, json_t *description)
                         json_boolean(device_number(asked, CL_DEVICE_HOST_UNIFIED_MEMORY)));
 }
 
-/* An ICD loader has clCreateImage even where the driver behind it is too old to. */
+/* The device's image limits, or null if it has no images. The version is checked too, because an
+ * ICD loader exports clCreateImage even if the driver behind it predates OpenCL 1.2. */
 static json_t *image_limits(const Asked *asked, const char *version)
 {
     const OpenCl *cl = asked->cl;
@@ -107,8 +109,9 @@ static json_t *image_limits(const Asked *asked, const char *version)
                      device_number(asked, CL_DEVICE_MAX_WRITE_IMAGE_ARGS));
 }
 
-/* Mali's driver version is only "2.1": its build is in the device and platform versions. A 32-bit
- * process cannot use a 64-bit one's binaries. */
+/* A hash that identifies the device and its driver. It includes the device and platform versions,
+ * because Mali's driver version is only "2.1", and the pointer size, because a 32-bit process
+ * cannot use a 64-bit one's binaries. */
 static json_t *fingerprint_of(const json_t *description)
 {
     CLEANUP(free)
@@ -123,7 +126,7 @@ static json_t *fingerprint_of(const json_t *description)
 json_t *opencl_describe(const OpenCl *cl, cl_platform_id platform, cl_device_id device)
 {
     Asked asked = {cl, platform, device};
-    /* A simulator claims every type. */
+    /* A simulator claims to be every type of device, so a GPU must not also claim to be a CPU. */
     bool gpu = (device_number(&asked, CL_DEVICE_TYPE) &
                 (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
     json_t *description = json_pack(

@@ -5,8 +5,8 @@
 #include "kernels/runtime/binary_cache.h"
 #include "kernels/runtime/images.h"
 
-/* On a GPU, recording events adds several microseconds, so a run that is shorter than this
- * records none for its wall time. A longer one needs them to learn that it was cut off. */
+/* Wall-timed GPU runs shorter than this record no events, which would add several microseconds.
+ * Longer runs need events to detect that the driver aborted them. */
 #define SHORT_RUN_MS 0.1
 
 bool device_check(Device *device, cl_int status, const char *call, Error *error)
@@ -29,7 +29,8 @@ bool device_finish(Device *device, Error *error)
     return device_check(device, status, "clFinish", error);
 }
 
-/* Mali's driver holds launches back, and would batch a split launch's pieces into one job again. */
+/* Mali's driver holds launches back until a flush. Each piece of a split launch is flushed too, or
+ * the driver would batch the pieces into one long job again. */
 void device_count_launch(Device *device, bool is_piece)
 {
     int interval = device->traits.flush_interval;
@@ -46,12 +47,14 @@ void device_record_times(Device *device)
 {
     if (!device->profiling_queue)
         return;
-    /* Queues keep no order between them, and a blocking write may return before it is done. */
+    /* Drain the current queue first: commands are not ordered across queues, and even a blocking
+     * write may return before it is done. */
     device->lost |= device->cl.Finish(device->queue) != CL_SUCCESS;
     device->queue = device->profiling_queue;
 }
 
-/* A record that names no clock is from a release that believed any. */
+/* A record with no "clock" member is from a release that did not test the event clock. It is
+ * ignored unless this device's clock has passed and the record's time is plausible. */
 json_t *device_recall(const Device *device, const char *key)
 {
     json_t *record = json_object_get(device->tuning, key);
@@ -80,15 +83,16 @@ static bool create_queues(Device *device, Error *error)
     return device_check(device, status, "clCreateCommandQueue", error);
 }
 
-/* Newer Mali drivers offer all of RAM, some of which the system needs. */
+/* The default memory budget. With unified memory it is capped by what the host can spare, since
+ * newer Mali drivers report all of RAM. */
 static uint64_t automatic_budget(const Traits *traits)
 {
     return traits->unified_memory ? MIN(traits->global_bytes, usable_memory_bytes())
                                   : traits->global_bytes / 10 * 9;
 }
 
-/* Where no device has the fingerprint, the one with the id, so that the caller can say what
- * changed. */
+/* Finds the device by its fingerprint. Failing that, returns the one with the requested id, so that
+ * the caller can report what changed. */
 static FoundDevice *pick_device(FoundDevice *found, size_t count, const DeviceOptions *options)
 {
     FoundDevice *by_id = NULL;

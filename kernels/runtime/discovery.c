@@ -79,8 +79,8 @@ static bool goes_before(const FoundDevice *a, const FoundDevice *b)
                   json_get_string(b->description, "platform")) < 0;
 }
 
-/* The loader's order of platforms follows a directory listing, so it is not kept. Insertion keeps
- * each driver's own order. */
+/* Sorts GPUs first, then by platform name, because the loader's own order follows a directory
+ * listing and can change. The sort is stable, to keep each driver's order. */
 static void sort_devices(Search *search)
 {
     for (size_t i = 1; i < search->count; i++) {
@@ -133,7 +133,8 @@ static bool has_match(const char *root, const char *pattern)
     return found;
 }
 
-/* The kernel's driver says which OpenCL driver is needed: a libmali may be left over. */
+/* Says how to make a Mali usable. The advice goes by which Linux driver has the GPU, and not by the
+ * installed libraries, since a libmali may be left over from another set-up. */
 static void warn_of_unusable_mali(const Search *search, json_t *warnings, const char *sysfs_root)
 {
     if (has_match(sysfs_root, "class/misc/mali[0-9]*"))

@@ -7,18 +7,19 @@
 #include "base/clock.h"
 #include "kernels/runtime/bound.h"
 
-#define ROUNDS 4096 /* the kernel grows by its work-items, since llvmpipe cuts long loops short */
+#define ROUNDS 4096 /* the probe's loop count; fixed, since llvmpipe cuts long loops short */
 #define FIRST_ITEMS 64
 #define MAX_ITEMS (1 << 28)
 #define SHORTEST_MS 1.0
 #define SHORTEST_TICKS 10
-#define LONGEST_MS 50.0 /* no kernel gets over four times as long; Panfrost ends one at 500 ms */
+/* Probes stop growing here, and stay under 4 times this; Panfrost kills a job at 500 ms. */
+#define LONGEST_MS 50.0
 #define PATIENCE_MS 1500.0
-#define LEAST_SHARE 0.7 /* of the wall time */
+#define LEAST_SHARE 0.7 /* a good event time is at least this share of the wall time */
 #define VOTES 3
 
-/* A busy device may fail a good clock, so the test is repeated, in at most this share of the time.
- */
+/* A good clock can fail the test on a busy device, so a failed test is repeated later. Retests take
+ * at most this share of the elapsed time. */
 #define RETEST_SHARE 0.002
 
 typedef struct {

@@ -12,7 +12,7 @@ static const cl_channel_type CHANNEL_TYPES[] = {
 
 #define MAX_FORMATS 512
 
-/* Each kernel only reads an image or only writes it, which is all that this flag promises. */
+/* This flag lets one kernel write an image and another read it. No single kernel does both. */
 #define IMAGE_FLAGS CL_MEM_READ_WRITE
 
 void images_find_formats(Device *device)
@@ -46,7 +46,8 @@ bool image2d_create(Device *device, Image2d shape, cl_mem *ret, Error *error)
     return true;
 }
 
-/* The whole rows, and then what is left. One of `from` and `to` is NULL. */
+/* Copies to or from an image in two parts: the whole rows, then the partial last row. One of `from`
+ * and `to` is NULL. */
 static bool copy_rows(Device *device, cl_mem image, Image2d shape, const uint8_t *from, uint8_t *to,
                       size_t bytes, Error *error)
 {

@@ -39,11 +39,11 @@
     X(Flush)                                                                                       \
     X(Finish)
 
-/* NULL where the library lacks them. */
+/* Optional entry points: NULL where the library lacks them. */
 #define OPENCL_IMAGE_FUNCTIONS(X)                                                                  \
     X(CreateImage) X(GetSupportedImageFormats) X(EnqueueReadImage) X(EnqueueWriteImage)
 
-/* Likewise. Only a user's own kernel needs them. */
+/* Also optional. Only a user's own kernel needs them. */
 #define OPENCL_USER_KERNEL_FUNCTIONS(X) X(CreateSubBuffer) X(GetKernelInfo)
 
 typedef struct {

@@ -80,7 +80,8 @@ static char *record_key(const Compiled *entry)
     return must_format("program %.32s", entry->key.hex);
 }
 
-/* What an earlier compile of it did to its process; see on_compile in DeviceOptions. */
+/* The "failure" or "suspicion" recorded if compiling this program once crashed or hung the worker,
+ * or NULL. See on_compile in DeviceOptions. */
 static const char *recorded(const Device *device, const Compiled *entry, const char *member)
 {
     CLEANUP(free) char *key = record_key(entry);

@@ -1,5 +1,5 @@
 /* A plan's device memory. Inputs and constants are uploaded when a launch first needs them, so
- * weights that are only read repacked never are. */
+ * weights that kernels read only in repacked form are never uploaded in their original form. */
 #pragma once
 
 #include "kernels/program/buffers.h"
@@ -8,8 +8,8 @@
 typedef struct {
     cl_mem buffer;
     uint64_t bytes;
-    void *mapping; /* where a large constant's host data has moved into the buffer */
-    Image2d image; /* where `buffer` is one */
+    void *mapping; /* the mapped buffer, if it has replaced a large constant's host copy */
+    Image2d image; /* the shape, if `buffer` is an image */
 } Allocation;
 
 typedef struct {
@@ -37,8 +37,8 @@ typedef struct {
 Storage storage_for(Device *device, Graph *graph, Program *program);
 void storage_done(Storage *storage);
 
-/* Shares the buffers out anew, while no step is bound; see buffers_of. It must follow any
- * change to the program's images, as must storage_release_extras. */
+/* Reassigns tensors to buffers for new `horizons` (see buffers_of). No step may be bound. After any
+ * change to the program's images, call both this and storage_release_extras. */
 void storage_hold_until(Storage *storage, const int *horizons);
 
 uint64_t storage_bytes(const Storage *storage); /* with the graph's own data */
@@ -52,11 +52,11 @@ bool storage_scratch(Storage *storage, int slot, uint64_t bytes, cl_mem *ret, Er
 /* Frees what only bound steps use: constants, scratch and uploads. */
 void storage_release_extras(Storage *storage);
 
-/* Between a home and its bytes as they are stored. */
+/* Copy a home tensor's raw bytes, in their stored layout, to or from the device. */
 bool storage_upload(Storage *storage, int home, const void *data, Error *error);
 bool storage_download(Storage *storage, int home, void *ret_data, Error *error);
 
-/* Between a tensor on the device and its elements in logical order. */
+/* Copy a tensor's elements, in logical order, from or to the device. */
 bool storage_read(void *storage, int tensor, void *ret_data, Error *error);
 bool storage_write(Storage *storage, int tensor, const void *data, Error *error);
 bool storage_poison(Storage *storage, uint8_t byte, Error *error);

@@ -20,8 +20,9 @@ static bool has_methods(const Variants *variants)
     return variants->items[variants->count - 1].family->method != CONV_AUTO;
 }
 
-/* Everything that bears on which variants there are and how fast they run. The preludes of the
- * likeliest one stand for the step's head, tail and views. */
+/* The facts hashed into a step's tuning key: everything that affects which variants exist and how
+ * fast they run. The step's head, tail and views are represented by the preludes of its first
+ * variant. */
 static json_t *signature_of(const StepChoice *choice, ConvMethod method)
 {
     const Site *site = &choice->site;
@@ -73,7 +74,7 @@ bool choice_allows(const StepChoice *choice, int index)
     return allowed;
 }
 
-/* A CPU's driver only emulates images. */
+/* Images are never chosen on a CPU, whose driver only emulates them. */
 bool may_choose_images(const Traits *device, const PlanOptions *options)
 {
     return options->storage == STORAGE_AUTO && has_images(device) &&
@@ -81,7 +82,8 @@ bool may_choose_images(const Traits *device, const PlanOptions *options)
            (options->tune == TUNE_QUICK || options->tune == TUNE_FULL);
 }
 
-/* Other GPUs read buffers through the cache that serves their images, so these rarely win there. */
+/* Quick tuning tries images only on a Mali. Other GPUs read buffers and images through the same
+ * cache, so images rarely win there. */
 bool tries_images(const Traits *device, TuneMode tune)
 {
     return is_mali(device) || tune == TUNE_FULL;
@@ -97,7 +99,8 @@ void choice_drop_images(StepChoice *choice)
     variants->count = kept;
 }
 
-/* A method that has images keeps only them, and its plain kernel. */
+/* For each convolution method that has image variants, drops its buffer variants, except the plain
+ * kernel. */
 static void drop_buffers(Variants *variants)
 {
     unsigned methods = 0;

@@ -12,19 +12,20 @@ typedef struct {
 
 typedef struct {
     Site site;
-    Variants variants; /* the default first, which fits; none for a view */
+    Variants variants; /* the default, which is known to fit, comes first; empty for a view */
     Allowance allowance;
-    StorageKind weights; /* where its variants have them; STORAGE_AUTO for both */
+    StorageKind weights; /* where its variants keep weights; STORAGE_AUTO if they differ */
     bool fell_back;      /* the requested method cannot run this step */
     bool named;          /* its variants are those that the job's `variant` names */
-    char key[160];       /* equal for sites that tune alike */
+    char key[160];       /* of its tuning record; equivalent sites share it */
 
     int chosen;
     GroupShape shape;
-    json_t *record; /* that `chosen` came from, or NULL */
+    json_t *record; /* the tuning record that `chosen` came from, or NULL */
 } StepChoice;
 
-/* One for each step. `spare_bytes` of device memory are left once the tensors have theirs. */
+/* Makes one choice for each step, set to its default. `spare_bytes` is the device memory left over
+ * after the tensors. */
 bool choices_for(const Traits *device, const Program *program, const PlanOptions *options,
                  uint64_t spare_bytes, StepChoice **ret, Error *error);
 void choices_free(StepChoice *choices, int count);
@@ -34,30 +35,34 @@ static inline const Variant *chosen_variant(const StepChoice *choice)
     return &choice->variants.items[choice->chosen];
 }
 
-/* Whether a variant is within the device's limits and the allowance. Finding that out builds its
- * recipe, which is why the list holds others too. */
+/* Whether a variant is within the device's limits and the allowance. The check builds the variant's
+ * recipe, so it is made on demand, and `variants` may hold some that fail it. */
 bool choice_allows(const StepChoice *choice, int variant);
 
 json_t *record_new(const char *variant, GroupShape shape, const Traits *device, TuneMode tune,
                    double ms);
-int record_number(const json_t *record, const char *key); /* small, whatever was imported */
+/* Clamped, since an imported record may hold anything. */
+int record_number(const json_t *record, const char *key);
 
-/* The device's limit is the same, and it was tuned at least as thoroughly as `tune` asks. */
+/* Whether a record can be reused: it was made under the same work-group limit, and tuned at least
+ * as thoroughly as `tune` asks. */
 bool record_applies(const json_t *record, const Traits *device, TuneMode tune);
 
-/* Follows a record if it applies and its variant is eligible. */
+/* Sets the choice from a tuning record. False if the record does not apply or its variant is not
+ * allowed. */
 bool choice_follow(StepChoice *choice, json_t *record, TuneMode tune);
 
-/* Whether the choice of storage is the tuner's, and whether it then measures images or only follows
- * records that name them. */
+/* may_choose_images: whether the tuner decides between buffers and images. tries_images: whether it
+ * then measures images itself, or only follows stored records that name them. */
 bool may_choose_images(const Traits *device, const PlanOptions *options);
 bool tries_images(const Traits *device, TuneMode tune);
 
-/* Leaves only the variants whose weights are in buffers; before one is chosen. */
+/* Drops the variants whose weights are in images. Call it before a variant is chosen. */
 void choice_drop_images(StepChoice *choice);
 
 /* Whether there is anything to measure. */
 bool choice_is_tunable(const StepChoice *choice);
 
-/* Names a tuning record: readable up to the digest of `facts`, which it takes over. */
+/* Makes a tuning record's key: `what`, the input's type and shape, and a digest of `facts`, which
+ * it takes over. */
 void make_key(const char *what, const Tensor *input, json_t *facts, char ret_key[160]);

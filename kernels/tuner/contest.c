@@ -27,7 +27,8 @@ typedef struct {
     double best_ms, deadline_ms, hopeless_ms;
 } Contest;
 
-/* `*ret_any_group` says whether some launch leaves its work-group open. */
+/* Whether all of a variant's programs are compiled. `*ret_any_group` says whether some launch lets
+ * the tuner pick its work-group size. */
 static bool is_built(const Contest *contest, int variant, bool *ret_any_group)
 {
     const StepChoice *choice = contest->choice;
@@ -42,8 +43,8 @@ static bool is_built(const Contest *contest, int variant, bool *ret_any_group)
     return built;
 }
 
-/* A candidate that the driver refuses is passed over; only a lost device or a cancel is an error.
- */
+/* Times one candidate. One that the driver refuses is skipped; only a lost device or a cancelled
+ * job is an error. */
 static bool enter(Contest *contest, int variant, GroupShape shape, Error *error)
 {
     const Variant *candidate = &contest->choice->variants.items[variant];
@@ -190,7 +191,8 @@ bool hold_contest(const Workshop *workshop, StepChoice *choice, double allowed_m
     tuned = tuned && play_off(&contest, error);
     *ret_ms = contest.timing_count ? contest.timings[0].ms : INFINITY;
     choice->chosen = contest.timing_count ? contest.timings[0].variant : 0;
-    /* Most chains lose to their steps, so only those that win the race are checked. */
+    /* A chain is not verified here. Most lose to their separate steps, so race.c verifies only the
+     * winners. */
     tuned = tuned && (choice->site.lead || crown_winner(&contest, error));
     trial_done(&contest.trial);
     free(contest.timings);

@@ -11,8 +11,8 @@ typedef struct {
     json_t *warnings;
 } Workshop;
 
-/* Sets the choice, and gives its time; that is infinite if no variant ran. It gives up early on a
- * site whose best guesses all take longer than `hopeless_ms`. For a single step the winner must
- * also agree with the reference, and its record is stored. */
+/* Times a site's variants, sets `choice` to the fastest, and gives its time (infinite if none ran).
+ * It stops early if the first few all take longer than `hopeless_ms`. For a single step, the winner
+ * must also agree with the reference, and its tuning record is stored. */
 bool hold_contest(const Workshop *workshop, StepChoice *choice, double allowed_ms,
                   double hopeless_ms, double *ret_ms, Error *error);

@@ -9,7 +9,8 @@ static bool fits(const Variant *variant, const char *pattern)
     return variant_pattern_fits(pattern, variant_name(variant).text);
 }
 
-/* The whole name of one variant also fits those that have more knobs, so that one goes first. */
+/* The index of the first allowed variant that matches, or -1. An exact name has priority, since as
+ * a pattern it also matches variants with further knobs set. */
 static int find_default(const StepChoice *choice, const char *pattern)
 {
     int whole = strchr(pattern, '/') ? variants_find(&choice->variants, pattern) : -1;

@@ -3,11 +3,12 @@
 
 #include "kernels/tuner/cut.h"
 
-/* Leaves a step only the variants that fit the pattern, the default first. False, with the step as
- * it was, if none of them can run it. With `images`, weights are in an image if they can be. */
+/* Keeps only the step's variants that match the pattern, with the default first. If none can run
+ * the step, returns false and changes nothing. With `images`, it prefers variants whose weights are
+ * in an image. */
 bool choice_keep_named(StepChoice *choice, const char *pattern, bool images);
 
-/* Makes the longest chains that fit the pattern, if it names a family of chains. Fails if no step
- * and no chain then follows the pattern. */
+/* If the pattern names a family of chains, makes the longest chains that match it. Fails if the
+ * pattern matches no step and no chain. */
 bool cut_as_named(Program *program, const StepChoice *choices, const PlanOptions *options, Cut *ret,
                   Error *error);

@@ -1,12 +1,13 @@
-/* Decides which of a program's inputs and computed tensors lie in images. A tensor's storage binds
- * its writers and its readers alike, so this follows the choice of variants. It needs no driver. */
+/* Decides which of a program's inputs and computed tensors are stored in images. Every kernel that
+ * writes or reads a tensor must support its storage, so this runs after the variants are chosen. It
+ * needs no driver. */
 #pragma once
 
 #include "kernels/tuner/cut.h"
 
-/* Puts every tensor in an image that the chosen variants and chains can reach there, and says
- * whether there is any. With `whole_texels`, one that would be read element by element stays out.
- */
+/* Puts in an image each tensor that all the chosen variants and chains can access as one, and
+ * returns whether there is any. With `whole_texels`, a tensor that would be read one element at a
+ * time stays in a buffer. */
 bool place_in_images(Program *program, const StepChoice *choices, const Cut *cut,
                      bool whole_texels);
 void place_in_buffers(Program *program);

@@ -12,10 +12,10 @@
 #define MAX_RUNNERS 10
 #define MAX_LAPS 31
 
-/* A chain that takes this many times as long as its steps apart is not made any longer. */
+/* A chain that takes this many times as long as its separate steps is not extended further. */
 #define PATIENCE 1.5
 
-/* One way to cut the program, bound to run. */
+/* One candidate cut, with its kernels bound so that the whole program can be timed. */
 typedef struct {
     Cut cut;
     BoundRecipe *steps; /* by step; only a chain's last has launches */
@@ -28,10 +28,10 @@ typedef struct {
     const StepChoice *choices;
     const int *horizons;
     int count;
-    double *alone_ms;   /* by step */
-    double step_ms;     /* the mean, by the wall clock, in a run with no chains */
-    StepChoice *chains; /* MAX_LINKS for each first step, by lead */
-    int *task_of;       /* likewise */
+    double *alone_ms;   /* by step: its time when run alone */
+    double step_ms;     /* the mean step's wall time, in a run with no chains */
+    StepChoice *chains; /* indexed by first step * MAX_LINKS + lead */
+    int *task_of;       /* each chain's index in `tasks`, indexed the same way */
     Tasks tasks;
     Runner runners[MAX_RUNNERS];
     int runner_count;
@@ -99,7 +99,8 @@ static bool time_steps(Race *race, Error *error)
     return timed;
 }
 
-/* A chain's default is its steps apart, with about half of what their further launches cost. */
+/* Makes a task of every possible chain. Its time to beat is the sum of its steps' times, plus half
+ * of the mean step's time for each launch that it saves. */
 static void list_chains(Race *race)
 {
     int most_variants = race->workshop->options->tune == TUNE_FULL ? 128 : 24;
@@ -128,7 +129,8 @@ static Task *task_of(const Race *race, int first, int lead)
     return &race->tasks.items[race->task_of[first * MAX_LINKS + lead]];
 }
 
-/* Short chains first, so that a hopeless one spares the longer ones that start as it does. */
+/* Tunes the chains, shortest first, so that after a hopeless chain the longer ones from the same
+ * first step can be skipped. */
 static bool time_chains(Race *race, double allowed_ms, Error *error)
 {
     list_chains(race);
@@ -156,7 +158,8 @@ static bool time_chains(Race *race, double allowed_ms, Error *error)
     return true;
 }
 
-/* The cut with the least total, if each launch costs `toll_ms` beside its kernel. */
+/* The cut with the least total time, if each launch adds `toll_ms` of overhead; found by dynamic
+ * programming. */
 static Cut cheapest_cut(const Race *race, double toll_ms)
 {
     CLEANUP(free) double *totals_ms = must_calloc(race->count + 1, sizeof(double));
@@ -245,7 +248,8 @@ static bool check_chains(const Race *race, const Cut *cut, Error *error)
     return right;
 }
 
-/* All chains are one kernel, so one wrong chain rules them all out. */
+/* Picks the fastest cut and verifies its chains. All chains share one kernel source, so if any is
+ * wrong, the program runs without chains. */
 static const Runner *crown_winner(const Race *race, Error *error)
 {
     const Runner *apart = race->runners, *winner = apart;
@@ -271,7 +275,8 @@ static const Runner *hold_race(Race *race, Error *error)
     return crown_winner(race, error);
 }
 
-/* It counts as quick, so that `full` tries again. */
+/* A record that says to use no chains. It is marked as quick tuning, so that full tuning tries
+ * again. */
 static json_t *failure_record(const Device *device, const char *cause)
 {
     json_t *record = cut_record(&(Cut){0}, &device->traits, TUNE_QUICK, NAN);
@@ -292,7 +297,8 @@ bool race_chains(const Workshop *workshop, const StepChoice *choices, const int 
                  .chains = must_calloc(count * MAX_LINKS, sizeof *race.chains),
                  .task_of = must_calloc(count * MAX_LINKS, sizeof *race.task_of)};
 
-    /* Stored first, so that a driver which crashes or hangs on chains costs one job, not each. */
+    /* A failure is recorded in advance, so that if the driver crashes or hangs on chains, later
+     * jobs do not try them again. */
     Device *device = race.storage->device;
     json_t *earlier = device_recall(device, key);
     CLEANUP(json_decref) json_t *restored = earlier ? json_incref(earlier) : json_object();

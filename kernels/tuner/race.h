@@ -1,9 +1,9 @@
 /* Chooses a program's chains by measurement, once each step has its own variant.
  *
- * Every possible chain has a contest, as a step does. What a launch costs beside its kernel cannot
- * be measured so, since the host and the device work side by side. So the program is cut for each
- * of several guesses at that cost, and the cuts race as whole programs, against no chains at all.
- */
+ * Each possible chain is first tuned alone, as a step is. That cannot show the launch overhead that
+ * a chain saves, since the host and the device work in parallel. So the best cut (see cut.h) is
+ * computed for each of several guesses at that overhead, and these cuts are timed as whole
+ * programs, against the program with no chains. */
 #pragma once
 
 #include "kernels/tuner/contest.h"
@@ -16,8 +16,8 @@
 bool time_program(const Workshop *workshop, const StepChoice *choices, const Cut *cut,
                   double allowed_ms, double *ret_ms, Error *error);
 
-/* The storage must hold its tensors until `horizons`. Stores the winner under `key`. Only a lost
- * device or a cancel is an error: after any other failure, the record has no chains, and a
- * "failure". */
+/* Finds the fastest cut and stores its record under `key`. Call storage_hold_until with `horizons`
+ * first. Only a lost device or a cancelled job is an error: after any other failure, the record has
+ * no chains and a "failure" member. */
 bool race_chains(const Workshop *workshop, const StepChoice *choices, const int *horizons,
                  const char *key, Error *error);

@@ -10,7 +10,8 @@
 #include "kernels/tuner/tasks.h"
 #include "kernels/tuner/trial.h"
 
-/* The storages take turns, so that a clock which is still rising favours neither. */
+/* How many times buffers and images are each timed. They alternate, so that a GPU clock that is
+ * still ramping up favours neither. */
 #define TURNS 2
 
 /* What one step launches. False for a view, and for a chain's steps before its last. */
@@ -37,7 +38,8 @@ static void storage_key(const Selection *selection, char ret_key[160])
     make_key("storage", selection->choices[0].site.input, steps, ret_key);
 }
 
-/* False if images were asked for, and no tensor can be one. */
+/* Moves the activations to buffers or to images. False if images were asked for and no tensor can
+ * be one. */
 static bool move_to(Storage *storage, const Selection *selection, StorageKind kind)
 {
     place_in_buffers(storage->program);
@@ -77,7 +79,8 @@ static bool check_all(const Workshop *workshop, const Selection *selection, Erro
     return right;
 }
 
-/* It gives images the win only once they agree with the reference. */
+/* Times the program with buffers and with images. Images win only if they are clearly faster and
+ * agree with the reference. */
 static bool hold_race(const Workshop *workshop, const Selection *selection, StorageKind *ret,
                       double *ret_ms, Error *error)
 {
@@ -113,8 +116,9 @@ static void remember(Device *device, const char *key, StorageKind kind, TuneMode
 static bool race_and_remember(const Workshop *workshop, const Selection *selection, const char *key,
                               Error *error)
 {
-    /* Stored first, so that a driver which crashes or hangs on images costs one job, not each. It
-     * counts as quick, so that `full` tries again. */
+    /* Buffers are recorded as the winner in advance, so that if the driver crashes or hangs on
+     * images, later jobs do not try them again. The record is marked as quick tuning, so that full
+     * tuning does. */
     Device *device = workshop->storage->device;
     json_t *earlier = json_object_get(device->tuning, key);
     CLEANUP(json_decref) json_t *restored = earlier ? json_incref(earlier) : json_object();
@@ -145,7 +149,8 @@ bool choose_storage(const Workshop *workshop, Selection *selection, uint64_t nee
         return true;
     char key[160];
     storage_key(selection, key);
-    /* Images are shared less than buffers are, and each is staged on the host when it is filled. */
+    /* Images need spare memory: tensors share them less than they share buffers, and each is filled
+     * through a copy on the host. */
     bool possible =
         move_to(storage, selection, STORAGE_IMAGE) &&
         buffers_bytes(&storage->buffers) + 2 * needed_bytes <= storage->device->memory_budget;

@@ -22,7 +22,7 @@ void tasks_done(Tasks *tasks)
     json_decref(tasks->by_key);
 }
 
-/* A few at a time, so that a cancel or the deadline can come between. */
+/* Sources are built in small batches, to check for cancellation and the deadline between them. */
 bool build_until(const Workshop *workshop, const KernelSources *sources, double until_ms,
                  Error *error)
 {
@@ -40,7 +40,7 @@ bool build_until(const Workshop *workshop, const KernelSources *sources, double 
     return true;
 }
 
-/* A source, and how much building it promises. */
+/* A source that could be compiled, and a score for how much that is likely to gain. */
 typedef struct {
     KernelSource source;
     double promise;
@@ -73,8 +73,9 @@ static void wish_for(Wishes *wishes, const Task *task, const Variant *variant, d
     recipe_done(&recipe);
 }
 
-/* A program promises more the slower the sites that could use it, and the nearer their best guess
- * it comes. Each family's first few count extra, since guesses compare badly across families. */
+/* Scores the sources of a task's variants. A variant scores more the slower its sites are, and the
+ * closer its estimated cost is to the default's. Each family's first few score extra, since
+ * estimates compare badly across families. */
 static void add_wishes(Wishes *wishes, const Task *task)
 {
     const Variants *variants = &task->choice->variants;

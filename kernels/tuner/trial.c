@@ -26,7 +26,8 @@ static bool may_be_any_value(const Graph *graph, const Step *step, int tensor)
     return true;
 }
 
-/* Half of the codes around the zero point keep most sums from saturating. */
+/* Fills one computed input with random data. Quantized values stay within 64 codes of the zero
+ * point, so that most sums do not saturate. */
 static void write_stand_in(void *context, int index)
 {
     StandIns *stand_ins = context;
@@ -95,7 +96,8 @@ static bool expect(Trial *trial, const Site *link, Summation summation, Error *e
     trial->rows = affordable_rows(&nodes);
     if (!expect_rows(&nodes, trial->rows, storage_read, trial->storage, &trial->expected, error))
         return false;
-    /* Stand-ins can lead a node out of its domain, where any answer is as good as another. */
+    /* Random inputs can be outside a node's domain. Where the reference gives NaN, any value is
+     * accepted. */
     const Tensor *output = &link->graph->tensors[link->step->output];
     int64_t count = shape_span(&output->shape, 1, output->shape.rank) * trial->rows.count;
     for (int64_t i = 0; trial->expected.bounds && i < count; i++)
@@ -134,7 +136,8 @@ bool trial_check(Trial *trial, const Variant *variant, GroupShape shape, Error *
         double ms;
         if (!variant_bind(trial->storage, trial->site, variant, i, shape, &bound, error))
             return false;
-        /* Poison would also hit the parts of a concat that are in place. */
+        /* A concat's output is not poisoned, since that would overwrite the inputs that are already
+         * stored in it. */
         right =
             expect(trial, &link, bound.summation, error) &&
             (link.node->op->part || storage_poison_tensor(trial->storage, output, poison, error)) &&

@@ -8,12 +8,12 @@
 typedef struct {
     Storage *storage;
     const Site *site;
-    Expected expected; /* of a single step, for kernels that sum so; computed when first needed */
+    Expected expected; /* the reference's output, computed on first use and valid for `summation` */
     Summation summation;
-    RowWindow rows; /* that `expected` covers */
+    RowWindow rows; /* the rows that `expected` covers */
 } Trial;
 
-/* Overwrites the site's computed inputs with stand-ins. Call trial_done even after a failure. */
+/* Fills the site's computed inputs with generated data. Call trial_done even after a failure. */
 bool trial_begin(Storage *storage, const Site *site, Trial *ret, Error *error);
 void trial_done(Trial *trial);
 

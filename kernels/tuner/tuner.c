@@ -55,14 +55,15 @@ static bool time_defaults(const Workshop *workshop, Tasks *tasks, Error *error)
     return true;
 }
 
-/* Quick tuning has less time the longer the defaults took to build. */
+/* Tunes the tasks within a time budget. Quick tuning gets less if compiling the defaults has used
+ * up much of `left_ms`. */
 static bool run_tasks(const Workshop *workshop, Tasks *tasks, double left_ms, Error *error)
 {
     double allowed_ms = workshop->options->tune == TUNE_FULL
                             ? MIN(60e3 + 20e3 * tasks->count, 900e3)
                             : MIN(4e3 + 1e3 * tasks->count, MAX(left_ms, 8e3));
     double deadline_ms = monotonic_ms() + allowed_ms;
-    /* A slow compile may overrun, and what it built still deserves to be measured. */
+    /* Measuring gets at least a quarter of the budget, even if compiling overran. */
     return time_defaults(workshop, tasks, error) &&
            compile_promising(workshop, tasks, deadline_ms - 0.3 * allowed_ms, error) &&
            hold_contests(workshop, tasks, MAX(deadline_ms - monotonic_ms(), 0.25 * allowed_ms),
@@ -113,7 +114,8 @@ static bool tune_chains(const Workshop *workshop, Selection *selection, const in
     chain_key(choices, count, horizons, key);
     if (!cut_follow(choices, count, selection_look_up(workshop, selection, key), tune,
                     &selection->cut)) {
-        /* Their kernel takes Mesa's Mali compiler as long as about eight tiles do. */
+        /* On a Mali only full tuning tries chains: Mesa takes about as long to compile their kernel
+         * as eight tiled kernels. */
         if (is_mali(&storage->device->traits) && tune != TUNE_FULL)
             return true;
         storage_hold_until(storage, horizons);

@@ -12,10 +12,12 @@ typedef struct {
     double tune_ms;  /* spent measuring; exactly 0 if nothing was */
 } Selection;
 
-/* Compiles what it selects, and leaves the storage's buffers shared out for it. `needed_bytes` of
- * the device's budget are the program's own. Call selection_done even after a failure. */
+/* Selects and compiles each step's variant, and assigns the storage's buffers to suit.
+ * `needed_bytes` is the part of the device's budget that the tensors take. Call selection_done even
+ * after a failure. */
 bool select_variants(const Workshop *workshop, uint64_t needed_bytes, Selection *ret, Error *error);
 void selection_done(Selection *selection);
 
-/* The device's record, or NULL. The selection notes which it saw. */
+/* The device's tuning record under `key`, or NULL. The answer is also saved in `records`, for
+ * plan_is_current. */
 json_t *selection_look_up(const Workshop *workshop, Selection *selection, const char *key);

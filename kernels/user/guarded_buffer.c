@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-/* A guard is as long as its tensor, within these limits, since a wrong stride reaches that far. The
- * lower one is also a multiple of any alignment that a device asks of a sub-buffer. */
+/* A guard is as long as its tensor, since a wrong stride can reach that far, but within these
+ * limits. The lower limit is also a multiple of any alignment that a device requires of a
+ * sub-buffer. */
 #define SHORTEST_GUARD (UINT64_C(64) << 10)
 #define LONGEST_GUARD (UINT64_C(1) << 20)
 
@@ -38,8 +39,9 @@ void guarded_buffer_done(GuardedBuffer *buffer)
     *buffer = (GuardedBuffer){0};
 }
 
-/* It differs by buffer and by place, or a kernel that runs on past both its input and its output
- * would copy one guard onto the other unseen. */
+/* The byte that belongs at `offset` in a guard. It is pseudo-random by buffer and offset: otherwise
+ * a kernel that overruns both its input and its output would copy one guard onto the other
+ * unnoticed. */
 static uint8_t guard_byte(const GuardedBuffer *buffer, size_t offset)
 {
     uint32_t mixed = ((uint32_t)offset + buffer->seed * 0x632be5abU) * 0x9e3779b1U;

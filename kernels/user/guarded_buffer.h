@@ -1,4 +1,5 @@
-/* A tensor's buffer with known bytes on both sides, which show whether a kernel strayed from it. */
+/* A tensor's buffer with guard regions of known bytes on both sides, to detect a kernel's
+ * out-of-bounds writes. */
 #pragma once
 
 #include "kernels/runtime/context.h"

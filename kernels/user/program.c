@@ -18,7 +18,8 @@ static bool compile(Device *device, const UserKernel *kernel, UserProgram *built
                 opencl_status_name(status), log);
 }
 
-/* Separated by semicolons. Empty on OpenCL 1.1, which cannot list them. */
+/* The names of a program's kernels, separated by semicolons. Empty on OpenCL 1.1, which cannot list
+ * them. */
 static char *kernel_names(const Device *device, cl_program program)
 {
     size_t size = 0;

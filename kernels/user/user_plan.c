@@ -44,7 +44,8 @@ static void done(Plan *base)
     }
 }
 
-/* The graph's data, its copy in the job's layout, and the device's. */
+/* Counts each argument three times: the graph's data, its copy in the job's layout, and the guarded
+ * buffer on the device. */
 static uint64_t bytes(const Plan *base)
 {
     const UserPlan *plan = (const UserPlan *)base;
@@ -56,7 +57,7 @@ static uint64_t bytes(const Plan *base)
     return total;
 }
 
-/* Without the guards, which are no part of the kernel's needs. */
+/* The guards are not counted, since the kernel itself does not need them. */
 static PlanMemory memory(const Plan *base)
 {
     const UserPlan *plan = (const UserPlan *)base;
@@ -101,7 +102,7 @@ static bool enqueue(const UserPlan *plan, cl_event *ret_event, Error *error)
     return false;
 }
 
-/* It waits and records events just as our own plans do, so that the two times can be compared. */
+/* Waits and records events exactly as the built-in plans do, so that the times are comparable. */
 static bool time_runs(UserPlan *plan, int repeats, bool transfers, bool with_events, RunTime *ret,
                       Error *error)
 {

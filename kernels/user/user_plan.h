@@ -1,5 +1,5 @@
 /* A plan that runs a user's own kernel in place of a graph's one operator. It shares no buffer or
- * program with other plans, and goes past the binary cache and the tuner. */
+ * program with other plans, and bypasses the binary cache and the tuner. */
 #pragma once
 
 #include "kernels/plan.h"

@@ -1,5 +1,6 @@
-/* nnbench compare: a comparison as a gate. It runs the daemon's own code, so that a side may be a
- * file, and the dashboard gives the same verdict. */
+/* nnbench compare: compares two jobs or suites, and exits with a status that CI can gate on. It
+ * runs the daemon's comparison code locally, so that either side may be a file and the verdict
+ * matches the dashboard's. */
 #include <math.h>
 #include <string.h>
 
@@ -15,7 +16,7 @@
 
 #define MAX_NAMED_JOBS 10
 
-/* A number from 0 up, which its unit may follow. */
+/* Parses a non-negative number, optionally followed by `unit`. */
 static bool read_amount(const char *text, const char *unit, double *ret)
 {
     char *end;

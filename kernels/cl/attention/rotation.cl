@@ -1,5 +1,5 @@
-/* RoPE. Rows are counted as [token, head of the cache, head of its group, element], and rotations as
- * [position, cosine or signed sine, element]. */
+/* Rotary position embedding (RoPE). Rows are indexed as [token, head of the cache, head of its
+ * group, element], and rotations as [position, cosine or signed sine, element]. */
 
 #define first_position(tokens, context) clamp(load_position(0, 0, 0, 0, 1), 0, (context) - (tokens))
 

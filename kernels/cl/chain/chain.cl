@@ -1,7 +1,8 @@
-/* Several 1x1 and depthwise convolutions in one launch, which may start with an image's mean. A
- * work-group takes one tile of the last layer's output through all of them, and computes again
- * whatever its neighbours need too. The layers come from a table, so one program serves all chains
- * with the same tails. V is 4. */
+/* A chain: several 1x1 and depthwise convolutions in one launch, optionally starting with a global
+ * average. A work-group takes one tile of the last layer's output through all the layers, keeping
+ * intermediate values in local memory and recomputing the borders that it shares with neighbouring
+ * tiles. The layers come from a table, so one program serves all chains with the same tails
+ * (epilogues). V is 4. */
 #include "patch.cl"
 #if QUANTIZED
 #include "dot.cl"
@@ -12,7 +13,8 @@
 #define MOST_SIDE 5
 #define EACH_ROW(i) UNROLL for (int i = 0; i < ROWS; i++)
 
-/* Weights are Values, [tap][quad], without their zero point; the input's is in the bias. */
+/* A depthwise layer. Its weights are Values indexed [tap][quad], with their zero point already
+ * subtracted. The input's zero point is folded into the bias. */
 INLINE void run_depthwise(const Pass *pass, bool is_first, int side, OPERAND_PARAMETERS)
 {
     __local const Link *link = pass->link;
@@ -63,8 +65,8 @@ typedef struct {
     __global const Weights *weights;
 } Products;
 
-/* `count` is a literal. All its weights are fetched before any is used, since there are too few
- * work-items to hide their latency. */
+/* Adds `count` quads to the sums; `count` must be a compile-time constant. All the weights are
+ * fetched before any is used, since there are too few work-items to hide their latency. */
 INLINE void add_quads(const Pass *pass, bool is_first, Products *products, int count,
                       OPERAND_PARAMETERS)
 {
@@ -148,7 +150,7 @@ INLINE void run_pointwise(const Pass *pass, bool is_first, OPERAND_PARAMETERS)
     }
 }
 
-/* Adds up the chain's input; `finish` divides. */
+/* Sums the chain's input over its pixels. `finish` then divides by their number. */
 INLINE void run_mean(const Pass *pass, OPERAND_PARAMETERS)
 {
     Patch from = pass->from, to = pass->to;
@@ -192,7 +194,8 @@ INLINE void join_lanes(const Pass *pass, OPERAND_PARAMETERS)
     }
 }
 
-/* `sides` is a literal, with bit s set if some layer's window has the side s. */
+/* Runs one layer. `sides` is a compile-time bit mask of the window sizes that can occur, so that
+ * code for the others is dropped. */
 INLINE void run_link(const Pass *pass, bool is_first, int sides, OPERAND_PARAMETERS)
 {
     int side = pass->link->side;

@@ -5,7 +5,8 @@
 #define MAX_LINKS 8
 #define MEAN_SIDE 0
 
-/* Along one axis, tile t of the chain's output needs `span` positions from t * step - lead on. */
+/* The region of a layer that a tile needs, along one axis: tile t covers `span` positions starting
+ * at t * step - lead, clipped to the layer's `size`. */
 typedef struct {
     int size, step, lead, span;
 } Reach;
@@ -13,15 +14,15 @@ typedef struct {
 /* One layer. Channels are counted in quads, of four. */
 typedef struct {
     Reach y, x;
-    int quads, slice_quads; /* of its output: all, and those that one work-group computes */
-    int place;              /* of its patch in local memory */
+    int quads, slice_quads; /* output quads: in all, and per work-group */
+    int place;              /* its patch's offset in local memory, in quads */
     int channels;
-    int side; /* of its window: 1, 3 or 5 for a depthwise layer, or MEAN_SIDE */
-    int tail; /* which of the prelude's, or 0 for none */
+    int side; /* window size: 1 for pointwise, 3 or 5 for depthwise, or MEAN_SIDE */
+    int tail; /* its case in apply_tail_of, or 0 for none */
     int stride_h, stride_w, pad_top, pad_left;
     int in_zero, weight_zero;
     int lane_bits, share; /* 1 << lane_bits work-items take `share` quads of each sum */
-    int weights, table;   /* in the constants, counted in 16 bytes */
+    int weights, table;   /* offsets into the constants, in units of 16 bytes */
     Finish finishing;
 } Link;
 
@@ -29,7 +30,7 @@ typedef struct {
     int in_h, in_w, in_quads, in_channels;
     int tile_rows;
     int link_count;
-    int exchange; /* its place in local memory, counted in 16 bytes */
+    int exchange; /* offset in local memory of the partial sums, in units of 16 bytes */
 } Chain;
 
 #endif

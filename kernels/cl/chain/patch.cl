@@ -1,4 +1,5 @@
-/* The part of a tensor that one work-group holds, and how a layer reads and writes it. */
+/* A patch is the part of a tensor that one work-group holds in local memory. This file has how a
+ * layer of a chain reads and writes it. */
 #include "finish.cl"
 #include "chain_arguments.h"
 
@@ -27,7 +28,8 @@ typedef float4 Quad;
 #define quad_of(values) (values)
 #endif
 
-/* A quad is at origin + (y * width + x) * pitch + its index, in the coordinates of the whole tensor. */
+/* Quad q of pixel (y, x), in the whole tensor's coordinates, is at origin + (y * width + x) * pitch
+ * + q in local memory. */
 typedef struct {
     int top, left, height, width, first_quad, quads;
     int origin, pitch;
@@ -36,13 +38,15 @@ typedef struct {
 
 #define reciprocal(divisor) (0x80000000u / (uint)(divisor) + 1)
 
-/* Exact while value * divisor is under 2^31. */
+/* Integer division by multiplying with a `reciprocal`. It is exact while value * divisor is under
+ * 2^31. */
 #define divide(value, by_reciprocal) ((int)mul_hi(2 * (uint)(value), by_reciprocal))
 
 #define patch_index(patch, y, x, four)                                                             \
     ((patch).origin + ((y) * (patch).width + (x)) * (patch).pitch + (four))
 
-/* The odd pitch spreads pixels over the banks of local memory. */
+/* Works out a layer's patch for one tile. The pitch is odd, to avoid bank conflicts in local
+ * memory. */
 INLINE void plan_patch(__local Patch *patch, __global const Link *link, int tile_y, int tile_x,
                        int slice)
 {
@@ -74,11 +78,13 @@ typedef struct {
     int is_last;
 } Pass;
 
-/* A pixel of a layer's input. In the first layer's, which is in global memory, that is y and x. */
+/* Locates a pixel of a layer's input, for quad_at: (y, x) for the first layer, which reads global
+ * memory, and (0, its index in local memory) for the others. */
 #define input_place(pass, is_first, y, x)                                                          \
     ((is_first) ? (int2)(y, x) : (int2)(0, patch_index((pass)->from, y, x, 0)))
 
-/* `is_first` is a literal, so each layer is compiled once for each address space. */
+/* Reads a quad of a layer's input. `is_first` is a compile-time constant, so the test for global or
+ * local memory costs nothing. */
 INLINE Quad quad_at(const Pass *pass, bool is_first, int2 place, int index, OPERAND_PARAMETERS)
 {
     if (!is_first)
@@ -105,7 +111,8 @@ INLINE Channels channels_of(const Pass *pass, int four)
     return channels_in(constants_at(pass, int, link->table), 4 * four, link->finishing.table_length);
 }
 
-/* `sums` have their bias. With RAGGED, a layer's last quad may have channels that are not there. */
+/* Finishes one quad of sums, which already include their bias, and writes it to the output or the
+ * next layer's patch. With RAGGED, lanes past the layer's last channel are zeroed. */
 INLINE void emit(const Pass *pass, Values sums, Channels own, int2 at, int four, OPERAND_PARAMETERS)
 {
     __local const Link *link = pass->link;

@@ -1,6 +1,7 @@
-/* Rows times packed weights, straight from global memory: ROWS x COLUMNS sums per work-item, which
- * unpacks each weight once. With SPLIT, so many work-items along the first dimension take a row's
- * pieces in turn, and DOWN such teams make a work-group. */
+/* Matrix product with block-quantized (GGUF) weights, read straight from global memory. Each
+ * work-item computes ROWS x COLUMNS sums and unpacks each weight once. With SPLIT, a team of that
+ * many work-items along the first dimension divides a row's pieces among it, and DOWN teams make a
+ * work-group. */
 #include "terms.cl"
 
 #define TILE (ROWS * COLUMNS)
@@ -30,7 +31,7 @@ __kernel void packed(int rows, int columns, int depth, int row_bytes,
         REPEAT(COLUMNS, LOAD_COLUMN)                                                               \
         REPEAT(ROWS, ADD_ROW)                                                                      \
     }
-    /* A desktop GPU needs several loads under way to fill its memory bus. */
+    /* A desktop GPU needs several loads in flight to saturate its memory bus. */
 #if SPLIT > 1 && !MALI
 #pragma unroll 2
 #endif

@@ -1,14 +1,15 @@
-/* Many rows times packed weights, through local memory. A work-group of ACROSS x DOWN items unpacks
- * STAGE pieces of each of its columns once, and each item adds them to ROWS x COLUMNS sums. An
- * item's columns lie ACROSS apart, so that neighbours read and write neighbours. */
+/* Matrix product of many rows with block-quantized (GGUF) weights, through local memory. A
+ * work-group of ACROSS x DOWN items unpacks STAGE pieces of each of its columns once, and each item
+ * adds them to ROWS x COLUMNS sums. An item's columns lie ACROSS apart, so that neighbouring items
+ * access neighbouring memory. */
 #include "terms.cl"
 
 #define WIDTH (ACROSS * COLUMNS)
 #define HEIGHT (DOWN * ROWS)
 #define TERMS (STAGE * TERMS_IN_PIECE)
 
-/* A term's members have arrays of their own, and a row of each has one spare place, so that
- * neither the writers nor the readers meet in a bank. */
+/* Local memory for one stage. To avoid bank conflicts, each member of a Term has its own array, and
+ * each row is padded by one element. */
 #if DOT
 #define DECLARE(name, count)                                                                       \
     __local Words name##_first[TERMS][count + 1], name##_second[TERMS][count + 1];                 \
@@ -58,7 +59,8 @@ __kernel void packed_staged(int rows, int columns, int depth, int row_bytes,
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        /* A float stage is one group, so only a stage of codes can pass the row's end. */
+        /* The last stage may be partial, but only with DOT: a float stage is exactly one group of
+         * 32 weights. */
 #pragma unroll 1
         for (int t = 0; t < min(TERMS, (pieces - first) * TERMS_IN_PIECE); t++) {
             Term w[COLUMNS];

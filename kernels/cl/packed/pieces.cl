@@ -1,8 +1,9 @@
-/* Reads GGUF blocks as the file has them; ops/packed_type.c gives their layouts. One PACKED_ type is
- * defined, and its block has BLOCK_WEIGHTS weights in BLOCK_BYTES.
+/* Reads GGUF blocks in the file's own layout, which ops/packed_type.c describes. One PACKED_ type
+ * is defined, and its block has BLOCK_WEIGHTS weights in BLOCK_BYTES.
  *
- * A row is groups of 32 weights. Most types keep weights 16 apart in one byte, so the unit of work
- * is a piece: a run of RUN weights from a group's first side of 16, and the same from its second. */
+ * A row consists of groups of 32 weights, and each half of a group is called a side. Most types
+ * pack weights i and i + 16 into one byte, so the unit of work, a piece, is RUN consecutive weights
+ * from the first side and the matching RUN from the second. */
 #if RUN == 4
 #define WORDS 1
 #define SHORTS 2
@@ -46,8 +47,9 @@ typedef struct {
 #define nibbles(words, high) ((words) >> (uint)(4 * (high)) & each_byte(15))
 #define less_zero(codes, zero) (((codes) + each_byte(128 - (zero))) ^ each_byte(128))
 
-/* `start` is a piece's, and `second` a constant, so that both sides share their loads. Without
- * optimizing, Oclgrind cannot run an inlined function that returns a struct. */
+/* Reads one side of the piece at `start`. `second` should be a compile-time constant, so that the
+ * two sides share their loads. The result goes through a pointer because, without optimizing,
+ * Oclgrind cannot run an inlined function that returns a struct. */
 INLINE void read_side(Bytes row, uint start, int second, Side *ret)
 {
     Bytes block = row + start / BLOCK_WEIGHTS * BLOCK_BYTES;
@@ -75,7 +77,7 @@ INLINE void read_side(Bytes row, uint start, int second, Side *ret)
 #else
     Words fours = (Words)(bits, bits >> 4, bits >> 8, bits >> 12);
 #endif
-    /* The product puts each of four bits at the fifth place of its own byte. */
+    /* The multiplication moves each of the four bits to bit 4 of its own byte. */
     Words fifths = (fours & 15u) * 0x02040810u & each_byte(16);
     side = (Side){less_zero(nibbles(words_at(block + 6 + in_side), second) | fifths, 16),
                   half_at(block), 0};

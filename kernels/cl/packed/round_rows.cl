@@ -29,7 +29,8 @@ __kernel void round_rows(int rows, int groups, __global uint4 *restrict codes,
     int at = row * groups + group;
     codes[2 * at] = (uint4)(words[0], words[1], words[2], words[3]);
     codes[2 * at + 1] = (uint4)(words[4], words[5], words[6], words[7]);
-    /* fmax passes over a NaN, which must reach the result. */
+    /* `poison` is NaN if any input was NaN or infinite, and else 0. It carries a NaN to the result,
+     * which fmax would drop. */
     float step = largest / 127 + (poison.x + poison.y + poison.z + poison.w);
     steps[at] = (float2)(step, step * (totals.x + totals.y + totals.z + totals.w));
 }

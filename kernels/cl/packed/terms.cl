@@ -12,7 +12,8 @@
 typedef float Sum;
 #define total_of(sum) (sum)
 
-/* The factors are the weights' scale and offset, or Q6_K's two scales; or the input's steps. */
+/* A piece's codes and factors. For weights the factors are the scale and offset, or Q6_K's two
+ * scales. For the input they are its group's entry in `steps`. */
 typedef struct {
     Words first, second;
     float2 factors;
@@ -26,7 +27,8 @@ INLINE Term weight_term(Bytes row, uint start, int part)
 #if PACKED_Q6_K
     return (Term){first.codes, second.codes, (float2)(first.scale, second.scale)};
 #else
-    /* Only one piece of a group adds the offset's share. */
+    /* The offset multiplies the whole group's input sum, so only the group's first piece includes
+     * it. */
     return (Term){first.codes, second.codes, (float2)(first.scale, start % 16 ? 0 : first.offset)};
 #endif
 }
@@ -74,7 +76,7 @@ INLINE Term input_term(int row, int depth, uint start, int part, OPERAND_PARAMET
 }
 
 #if RUN == 16
-/* A CPU's vector unit keeps lanes apart until the end. */
+/* On a CPU the sum stays a vector, and its lanes are added only at the end. */
 typedef float8 Sum;
 
 INLINE Sum add_product(Sum sum, Term x, Term w)

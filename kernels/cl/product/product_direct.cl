@@ -1,17 +1,17 @@
-/* The product from registers and global memory alone, which is what Mali wants.
- * With SPLIT, the work-items along the third dimension share each sum. */
+/* A tiled matrix product that uses only registers and global memory, as suits a Mali. With SPLIT,
+ * the work-items along the third dimension share each sum. */
 #include "tile.cl"
 
 /* Neighbouring work-items should touch neighbouring memory. */
 #define COLUMN_DIMENSION PLANAR
 #define ROW_DIMENSION (1 - PLANAR)
 
-/* Chunks that are summed in half before they join the float sums. */
+/* How many chunks are summed in half precision before being added to the float sums. */
 #define HALF_RUN (16 / DEPTH)
 
-/* A Mali takes about ten instructions to turn an index into an address, so there the loop advances
- * offsets in bytes. They fit 32 bits, since packed weights take under 2 GiB. DENSE_CHANNELS says
- * that a pixel's channels follow one another in memory. */
+/* A Mali takes about ten instructions to turn an index into an address, so there the loop steps
+ * byte offsets instead. They fit 32 bits, since packed weights take under 2 GiB. DENSE_CHANNELS
+ * says that a pixel's channels are adjacent in memory. */
 #define WALKS_INPUT (MALI && RAW_input && DENSE_CHANNELS)
 #define WALKS_WEIGHTS (MALI && !SPLIT && !WEIGHT_IMAGE)
 #define WORD_BYTES ((uint)sizeof(PackedWord))
@@ -110,7 +110,8 @@ __kernel void product_direct(PRODUCT_PARAMETERS
                 tap.inputs[i] = input_at(0, 0, rows[i].z + tap.dy * w.in_w + tap.dx, rows[i].w);
 #endif
 #if MALI && HALF_MATH
-            /* Mesa would turn a condition in the loop into selections, made for every chunk. */
+            /* Two nested loops, because Mesa would compile an `if` in a single loop into select
+             * instructions that run for every chunk. */
             for (int chunk = 0; chunk < extent.chunks_per_tap;) {
                 EACH_SUM(i, j) tile.recent[i][j] = 0;
                 do

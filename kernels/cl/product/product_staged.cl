@@ -1,8 +1,10 @@
-/* The product through local memory, for GPUs where that is fast. ACROSS x DOWN work-items cover a
- * block of the output, and LANES such sets share each STAGE words of its sum. The next stage is
- * fetched into registers while this one is multiplied. V is 4. */
+/* A tiled matrix product through local memory, for GPUs where that is fast. ACROSS x DOWN
+ * work-items cover a block of the output, and LANES such sets share its sums. The sums advance in
+ * stages of STAGE words, and the next stage is fetched into registers while this one is multiplied.
+ * A is the input and B the weights. V is 4. */
 
-/* Each row's total is taken once, by the work-items that fetch it, rather than by all that use it. */
+/* Whether each row's sum of inputs, which the weights' zero point needs, is computed once by the
+ * work-items that fetch the row, rather than by all that use it. */
 #define FETCHED_TOTALS (WEIGHT_ZERO && TRANSPOSED && DEPTH == 4)
 #include "tile.cl"
 
@@ -14,9 +16,9 @@
 #define A_LOADS DIV_UP(BLOCK_ROWS *STAGE_CHUNKS, ITEMS)
 #define B_LOADS DIV_UP(BLOCK_VECTORS *STAGE, ITEMS)
 
-/* In vectors; the odd pitch spreads them over the banks. A vector of A holds four words of one row
- * or, if TRANSPOSED, one word of four of a work-item's rows, which leaves large tiles more
- * registers. */
+/* The layout of A in local memory, counted in vectors; the odd pitch avoids bank conflicts. A
+ * vector holds four words of one row or, if TRANSPOSED, one word from each of four of a work-item's
+ * rows, which leaves more registers for large tiles. */
 #if TRANSPOSED
 #define A_PITCH (BLOCK_ROWS / 4 + 1)
 #define A_SIZE (STAGE * A_PITCH)
@@ -164,7 +166,7 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product_staged(
     uint item = get_local_id(0), seat = item % SEATS, lane = item / SEATS;
     int x = PLANAR ? seat / DOWN : seat % ACROSS, y = PLANAR ? seat % DOWN : seat / ACROSS;
 #if TRANSPOSED && !PLANAR
-    /* 32 neighbours cover 8 x 4 seats, so that they share most of their loads. */
+    /* Every 32 consecutive work-items cover 8 x 4 tiles, so that they share most of their loads. */
     x = seat / 2 % 8 + seat / (8 * DOWN) * 8;
     y = seat % 2 + seat / 16 % (DOWN / 2) * 2;
 #endif

@@ -80,7 +80,8 @@ INLINE Word padding_word(Window w)
 #endif
 }
 
-/* Padding reads as the zero point. So may the channels past the last, whose weights are zero. */
+/* Loads one chunk of a row. Padding reads as the zero point. Channels past the last may do so too,
+ * since their weights are zero. */
 INLINE ChunkWords load_chunk(Row row, int dy, int dx, int chunk, Window w, Extent extent,
                              OPERAND_PARAMETERS)
 {
@@ -109,7 +110,8 @@ INLINE ChunkWords load_chunk(Row row, int dy, int dx, int chunk, Window w, Exten
 #endif
 }
 
-/* Of a column's first word. Columns past the end repeat the last V, and are not stored. */
+/* The index of a column's first packed word. Columns past the end repeat the last V, and are not
+ * stored. */
 INLINE int weight_index(int column, int group, Extent extent)
 {
     uint packed = group * extent.padded_columns + min(column, extent.padded_columns - V);

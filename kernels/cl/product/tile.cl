@@ -1,7 +1,8 @@
-/* A work-item's ROWS x (VECTORS * V) sums, in registers, and how they reach memory.
+/* A work-item's ROWS x (VECTORS * V) sums, in registers, and how they are stored.
  *
- * The 8-bit sum of (x - in_zero)(w - weight_zero) is taken apart: in_zero's share is in the bias
- * already, and WEIGHT_ZERO says whether weight_zero's needs each row's total of x. */
+ * For 8-bit types, the sum of (x - in_zero)(w - weight_zero) is expanded. The in_zero terms are
+ * already folded into the bias. If WEIGHT_ZERO is set, weight_zero is not 0, and weight_zero times
+ * each row's sum of x is subtracted at the end. */
 #include "finish.cl"
 #include "rows.cl"
 #if QUANTIZED
@@ -16,7 +17,8 @@
 typedef struct {
     Values sums[ROWS][VECTORS];
 #if HALF_MATH
-    Words recent[ROWS][VECTORS]; /* a few terms at a time: a half sum soon loses its low bits */
+    /* The last few terms only, since a long sum in half loses precision. */
+    Words recent[ROWS][VECTORS];
 #endif
 #if WEIGHT_ZERO
     int totals[ROWS];
@@ -75,7 +77,7 @@ INLINE void tile_close(Tile *tile, Window w)
 #endif
 }
 
-/* BARE sums are stored as they are. */
+/* Stores one vector of sums. With BARE they get no bias, requantization or activation. */
 INLINE void store_sums(Values sums, int row, int column, int group, Extent extent, FINISH_PARAMETERS)
 {
     if (row >= extent.rows || column >= extent.columns)
@@ -101,8 +103,8 @@ INLINE void tile_store(const Tile *tile, Spot spot, Extent extent, FINISH_PARAME
     REPEAT(ROWS * VECTORS, STORE_PART)
 }
 
-/* Adds up the tiles of `lanes` work-items that shared a sum; each then stores a part. `seat` tells
- * apart the `seats` tiles of a work-group. */
+/* Adds up the tiles of the `lanes` work-items that shared a sum; each then stores a part. A
+ * work-group computes `seats` distinct tiles, and `seat` is this one's index. */
 INLINE void tile_store_shared(const Tile *tile, Spot spot, __local Values *exchange, int seat,
                               int seats, int lane, int lanes, Extent extent, FINISH_PARAMETERS)
 {

@@ -42,7 +42,8 @@ INLINE void load_column(Values patch[SPAN][SPAN], int j, Position at, Window w, 
     EACH(i, SPAN) patch[i][j] = column[i];
 }
 
-/* Its window has the input's channels as `out_c` too. */
+/* The host sets `w.out_c` to the input's channel count, so that tile_position ranges over the
+ * input's channels. */
 __kernel void winograd_input(Window w, __global float *restrict points, OPERAND_PARAMETERS)
 {
     Position at = tile_position(w, TILE, TILE);
@@ -65,7 +66,7 @@ __kernel void winograd_input(Window w, __global float *restrict points, OPERAND_
 #if KERNEL_winograd_output
 #include "finish.cl"
 
-/* Leaves its results in the first TILE places. */
+/* The output transform of one row or column, in place: the results are m[0] to m[TILE - 1]. */
 INLINE void transform(Values m[SPAN])
 {
     Values even = m[1] + m[2], odd = m[1] - m[2], last = m[SPAN - 1];

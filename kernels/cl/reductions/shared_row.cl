@@ -1,6 +1,6 @@
-/* Rows that SPLIT work-items share, DOWN of them in a work-group. Each work-item keeps its HELD
- * vectors in `kept`, or with HELD 0 reads them again for each pass. The kernel defines `load_at` and
- * `merge`. */
+/* Support for kernels in which SPLIT work-items share a row, with DOWN rows per work-group. Each
+ * work-item keeps its HELD vectors in `kept` or, if HELD is 0, reloads them for each pass. The
+ * kernel must define `load_at` and `merge`. */
 #if HELD
 #define EACH_VECTOR(i) UNROLL for (int i = 0; i < HELD; i++) if (place_of(i) < length)
 #define value_of(i) kept[i]
@@ -26,7 +26,8 @@
     length = row < (rows) ? length : 0;
 #endif
 
-/* Over a vector's lanes, and then over the work-items of the row. All of them get the answer. */
+/* Reduces with `merge` over a vector's lanes, and then over the row's work-items. All of them get
+ * the result. */
 INLINE Value join(Values values, bool summing, int lane, __local Value *exchange)
 {
     Lanes lanes = {values};

@@ -3,7 +3,8 @@
 
 #if QUANTIZED
 #define LOWEST (-128)
-/* From this sum on, no class reaches half a code; stopping here avoids overflow. */
+/* The sum of exponentials saturates here, to avoid overflow. With a sum this large, every output
+ * rounds to the lowest code anyway. */
 #define FULL_SUM (1 << 28)
 #define add_up(a, b) ((a) + (b) < FULL_SUM ? (a) + (b) : FULL_SUM)
 #else
@@ -36,7 +37,7 @@ INLINE int high_product(int a, int b)
     return (int)(((long)a * b + (1L << 30)) >> 31);
 }
 
-/* Newton's method, as in the reference. */
+/* 1 / sum in fixed point, by Newton's method, as in the reference. */
 INLINE Factor reciprocal_of(int sum)
 {
     int zeros = clz(sum), halved = (uint)sum << zeros >> 1;
@@ -88,7 +89,7 @@ __kernel void softmax(int rows, int length, float beta, __global const int *rest
     {
         Values e = HELD ? value_of(i) : exponential(value_of(i), largest, beta, table);
 #if QUANTIZED
-        /* Nothing here is negative, so the rounding is a plain one. */
+        /* Nothing here is negative, so adding a half and shifting rounds correctly. */
         e = CONVERT(int, (CONVERT(uint, high_multiply(e, factor.fraction)) + (1u << shift >> 1)) >>
                              shift);
 #if I8

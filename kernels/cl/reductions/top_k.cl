@@ -1,7 +1,9 @@
-/* SPLIT work-items share a row. They find the rank of its k-th element by halving, collect all
- * that come no later, and count for each how many come before it. */
+/* Top-k, with SPLIT work-items sharing a row. They find the k-th element's rank (see rank_of) by
+ * binary search, collect the elements up to that rank, and place each by counting those that
+ * precede it. */
 
-/* A value above its index, so that the one that comes first has the least. */
+/* An element's sort key, or rank: its value in the high bits and its index in the low ones,
+ * arranged so that the element to be output first has the smallest key. */
 INLINE ulong rank_of(int row, int index, int index_bits, OPERAND_PARAMETERS)
 {
     Value x = load_input(0, 0, row, index, 1);
@@ -28,7 +30,8 @@ __kernel void top_k(int rows, int length, int k, int index_bits, __global ulong 
     if (row >= rows)
         return;
 #endif
-    /* The greatest rank that fewer than k lie below. */
+    /* Find the k-th smallest rank one bit at a time: it is the greatest number with fewer than k
+     * ranks below it. */
     ulong last = 0;
     for (int bit = 31 + index_bits; bit >= 0; bit--) {
         ulong limit = last | 1ul << bit;

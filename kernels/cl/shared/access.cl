@@ -13,7 +13,8 @@
         type lane[width];                                                                          \
     }
 
-/* A cast tells the compiler the alignment, which vloadn does not. */
+/* Vectors are accessed through a cast, which tells the compiler their alignment; vloadn does
+ * not. */
 #define LOAD_CAST(stored, width, pointer)                                                          \
     CONVERT_WIDE(JOIN(VALUE_, stored), width, *(__global const WIDE(stored, width) *)(pointer))
 #define STORE_CAST(stored, width, x, pointer)                                                      \
@@ -40,7 +41,8 @@
 #define LOAD(stored, width, pointer) JOIN(LOAD_, JOIN(BY_, stored))(stored, width, pointer)
 #define STORE(stored, width, x, pointer) JOIN(STORE_, JOIN(BY_, stored))(stored, width, x, pointer)
 
-/* A CPU indexes the lanes of its wide vectors at no cost, and compiles slowly. */
+/* A loop over a vector's first `count` lanes. It stays rolled for wide vectors on a CPU, where
+ * indexing lanes is free and unrolled code compiles slowly. */
 #if CPU && V > 4
 #define EACH_LANE(i, width, count)                                                                 \
     _Pragma("nounroll") for (int i = 0; i < min(count, width); i++)
@@ -61,7 +63,8 @@
     LANES_OF(JOIN(VALUE_, stored), width) written = {name};                                        \
     EACH_LANE(i, width, count) STORE(stored, 1, written.lane[i], at(i0, i1, i2, i3 + i));
 
-/* x / divisor for an x under 2^31, from the two numbers that the host made of the divisor. */
+/* x / divisor for x under 2^31, by a multiplier and a shift that the host computed from the
+ * divisor. */
 #define quotient(x, factor, shift) (mul_hi((uint)(x), (uint)(factor)) >> (shift))
 
 #define ROUND_TO_HALF(width, x)                                                                    \

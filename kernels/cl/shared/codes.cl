@@ -25,7 +25,8 @@ INLINE Ints unpack(Packed packed)
 }
 #endif
 
-/* NVIDIA's compiler loses sight of a * b having 32-bit factors, and then takes three times as long. */
+/* a * b + c in 64 bits. NVIDIA's compiler misses that the factors have 32 bits, and its code takes
+ * three times as long, so the instruction is written out there. */
 INLINE Longs multiply_add_wide(Ints a, Ints b, Longs c)
 {
 #if PTX
@@ -53,7 +54,7 @@ INLINE Ints rounding_shift(Ints x, Ints bits)
     return x < 0 ? -size : size;
 }
 
-/* For an exponent of at most 0. */
+/* Multiplies by a fixed-point factor whose exponent is at most 0. */
 INLINE Ints scale_down(Ints x, Ints fraction, Ints exponent)
 {
     return rounding_shift(high_multiply(x, fraction), -exponent);
@@ -66,7 +67,7 @@ INLINE Ints rescale(Ints x, Ints fraction, Ints exponent)
     return scale_down(raised, fraction, min(exponent, (Ints)0));
 }
 
-/* From steps away from the zero point to a code. */
+/* Adds the output's zero point to a rescaled value, and clamps it to the activation's range. */
 INLINE Ints to_code(Ints steps, Bounds bounds)
 {
     return clamp(steps, (Ints)(bounds.low_code - bounds.zero), (Ints)(bounds.high_code - bounds.zero)) +
@@ -82,7 +83,8 @@ INLINE Ints add_rescaled(Ints x, Ints y, Factor first, Factor second, Factor sum
     return sum.exponent > 0 ? rescale_by(total, sum) : scale_down(total, sum.fraction, sum.exponent);
 }
 
-/* What a prelude does for a node on 8-bit values. Each declares `r`, of type T, from `x` and `y`. */
+/* The statements that a prelude uses for element-wise nodes on 8-bit values. Each declares the
+ * result `r`, of type T, from `x` and `y`. */
 #define COMBINE_CODES(steps, x_zero, y_zero, f0, e0, f1, e1, f2, e2, zero, low, high)              \
     Factor first = {f0, e0}, second = {f1, e1}, sum = {f2, e2};                                    \
     Bounds bounds = {0, 0, zero, low, high};                                                       \
@@ -97,8 +99,9 @@ INLINE Ints add_rescaled(Ints x, Ints y, Factor first, Factor second, Factor sum
 
 #define DEQUANTIZE(width, scale, zero) T r = (CONVERT_WIDE(float, width, x) - zero) * scale;
 
-/* OpenCL's division is not rounded exactly, so its answer is corrected by the least float of each
- * code. The NaNs at the table's ends keep it inside. */
+/* Quantizes floats exactly as the reference does. OpenCL's division is not correctly rounded, so
+ * the code that it gives is corrected against `thresholds`, the smallest float of each code. The
+ * NaNs at the table's ends keep the correction in range. */
 #define QUANTIZE(width, thresholds, lowest, scale, zero)                                           \
     LANES_OF(float, width) reals = {x};                                                            \
     LANES_OF(int, width) codes;                                                                    \

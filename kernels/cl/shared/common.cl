@@ -22,8 +22,8 @@
 #define UNROLL _Pragma("unroll")
 #define INLINE __attribute__((always_inline))
 
-/* step(0) to step(count - 1). Mesa leaves a loop with a long body rolled whatever UNROLL says, and
- * then keeps every private array in memory, so a Mali gets the first eight written out. */
+/* REPEAT runs step(0) to step(count - 1). Mesa ignores UNROLL on a loop with a long body, and then
+ * keeps every private array in memory, so for a Mali the first eight iterations are written out. */
 #define REPEAT_FROM(first, count, step) UNROLL for (int turn = first; turn < (count); turn++) step(turn);
 #if MALI
 #define TURN(turn, count, step) if (turn < (count)) step(turn);
@@ -86,7 +86,7 @@ typedef union {
 #include "images.cl"
 #endif
 
-/* get_group_id ignores the global offset of a launch that was split. */
+/* Use this instead of get_group_id, which ignores the global offset of a launch that was split. */
 #define group_index(dimension) ((int)get_global_id(dimension) / (int)get_local_size(dimension))
 
 #define is_inside(w, y, x) ((uint)(y) < (uint)(w).in_h && (uint)(x) < (uint)(w).in_w)
@@ -117,10 +117,10 @@ INLINE Position tile_position(Window w, int tile_h, int tile_w)
     return at;
 }
 
-/* Unlike clamp, it lets NaN through, so that a poisoned or broken input shows. */
+/* A clamp that, unlike OpenCL's, passes NaN through, so that a poisoned or broken input shows. */
 #define held(T, x, low, high) ((x) < (T)(low) ? (T)(low) : (x) > (T)(high) ? (T)(high) : (x))
 
-/* For the element-wise table. */
+/* Helpers for the expressions in ops/operators/elementwise/table.h. */
 #define whole_quotient(x, y) ((y) == 0 ? 0 : (y) == -1 ? -(x) : (x) / (y))
 #define whole_remainder(x, y) ((y) == 0 || (y) == -1 ? 0 : (x) % (y))
 #define floored(T, rest, y) ((rest) != (T)0 && ((rest) < (T)0) != ((y) < (T)0) ? (rest) + (y) : (rest))

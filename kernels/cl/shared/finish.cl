@@ -1,8 +1,8 @@
-/* From a sum of products to its root's result: bias, requantization and activation.
+/* Turns a sum of products into its node's result: bias, requantization and activation.
  *
- * `channels` is a table with a row of biases and, for 8 bits, two rows of multipliers. UNALIGNED
- * says that a vector of them may start anywhere, and ANY_FACTOR that some multiplier lies outside
- * 0 to 1/2, where the short way fails. */
+ * `channels` is a table with a row of biases and, for 8-bit types, rows of the multipliers'
+ * fractions and exponents. UNALIGNED says that a vector load from it may start anywhere. ANY_FACTOR
+ * says that some multiplier is outside 0 to 1/2, so the fast requantization cannot be used. */
 #define FINISH_PARAMETERS __global const int *restrict channels, Finish finishing, OPERAND_PARAMETERS
 #define FINISH_ARGUMENTS channels, finishing, OPERAND_ARGUMENTS
 
@@ -12,11 +12,11 @@
 #define table_entry(pointer) (*(__global const Ints *)(pointer))
 #endif
 
-/* What V neighbouring channels need. */
+/* The biases and multipliers of V neighbouring channels. */
 typedef struct {
     Values bias;
     Ints fraction, exponent;
-    Longs halves; /* of both roundings */
+    Longs halves; /* the sum of the constants for requantization's two roundings */
 } Channels;
 
 INLINE Channels channels_in(__global const int *table, int channel, int table_length)
@@ -30,7 +30,7 @@ INLINE Channels channels_in(__global const int *table, int channel, int table_le
     return own;
 }
 
-/* A bias that is not a constant is an operand. */
+/* Also adds a bias that is not a constant, and so is not in the table. */
 INLINE Channels channels_at(int channel, int count, FINISH_PARAMETERS)
 {
     Channels own = channels_in(channels, channel, finishing.table_length);
@@ -40,7 +40,7 @@ INLINE Channels channels_at(int channel, int count, FINISH_PARAMETERS)
     return own;
 }
 
-/* `sum` has its bias. */
+/* Requantizes and applies the activation. `sum` must already include the bias. */
 INLINE Values finish(Values sum, Values addend, Channels own, Finish finishing)
 {
 #if KEEPS_SUMS
@@ -52,8 +52,9 @@ INLINE Values finish(Values sum, Values addend, Channels own, Finish finishing)
 #endif
     return to_code(steps, finishing.bounds);
 #elif QUANTIZED
-    /* Both roundings fit in one 64-bit sum. The second takes halves away from zero, which is one
-     * step less for a negative product. */
+    /* TensorFlow Lite rounds twice, after the multiplication and after the shift; both are done
+     * here in one 64-bit sum. The second rounds halves away from zero, so a negative product has
+     * 2^31 subtracted. */
     Longs scaled = multiply_add_wide(sum, own.fraction, own.halves);
     scaled -= CONVERT(long, WIDE(as_uint, V)(sum) & 0x80000000u);
     Ints steps = CONVERT(int, scaled >> 32) >> (-1 - own.exponent);

@@ -3,7 +3,8 @@
 __constant sampler_t NEAREST =
     CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
 
-/* From an element's index in the whole image, and what `quotient` needs to divide by `length`. */
+/* Splits an element's index in the whole image into its index in a row of `length`, and that row.
+ * `factor` and `shift` are for `quotient`. */
 INLINE int2 place_in_rows(int index, int length, int factor, int shift)
 {
     int row = quotient(index, factor, shift);
@@ -22,7 +23,8 @@ INLINE int2 texel_of(int2 place)
 #define FETCH_int FETCH_char
 #define FETCH(stored, image, texel) JOIN(FETCH_, stored)(image, texel)
 
-/* A driver may round to half towards zero, so it is handed values that need no rounding. */
+/* Image stores. A driver may round towards zero when it converts to half, so PUT_half rounds to
+ * nearest first. */
 #define PUT_float(image, texel, x) write_imagef(image, texel, x);
 #define PUT_half(image, texel, x)                                                                  \
     {                                                                                              \
@@ -61,13 +63,13 @@ INLINE int2 texel_of(int2 place)
     EACH_LANE(i, width, count) FETCH_ELEMENT(name##_lanes.lane[i], stored, image, i3 + i)          \
     VALUES(stored, width) name = name##_lanes.all;
 
-/* There is no other kind of store: a part of a texel cannot be written. */
+/* Only whole vectors can be stored, since part of a texel cannot be written. */
 #define WRITE_IMAGE_VECTOR(name, stored, width, image, count)                                      \
     TEXELS_OF(stored, width) written = {name};                                                     \
     EACH_TEXEL(i, width)                                                                           \
     JOIN(PUT_, stored)(image, texel_of(JOIN(image, _at)(i0, i1, i2, i3 + 4 * i)), written.texel[i])
 
-/* 8-bit codes, four to each of so many words, as a buffer holds them. */
+/* Packs 8-bit codes into `words` 32-bit words, four to each, as a buffer holds them. */
 #define pack_codes(words, codes) JOIN(PACK_CODES_, words)((codes) & 255)
 #define PACK_CODES_1(bytes) as_int(convert_uchar4(bytes))
 #define PACK_CODES_2(bytes) as_int2(convert_uchar8(bytes))

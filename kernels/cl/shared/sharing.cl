@@ -1,5 +1,6 @@
-/* Joins, by `combine`, the values of the `lanes` work-items that share each of a work-group's `seats`
- * results. Every work-item must call it, and lane 0 gets the answer. */
+/* A reduction through local memory. A work-group computes `seats` results, each shared by `lanes`
+ * work-items, whose values are merged with `combine`. Every work-item must call it, and lane 0 gets
+ * the result. */
 #define FAN_IN 16
 
 INLINE Values share(Values total, __local Values *exchange, int seat, int seats, int lane, int lanes)

@@ -21,7 +21,9 @@ static void describe_link(const Site *site, Link *link)
 static void define_program(Launch *launch, const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     bool any_factor = false, weight_zero = false, ragged = false;
-    /* Elsewhere one program for more chains is cheaper, but a Mali's compiler is slow. */
+    /* Bit masks of the window sizes to compile in, for the first link and for the later ones.
+     * Always including 1x1 and 3x3 lets more chains share a program, but a Mali's compiler is slow,
+     * so there only the sizes in use are included. */
     int usual = is_mali(site->device) ? 0 : 1 << 1 | 1 << 3, sides[2] = {usual, usual};
     for (int i = 0; i <= site->lead; i++) {
         Site link = site_link(site, i);
@@ -68,7 +70,8 @@ static Frame results_of(const Site *link)
     return frame;
 }
 
-/* Defines apply_tail_of, and tells each link which of its cases is its own. */
+/* Generates apply_tail_of, which has one case for each distinct tail (epilogue) in the chain, and
+ * sets each link's `tail` to its case. */
 static void add_tails(Prelude *prelude, const Site *site, Link *links)
 {
     char *tails[MAX_LINKS];

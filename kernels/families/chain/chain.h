@@ -1,6 +1,7 @@
-/* Chains: neighbouring 1x1 and depthwise convolutions that run in one launch. The first may be a
- * float image's mean, as in a squeeze-and-excitation block. A chain's site is that of its last
- * step, with a `lead`. */
+/* A chain is several consecutive 1x1 and depthwise convolutions fused into one launch; each is
+ * called a link. The first link may instead be a float tensor's global average, as in a
+ * squeeze-and-excitation block. A chain's site is that of its last step, with `lead` counting the
+ * steps before it. Channels are counted in quads, groups of four. */
 #pragma once
 
 #include "kernels/cl/shared/arguments.h"
@@ -16,7 +17,7 @@ bool chain_is_possible(const Site *site);
 
 typedef struct {
     Chain chain;
-    Link links[MAX_LINKS]; /* their geometry alone */
+    Link links[MAX_LINKS]; /* chain_lay_out fills in only their geometry */
     int tile_columns, slices, images;
     uint64_t local_bytes; /* passed as an argument */
 } ChainLayout;
@@ -26,20 +27,20 @@ typedef struct {
 /* False if the knobs make no sense for the site, or need too much local memory. */
 bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret);
 
-/* A mean has a kernel of MEAN_SIDE. */
+/* A link's window. A mean is marked by a kernel size of MEAN_SIDE. */
 Window link_window(const Site *link);
 
 /* The most pixels of a link that one work-group computes. */
 int64_t link_pixels(const Link *link);
 
-/* The quads in each of a 1x1 link's sums, or in a mean's. */
+/* The length of each sum: input quads for a 1x1 link, and input pixels for a mean. */
 int link_depth(const ChainLayout *layout, int link);
 
-/* Quads of the sum whose weights are fetched together. */
+/* How many quads of weights the kernel fetches at once (its BATCH). */
 int chain_batch(const Site *site);
 
 void chain_propose(const Site *site, Variants *variants);
 
-/* All the weights, biases and multipliers, in one buffer: each argument costs a launch time.
- * It fills in where each link finds its own. */
+/* Packs all the chain's weights, biases and multipliers into one buffer, since each kernel argument
+ * adds to the launch time. Sets each link's offsets into that buffer. */
 Argument chain_constants(const Site *site, Link *links);

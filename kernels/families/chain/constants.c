@@ -27,7 +27,8 @@ static void parts_of(const Site *site, Argument *ret)
     ret[1] = argument_channels(site, true);
 }
 
-/* Returns the size. Either of `links` and `data` may be NULL. */
+/* Lays out the constants and returns their size in bytes. Also sets the offsets in `links` and
+ * writes the contents to `data`; either may be NULL. */
 static uint64_t arrange(const Site *site, Link *links, char *data)
 {
     uint64_t used = 0;

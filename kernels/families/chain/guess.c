@@ -8,7 +8,8 @@
 #define LANES_PER_UNIT 96.0
 #define CACHE_BYTES_PER_CYCLE 40.0
 
-/* Of one work-group: its compute unit's time, and the time that it takes alone. */
+/* The cycles of one work-group: how long it keeps its compute unit busy, and how long it takes when
+ * no other work-group hides its memory latency. */
 typedef struct {
     double busy, alone;
 } Cycles;
@@ -59,7 +60,8 @@ static void offer(const Site *site, Knobs knobs, Variants *variants)
     variants_add(variants, knobs, MAX(busy, waiting) + 0.3 * MIN(busy, waiting));
 }
 
-/* Only the shortest side that gives each number of tiles. */
+/* Whether `side` is the shortest tile side that covers `length` in that many tiles. A longer one
+ * would only waste work. */
 static bool is_even_side(int side, int length)
 {
     return DIV_UP(length, DIV_UP(length, side)) == side;
@@ -68,7 +70,8 @@ static bool is_even_side(int side, int length)
 static void offer_tile(const Site *site, Knobs knobs, Variants *variants)
 {
     const Traits *device = site->device;
-    /* Mesa's Mali compiler is slow with two, and far slower with four. */
+    /* The most pixels per work-item. Mesa's Mali compiler is slow with two, and far slower with
+     * four. */
     int most_rows = is_mali(device) ? 2 : 4;
     for (knobs.split = 1; knobs.split <= 128; knobs.split *= 2)
         for (knobs.rows = 2; knobs.rows <= most_rows; knobs.rows *= 2)

@@ -8,9 +8,10 @@
                               */
 #define MAX_MEAN_QUADS 65536 /* each work-group reads them all */
 #define MAX_PATCH_SIDE 4096
-#define MAX_PATCH_QUADS 32768 /* keeps the kernel's divisions exact */
+#define MAX_PATCH_QUADS 32768 /* keeps `divide` in patch.cl exact */
 
-/* Every input pixel must be read, so that the tiles cover each tensor inside the chain. */
+/* Whether a window reads every input position along one axis. A chain needs that, or its tiles
+ * would leave parts of an intermediate tensor uncomputed. */
 static bool covers_input(int in, int out, int side, int stride, int pad)
 {
     return stride <= side && pad < side && (out - 1) * stride - pad + side >= in &&
@@ -110,8 +111,9 @@ static Reach reach_before(Reach after, int size, int side, int stride, int pad)
                    (after.span - 1) * stride + side};
 }
 
-/* From the last layer back. Slices of the channels reach as far as the last 1x1 convolution, whose
- * sums need every channel of the layers before it. */
+/* Works out the region of each link that one output tile depends on, from the last link backwards.
+ * Splitting the channels into slices goes back only as far as the last 1x1 convolution, whose sums
+ * need every channel of the links before it. */
 static bool trace_tiles(const Site *site, const Knobs *knobs, ChainLayout *layout)
 {
     const int32_t *out = site->output->shape.dims;
@@ -145,7 +147,8 @@ static bool trace_tiles(const Site *site, const Knobs *knobs, ChainLayout *layou
     return layout->slices == knobs->split;
 }
 
-/* Work-items that would be idle share the sums, until one batch of loads covers each share. */
+/* The log2 of how many work-items share each sum. Sums are split among work-items that would
+ * otherwise be idle, until one batch of loads covers each share. */
 static int lane_bits_for(const Site *site, const Knobs *knobs, const Link *link, int depth)
 {
     int64_t tasks = DIV_UP(link_pixels(link), knobs->rows) * link->slice_quads;
@@ -160,7 +163,8 @@ bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret)
 {
     if (!trace_tiles(site, knobs, ret))
         return false;
-    /* A layer reads one half of the memory and writes the other. */
+    /* Local memory has two regions for patches, which alternate: each link reads one and writes the
+     * other. */
     int64_t halves[2] = {0}, exchange = 0;
     for (int i = 0; i <= site->lead; i++) {
         Link *link = &ret->links[i];
@@ -177,6 +181,6 @@ bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret)
     int64_t quad_bytes = 4 * (int64_t)dtype_size(site->input->dtype);
     ret->chain.exchange = (int)DIV_UP((halves[0] + halves[1]) * quad_bytes, 16);
     ret->local_bytes = 16 * (uint64_t)(ret->chain.exchange + exchange);
-    /* Drivers keep a little for themselves. */
+    /* 256 bytes are left for the driver's own use. */
     return ret->local_bytes + CHAIN_TABLE_BYTES + 256 <= site->device->local_limit;
 }

@@ -33,8 +33,9 @@ static Image2d weight_image(const Site *site, const Knobs *knobs)
     return packed_weight_image(site->device, &product);
 }
 
-/* The product over the im2col matrix, whose rows follow the packed weights' order. A pointwise
- * convolution's input is that matrix already. False if the matrix would be too large. */
+/* Rewrites a convolution as a product over its im2col matrix, whose rows follow the packed weights'
+ * order. A pointwise convolution's input is that matrix already. False if the matrix would be too
+ * large. */
 static bool unfold(const Product *product, Product *ret)
 {
     ProductSize size = product_size(product);

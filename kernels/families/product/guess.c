@@ -10,7 +10,7 @@ typedef struct {
 
 #define LAUNCH_CYCLES 3000.0
 #define LANES_PER_UNIT 128.0
-#define CACHE_BYTES_PER_CYCLE 28.0 /* of each compute unit, from the shared cache */
+#define CACHE_BYTES_PER_CYCLE 28.0 /* what each compute unit can read from the shared cache */
 
 double pass_cost(const Traits *device, double bytes)
 {
@@ -33,13 +33,14 @@ static double items_of(const ProductSize *size, const Knobs *knobs)
            size->groups;
 }
 
-/* Half arithmetic makes no room for a larger tile, since its sums are kept in float too. */
+/* Whether a tile is likely to run out of registers. Half arithmetic does not allow a larger tile,
+ * since its sums are also kept in float. */
 static bool is_cramped(const Traits *device, const Product *product, const Knobs *knobs)
 {
     int tile = knobs->rows * knobs->columns;
     if (device->architecture == ARCHITECTURE_CPU)
         return tile > 64;
-    /* A row that may reach into the padding keeps its window's place in registers. */
+    /* Except in a pointwise product, each row also needs registers for its window's position. */
     if (knobs->rows > 2 && !product_size(product).pointwise)
         return true;
     /* On Bifrost only Arm's driver has a packed dot product. Mesa gives each code a register. */
@@ -50,7 +51,8 @@ static bool is_cramped(const Traits *device, const Product *product, const Knobs
     return tile > device->max_tile / 2;
 }
 
-/* Mali and CPUs: a tile's loads per product, until it no longer fits the registers. */
+/* The cost model for Malis and CPUs: each work-item's products and loads, with a penalty if its
+ * tile does not fit in registers. */
 static double register_tile_cost(const Traits *device, const Product *product, const Knobs *knobs)
 {
     ProductSize size = product_size(product);
@@ -67,7 +69,8 @@ static double register_tile_cost(const Traits *device, const Product *product, c
            (32.0 * device->compute_units);
 }
 
-/* Other GPUs: the slowest of issuing instructions, feeding from the cache, and waiting on loads. */
+/* The cost model for other GPUs: mainly the largest of three times, for issuing instructions,
+ * reading from the cache, and waiting for loads. */
 static double wide_gpu_cost(const Traits *device, const Product *product, const Knobs *knobs)
 {
     ProductSize size = product_size(product);

@@ -40,7 +40,8 @@ static void offer(const Site *site, Knobs knobs, Variants *variants)
                   (knobs.split > 1 ? 40 : 10) * tile;
     double idleness = idleness_cost(device, tiles * knobs.split);
     bool is_cramped = device->architecture != ARCHITECTURE_CPU && 2 * tile > device->max_tile;
-    /* Neighbours that read neighbouring columns of packed weights share no cache line. */
+    /* Penalize packed weights with little splitting: neighbouring work-items then read different
+     * columns, which share no cache line. */
     bool scatters = is_packed(site) && knobs.split < 4 && w.in_h < 16 && device->local_bytes;
     variants_add(variants, knobs,
                  tiles * knobs.split * each * idleness * idleness *

@@ -3,8 +3,8 @@
 
 #define FEW_ROWS 16
 
-/* With few rows, a packed copy of weights this large costs a board more memory than it saves time.
- */
+/* The size from which weights are not repacked for a product of few rows. On a board, the second
+ * copy would cost more in memory than it saves in time. */
 #define LARGE_WEIGHT_BYTES (8u << 20)
 
 static Window window_for(const Site *site)
@@ -45,7 +45,8 @@ static Image2d weight_image(const Site *site, const Knobs *knobs)
     return packed_weight_image(site->device, &product);
 }
 
-/* A classifier's last layer is often a 1x1 convolution of one pixel. */
+/* Whether the step is a plain matrix product. That includes a 1x1 convolution of one pixel, as a
+ * classifier's last layer often is. */
 static bool is_matrix(const Site *site)
 {
     if (weights_of(site)->shape.rank == 2)

@@ -76,7 +76,8 @@ static void pack_filter(const Filters *filters, int32_t filter, void *data)
     }
 }
 
-/* Padded weights hold the zero point, so they add nothing whatever they meet. */
+/* Padding is filled with the weights' zero point, so that it adds nothing to a sum whatever the
+ * input holds there. */
 static void fill_packed(const Site *site, int padded_channels, void *data)
 {
     Filters filters = filters_of(site, padded_channels);

@@ -12,8 +12,9 @@ ProductSize product_size(const Product *product)
         .pointwise = w->kernel_h == 1 && w->kernel_w == 1 && w->in_h == w->out_h &&
                      w->in_w == w->out_w && w->stride_h == 1 && w->stride_w == 1,
     };
-    /* Only a tap's last word, or an RGB tap's chunk, is padded. A pointwise product gets no padded
-     * chunks, since an im2col matrix must keep the length that its weights were packed for. */
+    /* Choose the words per chunk so that padding is needed only in a tap's last word, or to round
+     * RGB up to four channels. A pointwise product never gets padded chunks, since an im2col matrix
+     * must keep the length that its weights were packed for. */
     bool is_rgb = size.word_channels == 1 && size.channels == 3 && !size.pointwise;
     int32_t whole_words =
         size.channels % size.word_channels == 0 ? size.channels / size.word_channels : 1;
@@ -61,7 +62,8 @@ static void lay_out_direct(Launch *launch, const Traits *device, const ProductSi
     int64_t across = DIV_UP(size->columns, knobs->columns), down = DIV_UP(size->rows, knobs->rows);
     int lanes = MAX(knobs->split, 1);
     launch_define(launch, "SPLIT", lanes > 1);
-    /* A GPU with registers to spare hides its latency behind a second chunk's loads. */
+    /* On a GPU with registers to spare, unrolling by two hides memory latency behind the second
+     * chunk's loads. */
     launch_define(launch, "UNROLLED",
                   device->architecture == ARCHITECTURE_OTHER_GPU && size->chunks_per_tap > 1 &&
                       knobs->rows * knobs->columns <= 32);
@@ -152,7 +154,8 @@ void product_build(const Site *site, const Product *product, const Knobs *knobs,
     launch_define(launch, "V", knobs->vector);
     launch_define(launch, "ROWS", knobs->rows);
     launch_define(launch, "VECTORS", knobs->columns / knobs->vector);
-    /* Two texels at a time take the registers that a pointer to each window's tap would need. */
+    /* DENSE_CHANNELS keeps an input pointer for each row in registers. There is no room for those
+     * when the weights are read two texels at a time, unless the product is pointwise. */
     bool has_room = size.pointwise || !knobs->image || knobs->columns <= TEXEL_ELEMENTS;
     if (is_mali(site->device))
         launch_define(launch, "DENSE_CHANNELS", has_room && has_dense_channels(site, product));

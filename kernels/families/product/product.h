@@ -11,11 +11,12 @@ typedef struct {
     int alignment; /* of its input's rows, in elements */
     Argument weights;
 
-    /* Scratch memory that takes the place of the site's input, or of its output and its finish. */
+    /* If set, scratch buffers to use instead of the site's input and output. With `output`, the raw
+     * sums are stored, without bias or activation. */
     Place input, output;
 } Product;
 
-/* Its sizes as a matrix product; columns and channels are one group's. */
+/* A product's dimensions as a matrix multiplication. `columns` and `channels` are per group. */
 typedef struct {
     int64_t rows, words;
     int32_t columns, channels, groups, chunks_per_tap;
@@ -37,11 +38,12 @@ uint64_t packed_weight_bytes(const Product *product);
 /* The image that the packed weights would take, if the device allows one. */
 Image2d packed_weight_image(const Traits *device, const Product *product);
 
-/* The element that holds a column's weight for a position of the padded sum. */
+/* The index, in the packed weights, of a column's weight at `position` along the padded sum. */
 size_t packed_weight_index(const ProductSize *size, int32_t group, int32_t column,
                            int64_t position);
 
-/* Knobs with a `stage` are the staged kernel's, and the others the direct one's. */
+/* Adds the product's launch: product_staged.cl if the knobs have a `stage`, else
+ * product_direct.cl. */
 void product_build(const Site *site, const Product *product, const Knobs *knobs, Recipe *recipe);
 
 uint64_t staged_local_bytes(const Knobs *knobs);
@@ -52,5 +54,5 @@ void product_propose_direct(const Traits *device, const Product *product, double
 void product_propose_staged(const Traits *device, const Product *product, double extra_cost,
                             Variants *variants);
 
-/* In the same cycles: one more launch that reads and writes so many bytes. */
+/* The estimated clock cycles of one extra launch that moves `bytes` of memory. */
 double pass_cost(const Traits *device, double bytes);

@@ -1,5 +1,6 @@
-/* F(2x2,3x3), F(4x4,3x3) and F(2x2,5x5). The product in the middle has a group for each point of
- * the patch, and is float whatever the tensors are. */
+/* Winograd convolution: F(2x2,3x3), F(4x4,3x3) and F(2x2,5x5). It transforms the input, runs a
+ * grouped matrix product with one group for each point of the patch, and transforms the result. The
+ * product is in float whatever the tensors' type. */
 #include <math.h>
 
 #include "kernels/families/product/product.h"
@@ -18,7 +19,8 @@ static int64_t tile_count(const Window *w, int tile)
 
 static Product middle_product(const Site *site, int tile);
 
-/* Row i evaluates a filter at point i, over the divisor that interpolation leaves there. */
+/* Winograd's filter transform matrix G. Row i evaluates the filter, as a polynomial, at point i,
+ * divided by that point's interpolation divisor. The last row is the point at infinity. */
 static void filter_transform(int span, int taps, double ret[MAX_SPAN][MAX_SPAN])
 {
     static const double POINTS[] = {0, 1, -1, 2, -2};
@@ -118,7 +120,8 @@ static void propose(const Site *site, Variants *variants)
     }
 }
 
-/* A patch takes up to 36 registers for each channel, so only a CPU has room for vectors. */
+/* The channels per work-item in the transforms. A patch takes up to 36 registers for each channel,
+ * so only a CPU has room for vectors. */
 static int transform_vector(const Site *site, int32_t channels)
 {
     return site->device->architecture == ARCHITECTURE_CPU && !site->planar && channels % 8 == 0 ? 8

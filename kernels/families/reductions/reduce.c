@@ -6,7 +6,8 @@
 #define MIN_TERMS_PER_LANE 2
 #define LARGEST_GROUP 256
 
-/* The input as the kernel counts it: [outer, terms, inner], with its axes in `order`. */
+/* The input as the kernel indexes it: [outer, terms, inner], with its axes in `order`. `terms` is
+ * the dimension that is reduced. */
 typedef struct {
     AxisList order;
     int32_t outer, terms, inner;

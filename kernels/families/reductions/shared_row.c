@@ -5,8 +5,9 @@
 void propose_shared_rows(const Site *site, SharedRows rows, Variants *variants)
 {
     const Traits *device = site->device;
-    /* A Mali's local memory is slow, but a join takes little of it, and a few long rows would leave
-     * most of its threads idle. */
+    /* The most work-items that may share a row. A Mali shares rows despite its slow local memory:
+     * combining results uses little of it, and a few long rows would otherwise leave most threads
+     * idle. */
     int most = device->local_bytes ? MIN(device->max_group, 256)
                : is_mali(device)   ? device->preferred_group
                                    : 1;
@@ -29,13 +30,14 @@ void propose_shared_rows(const Site *site, SharedRows rows, Variants *variants)
     }
 }
 
-/* A power of two, so that rows of like length share a program. */
+/* How many vectors of a row each work-item keeps in registers, or 0 if they do not fit. It is a
+ * power of two, so that rows of similar length share a program. */
 static int held_vectors(const Site *site, const Knobs *knobs, int32_t length)
 {
     if (knobs->split == 0)
         return 0;
     int held = 1, most = MIN(MAX_HELD_VALUES, site->device->max_tile);
-    /* On a Mali each vector's place and bounds check stay in registers too. */
+    /* A Mali holds fewer, since each vector's address and bounds check take registers too. */
     if (is_mali(site->device))
         most = MIN(most, 8 * knobs->vector);
     while (held * knobs->vector <= most && held * knobs->split * knobs->vector < length)

@@ -5,7 +5,7 @@
 
 typedef struct {
     int32_t rows, length;
-    int32_t run; /* of neighbours in memory, which a vector must divide */
+    int32_t run; /* how many elements are adjacent in memory; the vector width must divide it */
 } SharedRows;
 
 void propose_shared_rows(const Site *site, SharedRows rows, Variants *variants);

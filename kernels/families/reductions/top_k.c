@@ -4,7 +4,7 @@ static void propose(const Site *site, Variants *variants)
 {
     const Traits *device = site->device;
     Frame input = row_frame(&site->input->shape, 1);
-    /* Midgard may leave a kernel work-groups of only 64. */
+    /* Midgard may limit a kernel to work-groups of 64. */
     int most = MIN(device->max_group, device->architecture == ARCHITECTURE_MIDGARD ? 64 : 256);
     for (int split = 16; split <= most && device->architecture != ARCHITECTURE_CPU; split *= 4)
         variants_add(variants, (Knobs){.split = split},

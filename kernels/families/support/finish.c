@@ -7,7 +7,8 @@ static int32_t channel_count(const Site *site)
     return last_dimension(&site->output->shape);
 }
 
-/* With room for a vector that starts at the last channel. */
+/* The length of each row of the channel table, padded so that a vector load may start at the last
+ * channel. */
 static int32_t table_length(const Site *site)
 {
     return ROUND_UP(channel_count(site), WEIGHT_BLOCK) + WEIGHT_BLOCK;
@@ -61,7 +62,8 @@ void prelude_weights(Prelude *prelude, const Place *weights, const Window *w, in
                  &(Frame){{w->kernel_h, w->kernel_w, w->in_c / w->groups, w->out_c}, width});
 }
 
-/* It wraps, as the sums do. */
+/* Subtracts the input zero point times the sum of each channel's weights from its bias. The
+ * arithmetic wraps at 32 bits, as the kernel's sums do. */
 static void fold_zero_point(const Site *site, uint32_t *biases)
 {
     const Tensor *weights = weights_of(site);

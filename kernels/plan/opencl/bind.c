@@ -6,7 +6,8 @@
 #include "kernels/plan/opencl/opencl_plan.h"
 #include "kernels/tuner/tuner.h"
 
-/* Each try may compile a program. After these, only the plain kernel is left. */
+/* If the driver refuses the chosen variant, only this many from the top of the list are tried
+ * before the plain kernel, because each try may compile a program. */
 #define MAX_REFUSALS 4
 
 static void describe_storage(const Site *site, const Variant *variant, const Recipe *recipe,
@@ -72,7 +73,8 @@ static bool bind_variant(OpenClPlan *plan, const StepChoice *choice, int index, 
     return bound;
 }
 
-/* A variant that the driver refuses, for its registers or its work-group, falls to the next. */
+/* Binds a step's chosen variant. If the driver refuses it, as it may for its register use or
+ * work-group size, this falls back to the next variant and adds a warning. */
 static bool bind_step(OpenClPlan *plan, const StepChoice *choice, BoundRecipe *step, Error *error)
 {
     if (choice->variants.count == 0) {
@@ -117,7 +119,8 @@ static void describe_chain(OpenClPlan *plan, const Chained *chain, int first)
     recipe_done(&recipe);
 }
 
-/* If the driver refuses it, its layers are left to their own kernels. */
+/* Binds a chain of steps as one launch. Returns false, with a warning, if the driver refuses it;
+ * the caller then binds each step on its own. */
 static bool bind_chain(OpenClPlan *plan, const Chained *chain, int first)
 {
     const Site *site = &chain->site;
@@ -140,7 +143,7 @@ static bool bind_chain(OpenClPlan *plan, const Chained *chain, int first)
     return false;
 }
 
-/* One buffer for each slot, of the largest size that any step asks for. */
+/* Allocates one scratch buffer for each slot, of the largest size that any step asks for. */
 static bool reserve_scratch(OpenClPlan *plan, const StepChoice *choices, Error *error)
 {
     uint64_t largest[SCRATCH_SLOTS] = {0};

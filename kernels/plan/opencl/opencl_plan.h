@@ -8,10 +8,13 @@ typedef struct {
     Plan base;
     Storage storage;
     BoundRecipe *steps;
-    BoundRecipe *probes; /* by step inside a chain: what stores its output, for verification */
-    json_t *records;     /* {key: record or null}, as they were when the steps were bound */
-    void **staged;       /* by tensor: the host's side of a transfer, once one was asked for */
-    double shortest_ms;  /* of any run so far */
+    /* By step inside a chain: the chain cut short there, to verify its output. */
+    BoundRecipe *probes;
+    /* The tuning records used when the steps were bound: {key: record or null}. */
+    json_t *records;
+    /* By tensor: the host buffer for timed transfers, allocated on first use. */
+    void **staged;
+    double shortest_ms; /* of any run so far */
 } OpenClPlan;
 
 extern const Backend OPENCL_BACKEND;

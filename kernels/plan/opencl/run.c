@@ -87,7 +87,8 @@ static bool transfer(OpenClPlan *plan, bool upload, Error *error)
     return true;
 }
 
-/* Events cost time, so a timed run asks for only its first and its last. */
+/* Enqueues the steps from `first` up to `end`. Events cost time, so only the first and last
+ * launches record one. */
 static bool enqueue_steps(OpenClPlan *plan, int first, int end, int marks, Span *span, Error *error)
 {
     int last = end - 1;
@@ -153,7 +154,7 @@ static bool run_steps(Plan *base, int first, int end, double *ret_ms, Error *err
            ran;
 }
 
-/* The event clock is believed only if every step's times are in order. */
+/* Times each step by its events. `device_ms` is NAN unless all the timestamps are in order. */
 static bool profile(Plan *base, StepTime *ret_steps, RunTime *ret_run, Error *error)
 {
     OpenClPlan *plan = (OpenClPlan *)base;
