@@ -319,6 +319,18 @@ int32_t graph_runs_of(const Graph *graph, int node)
     return graph->stage_count ? graph->stages[graph_stage_of(graph, node)].runs : 1;
 }
 
+/* Stages share their weights, which count only where they are last read. */
+static int64_t params_in(const Graph *graph, const Node *node, int slot)
+{
+    const Tensor *input = node_input(graph, node, slot);
+    if (input->role == ROLE_ACTIVATION ||
+        (graph->stage_count && input->last_reader != node - graph->nodes))
+        return 0;
+    return operator_use(node->op, slot) == USE_PACKED
+               ? (int64_t)node->params.packed.rows * node->params.packed.depth
+               : shape_elements(&input->shape);
+}
+
 Work node_work(const Graph *graph, const Node *node)
 {
     Work work = {
@@ -330,8 +342,7 @@ Work node_work(const Graph *graph, const Node *node)
         if (!input)
             continue;
         work.bytes += (int64_t)tensor_bytes(input);
-        if (input->role != ROLE_ACTIVATION)
-            work.params += shape_elements(&input->shape);
+        work.params += params_in(graph, node, slot);
     }
     if (node->op->moved_bytes)
         work.bytes = node->op->moved_bytes(graph, node);
@@ -345,7 +356,7 @@ Work graph_work(const Graph *graph)
         Work work = node_work(graph, &graph->nodes[i]);
         int32_t runs = graph_runs_of(graph, i);
         total.macs += runs * MIN(work.macs, (INT64_MAX - total.macs) / runs);
-        total.params += graph_stage_of(graph, i) == 0 ? work.params : 0;
+        total.params += work.params;
         total.bytes += runs * MIN(work.bytes, (INT64_MAX - total.bytes) / runs);
     }
     return total;

@@ -62,14 +62,19 @@ static bool has_room(const PlanCache *cache, uint64_t bytes)
     return bytes <= cache->budget && cache->count <= MAX_PLANS;
 }
 
-void plan_cache_make_room(PlanCache *cache, uint64_t bytes)
+static void drop_until_room(PlanCache *cache, uint64_t bytes, const Prepared *staying)
 {
     for (size_t i = 0; i < cache->count && !has_room(cache, bytes);) {
-        if (cache->entries[i]->in_use)
+        if (cache->entries[i]->in_use || cache->entries[i] == staying)
             i++;
         else
             drop(cache, i);
     }
+}
+
+void plan_cache_make_room(PlanCache *cache, uint64_t bytes)
+{
+    drop_until_room(cache, bytes, NULL);
 }
 
 void plan_cache_release(PlanCache *cache, bool discard)
@@ -82,13 +87,9 @@ void plan_cache_release(PlanCache *cache, bool discard)
     }
     /* Few language models fit the budget, and loading one takes long. So the latest stays until
      * another plan needs its room. */
-    Prepared *latest = cache->count && cache->budget ? cache->entries[cache->count - 1] : NULL;
-    bool stays = latest && plan_graph(latest->plan)->stage_count;
-    if (stays)
-        latest->in_use = true;
-    plan_cache_make_room(cache, 0);
-    if (stays)
-        latest->in_use = false;
+    bool stays = cache->count && cache->budget &&
+                 plan_graph(cache->entries[cache->count - 1]->plan)->stage_count;
+    drop_until_room(cache, 0, stays ? cache->entries[cache->count - 1] : NULL);
 }
 
 void plan_cache_done(PlanCache *cache)

@@ -88,7 +88,7 @@ static bool run_checks(Worker *worker, const Side *side, Finding *ret, const cha
         return false;
     if (by_steps.wrong || needs_steps(worker, side)) {
         *ret = by_steps;
-        *ret_method = "steps";
+        *ret_method = job_is_llm(side->job) ? "sampled" : "steps";
     }
     return true;
 }

@@ -24,7 +24,9 @@ static Attention cached_sizes(const Site *site)
         .width = c.depth,
         .causal = true,
         .scale = 1 / sqrtf((float)c.depth),
+        .tokens = c.tokens,
         .group = c.group,
+        .twice_group = divisor_of(2 * (int64_t)c.group),
         .interleaved = params->interleaved,
     };
 }
@@ -170,8 +172,8 @@ static void add_cache_operands(Launch *launch, const Site *site, const Knobs *kn
     Place cache = place_of(site, site->node->inputs[INPUT_CACHE]);
     Frame halves = {{2, a.matrices, a.keys, a.depth}, depth};
     prelude_load(&prelude, "cache", &cache, &halves);
-    prelude_output(&prelude, site,
-                   &(Frame){{a.queries / a.group, a.matrices, a.group, a.width}, vector}, false);
+    prelude_output(&prelude, site, &(Frame){{a.tokens, a.matrices, a.group, a.width}, vector},
+                   false);
     launch_prelude(launch, &prelude);
 }
 

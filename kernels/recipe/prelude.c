@@ -82,12 +82,17 @@ Term value_type(DType dtype, int width)
     return width == 1 ? term("%s", scalar) : term("%s%d", scalar, width);
 }
 
-/* What a division by `divisor` multiplies by and then shifts; see `quotient` in access.cl. */
-static void add_divisor(Prelude *prelude, Buffer *text, int64_t divisor)
+Divisor divisor_of(int64_t divisor)
 {
     int shift = 63 - __builtin_clzll(divisor - 1);
     uint32_t factor = (uint32_t)DIV_UP(UINT64_C(1) << (32 + shift), (uint64_t)divisor);
-    Term first = prelude_int(prelude, (int32_t)factor), second = prelude_int(prelude, shift);
+    return (Divisor){(int32_t)factor, shift};
+}
+
+static void add_divisor(Prelude *prelude, Buffer *text, int64_t divisor)
+{
+    Divisor by = divisor_of(divisor);
+    Term first = prelude_int(prelude, by.factor), second = prelude_int(prelude, by.shift);
     buffer_format(text, "%s, %s", first.text, second.text);
 }
 

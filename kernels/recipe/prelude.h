@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "kernels/cl/shared/arguments.h"
 #include "kernels/recipe/recipe.h"
 
 /* Elements in a buffer or an image. */
@@ -70,6 +71,8 @@ char *prelude_tail(Prelude *prelude, const Site *site, const Frame *frame);
 
 /* Gives the launch the text and, as its next arguments, the operands. */
 void launch_prelude(Launch *launch, Prelude *prelude);
+
+Divisor divisor_of(int64_t divisor);
 
 /* The rest is shared by the generator's files. */
 

@@ -1,4 +1,4 @@
-#include "ops/import/gguf/reader.h"
+#include "ops/import/gguf/decoder.h"
 #include "tests/fuzz/fuzz.h"
 
 static void read_value(const Gguf *file, const char *key)
@@ -27,6 +27,14 @@ static void unpack_tensor(const GgufTensor *tensor)
         check_error(&error);
 }
 
+static void build_decoder(const Gguf *file)
+{
+    CLEANUP(graph_free) Graph *graph = NULL;
+    Error error = {0};
+    if (!decoder_build(file, &(DecoderOptions){.prompt = 3, .generate = 2}, &graph, &error))
+        check_error(&error);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Error error = {0};
@@ -39,5 +47,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_value(file, gguf_label(file->values[i].key).text);
     for (int i = 0; i < file->tensor_count; i++)
         unpack_tensor(&file->tensors[i]);
+    build_decoder(file);
     return 0;
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 from models import onnx_cases, tflite_cases
+from models.tiny_llms import TINY_LLMS
 from PIL import ExifTags, Image
 from support import Daemon, Json
 from support.external_data import external_model
@@ -88,6 +89,9 @@ def gguf_files() -> Iterator[bytes]:
             writer.write_tensors_to_file()
             writer.close()
             yield file.read()
+    for model in TINY_LLMS.values():
+        with tempfile.NamedTemporaryFile() as file:
+            yield model.write(Path(file.name)).read_bytes()
 
 
 def images() -> Iterator[bytes]:

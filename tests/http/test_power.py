@@ -5,6 +5,7 @@ import io
 import shutil
 
 import pytest
+from models.tiny_llms import TINY_LLMS
 from support import Daemon, wait_until
 from support.cli import Cli
 from support.sysfs_tree import SysfsTree
@@ -103,6 +104,17 @@ def test_energy_above_idle(shared, tmp_path):
     assert float(row["energy_above_idle_mj"]) == pytest.approx(conditions["energy_above_idle_mj"])
     shown = client("show", job["id"]).out
     assert "with 2.500 W at idle" in shown and "W on ina226/power1" in shown
+
+
+def test_a_sustained_language_model_has_an_energy_for_each_token(shared, tmp_path):
+    fit(shared, INA226)
+    shared.upload("tiny.gguf", TINY_LLMS["llama"].write(tmp_path / "tiny.gguf"))
+    job = {"model": "tiny.gguf", "llm": {"prompt": 8, "generate": 4}, "device": "cpu"}
+    result = shared.run(job | {"measure": {"duration_s": 0.05}})["result"]
+    assert result["sustained"]
+    rates = [result["llm"][phase] for phase in ("prefill", "decode")]
+    millijoules = sum(rate["energy_per_token_mj"] * rate["tokens"] for rate in rates)
+    assert millijoules == pytest.approx(2.5 * result["timing"]["wall_ms"]["mean"])
 
 
 def test_a_sensor_slower_than_the_job_gives_no_energy_above_idle(shared):

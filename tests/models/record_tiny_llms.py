@@ -1,6 +1,8 @@
 """Records transformers' logits for the tiny language models. It needs torch, transformers and gguf,
 so CI does not run it: `cd tests && python -m models.record_tiny_llms`."""
 
+from typing import Any
+
 import numpy as np
 import torch
 import transformers
@@ -8,7 +10,7 @@ import transformers
 from . import tiny_llms as tiny
 
 
-def load(model):
+def load(model: tiny.TinyLlm) -> Any:
     config = transformers.AutoConfig.for_model(
         model.architecture,
         vocab_size=tiny.VOCABULARY,
@@ -30,7 +32,7 @@ def load(model):
     return network
 
 
-def greedy_logits(model, prompt):
+def greedy_logits(model: tiny.TinyLlm, prompt: list[int]) -> tiny.Floats:
     network, tokens, logits = load(model), list(prompt), []
     with torch.no_grad():
         for _ in range(tiny.GENERATE):
@@ -40,6 +42,8 @@ def greedy_logits(model, prompt):
 
 
 if __name__ == "__main__":
-    recorded = {name: greedy_logits(model, tiny.PROMPT) for name, model in tiny.TINY_LLMS.items()}
+    recorded: dict[str, Any] = {
+        name: greedy_logits(model, tiny.PROMPT) for name, model in tiny.TINY_LLMS.items()
+    }
     recorded["long"] = greedy_logits(tiny.TINY_LLMS["llama"], tiny.LONG_PROMPT)
     np.savez(tiny.RECORDED, **recorded)

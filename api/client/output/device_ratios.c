@@ -33,6 +33,8 @@ static void add_agreement(Table *table, const json_t *verify)
         table_cell(table, "no: off by %.2g", error);
     else if (strcmp(string_at(verify, "method"), "steps") == 0)
         table_text(table, "yes, in each layer");
+    else if (strcmp(string_at(verify, "method"), "sampled") == 0)
+        table_text(table, "yes, in sampled layers");
     else if (error > 0)
         table_cell(table, "yes, within %.2g", error);
     else

@@ -23,7 +23,7 @@ INLINE void find_scores(float scores[ROWS][KEYS], int matrix, int first, int key
     {
         float product = 0;
         SUM_LANES(product, DEPTH, sums[r][j])
-        scores[r][j] = score_of(product, matrix, first + r, key + j, a, OPERAND_ARGUMENTS);
+        scores[r][j] = score_of(product, matrix, first, r, key + j, a, OPERAND_ARGUMENTS);
     }
 }
 

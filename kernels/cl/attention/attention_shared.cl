@@ -3,6 +3,13 @@
  * block's keys. ROWS is a multiple of 4. */
 #include "scores.cl"
 
+/* Beside a cache's position, a Mali has no registers to hold a work-item's scores in. */
+#if MALI && HAS_position
+#define HOLDS_SCORES 0
+#else
+#define HOLDS_SCORES 1
+#endif
+
 INLINE void find_scores(float *scores, __local const Terms *queries, int matrix, int first, int key,
                         Attention a, OPERAND_PARAMETERS)
 {
@@ -17,7 +24,7 @@ INLINE void find_scores(float *scores, __local const Terms *queries, int matrix,
                 scores[r] += query.lane[i] * own.lane[i];
         }
     }
-    EACH_ROW(r) scores[r] = score_of(scores[r], matrix, first + r, key, a, OPERAND_ARGUMENTS);
+    EACH_ROW(r) scores[r] = score_of(scores[r], matrix, first, r, key, a, OPERAND_ARGUMENTS);
 }
 
 typedef union {
@@ -78,9 +85,16 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
     uint lane = item / vectors, seat = item - lane * vectors;
     int first = get_global_id(1) * ROWS, matrix = get_global_id(2);
     stop_at_position(a);
+#if HAS_rotations
+    for (uint i = item; i < (uint)a.depth * ROWS; i += ITEMS)
+        ((__local float *)queries)[i] =
+            load_queries(0, matrix, min(first + (int)(i / DEPTH % ROWS), a.queries - 1),
+                         i / (DEPTH * ROWS) * DEPTH + i % DEPTH, 1);
+#else
     for (uint i = item; i < (uint)a.depth / DEPTH * ROWS; i += ITEMS)
         queries[i] = load_queries(0, matrix, min(first + (int)(i % ROWS), a.queries - 1),
                                   i / ROWS * DEPTH, DEPTH);
+#endif
     if (item < ROWS)
         largest[item] = -INFINITY;
 
@@ -93,7 +107,11 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
         before.of[r] = -INFINITY;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int block = 0, end = keys_seen(a, first); block < end; block += ITEMS) {
+    int end = keys_seen(a, first);
+#if HAS_position
+    a.keys = end; /* which leaves a Mali one more register */
+#endif
+    for (int block = 0; block < end; block += ITEMS) {
         find_scores(own.of, queries, matrix, first, block + item, a, OPERAND_ARGUMENTS);
         EACH_FOUR(i) shares[item * (ROWS / 4) + i] = own.fours[i];
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -105,9 +123,14 @@ attention_shared(Attention a, __local Terms *queries, OPERAND_PARAMETERS)
             sums[r] *= fading;
             totals.of[r] *= fading;
             before.of[r] = most;
-            own.of[r] = exp(own.of[r] - origin);
+            __local float *share = (__local float *)shares + item * ROWS + r;
+            if (HOLDS_SCORES)
+                own.of[r] = exp(own.of[r] - origin);
+            else
+                *share = exp(*share - origin);
         }
-        EACH_FOUR(i) shares[item * (ROWS / 4) + i] = own.fours[i];
+        if (HOLDS_SCORES)
+            EACH_FOUR(i) shares[item * (ROWS / 4) + i] = own.fours[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         int count = lane < lanes ? min(end - block, ITEMS) : 0;
 #pragma unroll 4

@@ -37,7 +37,7 @@ __kernel void rotate_queries(Attention a, OPERAND_PARAMETERS)
     int element = get_global_id(0), query = get_global_id(1), matrix = get_global_id(2);
     if (element >= a.depth || query >= a.queries || matrix >= a.matrices)
         return;
-    int token = query / a.group, position = first_position(a.queries / a.group, a.keys) + token;
+    int token = query / a.group, position = first_position(a.tokens, a.keys) + token;
     store_output(rotated(token, matrix, query - token * a.group, element, position, a.depth,
                          a.interleaved, OPERAND_ARGUMENTS),
                  0, matrix, query, element, 1);

@@ -8,16 +8,20 @@ typedef WIDE(float, DEPTH) Terms;
 #if HAS_position
 /* On a cache, a matrix is one of its heads. The queries are those of all heads that share it, token
  * by token, so that one load of a key serves several heads. */
-#define last_key(a, query) ((a).keys - (a).queries / (a).group + (query) / (a).group)
+#define token_of(a, query) (int)quotient(2 * (query), (a).twice_group.factor, (a).twice_group.shift)
+#define member_of(a, query) ((query) - token_of(a, query) * (a).group)
+#define last_key(a, query) ((a).position + token_of(a, query))
+#define is_later(a, key, first, row) (max((key) - (a).position, 0) * (a).group - (first) > (row))
 #define load_keys(zero, matrix, key, first, count) load_cache(0, matrix, key, first, count)
 #define load_values(zero, matrix, key, first, count) load_cache(1, matrix, key, first, count)
 #define store_result(values, matrix, query, column)                                                \
-    store_output(values, (int)(query) / a.group, matrix, (int)(query) % a.group, column, V)
+    store_output(values, token_of(a, query), matrix, member_of(a, query), column, V)
 #define stop_at_position(a)                                                                        \
-    (a).keys = clamp(load_position(0, 0, 0, 0, 1), 0, (a).keys - (a).queries / (a).group) +        \
-               (a).queries / (a).group
+    (a).position = clamp(load_position(0, 0, 0, 0, 1), 0, (a).keys - (a).tokens),                  \
+    (a).keys = (a).position + (a).tokens
 #else
 #define last_key(a, query) ((query) + (a).keys - (a).queries)
+#define is_later(a, key, first, row) ((key) > last_key(a, (first) + (row)))
 #define store_result(values, matrix, query, column) store_output(values, 0, matrix, query, column, V)
 #define stop_at_position(a)
 #endif
@@ -25,15 +29,10 @@ typedef WIDE(float, DEPTH) Terms;
 #if HAS_rotations
 #include "rotation.cl"
 
-INLINE Terms rotated_query(int matrix, int query, int first, Attention a, OPERAND_PARAMETERS)
-{
-    LANES_OF(float, DEPTH) terms;
-    UNROLL for (int i = 0; i < DEPTH; i++)
-        terms.lane[i] = rotated(query / a.group, matrix, query % a.group, first + i, last_key(a, query),
-                                a.depth, a.interleaved, OPERAND_ARGUMENTS);
-    return terms.all;
-}
-#define load_queries(zero, matrix, query, first, count) rotated_query(matrix, query, first, a, OPERAND_ARGUMENTS)
+/* It gives one element, so a kernel that loads several at a time must gather them itself. */
+#define load_queries(zero, matrix, query, element, count)                                          \
+    rotated(token_of(a, query), matrix, member_of(a, query), element, last_key(a, query), a.depth, \
+            a.interleaved, OPERAND_ARGUMENTS)
 #endif
 
 /* The keys that the ROWS queries from `first` on can see. */
@@ -42,12 +41,13 @@ INLINE int keys_seen(Attention a, int first)
     return a.causal ? clamp(last_key(a, first + ROWS - 1) + 1, 0, a.keys) : a.keys;
 }
 
-INLINE float score_of(float product, int matrix, int query, int key, Attention a, OPERAND_PARAMETERS)
+INLINE float score_of(float product, int matrix, int first, int row, int key, Attention a,
+                      OPERAND_PARAMETERS)
 {
-    if (key >= a.keys || (a.causal && key > last_key(a, query)))
+    if (key >= a.keys || (a.causal && is_later(a, key, first, row)))
         return -INFINITY;
 #if HAS_mask
-    return product * a.scale + load_mask(0, matrix, min(query, a.queries - 1), key, 1);
+    return product * a.scale + load_mask(0, matrix, min(first + row, a.queries - 1), key, 1);
 #else
     return product * a.scale;
 #endif

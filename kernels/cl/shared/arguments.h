@@ -30,6 +30,11 @@ typedef struct {
     Factor addend_factor;
 } Finish;
 
+/* What a division by 2 or more multiplies by and then shifts; see `quotient` in access.cl. */
+typedef struct {
+    int factor, shift;
+} Divisor;
+
 /* With `causal`, query i sees the keys up to i + keys - queries. */
 typedef struct {
     int matrices, queries, keys;
@@ -37,9 +42,11 @@ typedef struct {
     int causal;
     float scale;
 
-    /* On a cache: the neighbouring queries that belong to one token, and how RoPE pairs elements.
-     * `keys` is then the cache's room, until the kernel has read the position. */
-    int group, interleaved;
+    /* On a cache, each of `tokens` has `group` neighbouring queries. `keys` is the cache's room,
+     * until the kernel has read the first token's position. */
+    int tokens, group, position;
+    Divisor twice_group; /* since a group may be 1 */
+    int interleaved;     /* RoPE pairs neighbouring elements */
 } Attention;
 
 /* Repacked weights keep this many output channels side by side: 64 bytes, one cache line. */

@@ -286,9 +286,15 @@ static int64_t append_bytes(const Graph *graph, const Node *node)
                      2 * dtype_size(DTYPE_F16) * shape_elements(&keys->shape));
 }
 
+static unsigned all_axes(const Graph *graph, const Node *node, int slot)
+{
+    (void)graph, (void)node, (void)slot;
+    return ~0U;
+}
+
 #define CACHE_OPERATOR                                                                             \
-    .uses = {USE_ANY, USE_ANY, USE_POSITION, USE_ANY}, .scale_rule = SCALE_OWN,                    \
-    .operand = operand, .headless = true
+    .kind = KIND_PRODUCT, .uses = {USE_ANY, USE_ANY, USE_POSITION, USE_ANY},                       \
+    .scale_rule = SCALE_OWN, .operand = operand, .headless = true
 
 const Operator op_cache_append = {
     .name = "cache_append",
@@ -298,11 +304,11 @@ const Operator op_cache_append = {
     .fields = APPEND_FIELDS,
     .min_inputs = 5,
     .max_inputs = 5,
-    .kind = KIND_WINDOW,
     CACHE_OPERATOR,
     .infer = infer_append,
     .macs = no_macs,
     .moved_bytes = append_bytes,
+    .mixed_axes = all_axes,
     .reference = append_reference,
     .bound = append_bound,
 };
@@ -316,7 +322,6 @@ const Operator op_cached_attention = {
     .fields = ATTENTION_FIELDS,
     .min_inputs = 4,
     .max_inputs = 4,
-    .kind = KIND_PRODUCT,
     CACHE_OPERATOR,
     .infer = infer_attention,
     .macs = attention_macs,

@@ -80,6 +80,21 @@ def test_the_rates_are_those_of_the_timed_runs(daemon, upload):
     assert {"prefill/blk.0.attention", "decode/blk.0.attention"} <= timed
 
 
+def test_a_slow_model_still_gets_intervals(daemon, upload):
+    request = upload("llama") | {"measure": {"max_seconds": 0.001}}
+    decode = daemon.run(request)["result"]["llm"]["decode"]
+    assert decode["runs"] >= 5 and decode["ci95"]
+
+
+def test_one_token_in_and_out_beside_another_length(daemon, upload):
+    versus = {"llm": {"prompt": 2, "generate": 2}}
+    request = upload("llama3") | {"llm": {"prompt": 1, "generate": 1}, "versus": versus}
+    result = daemon.run(request)["result"]
+    assert [len(side["llm"]["tokens"]) for side in (result, result["versus"]["result"])] == [1, 2]
+    weights = tiny.TINY_LLMS["llama3"].weights().values()
+    assert result["work"]["params"] == sum(values.size for values in weights)
+
+
 @pytest.mark.parametrize(
     ("amend", "words"),
     [
