@@ -89,20 +89,23 @@ static void add_offer(const Traits *device, const FamilyExample *example, json_t
     json_array_append_new(offers, offer);
 }
 
-/* Of the arithmetics only half precision is a choice: 8 bits take the device's best dot product. */
+/* 8 bits take the device's best dot product. Floats may have two choices beside plain arithmetic:
+ * half precision (the knob f), and dot products on an input that is rounded first (q). */
 static void add_family(const Traits *device, const FamilyExample *example, StorageKind storage,
                        json_t *offers)
 {
     for (DType dtype = DTYPE_F32; dtype <= DTYPE_BOOL; dtype++) {
         bool may_be_half = dtype == DTYPE_F16 && device->half_arithmetic;
-        for (int half = 0; half <= may_be_half; half++) {
-            const char *knob = half ? "/f1" : may_be_half ? "/f0" : "";
-            add_offer(device, example,
-                      json_pack("{s:s,s:s+,s:s}", "dtype", dtype_name(dtype), "variant",
-                                example->family->name, knob, "storage",
-                                choice_name(STORAGE_CHOICES, storage)),
-                      offers);
-        }
+        bool may_round = dtype_is_float(dtype) && device->dot != DOT_MULTIPLY;
+        const char *plain = may_round ? "/f0q0" : may_be_half ? "/f0" : "";
+        const char *choices[] = {plain, may_be_half ? "/f1" : NULL, may_round ? "/q1" : NULL};
+        for (size_t i = 0; i < COUNT_OF(choices); i++)
+            if (choices[i])
+                add_offer(device, example,
+                          json_pack("{s:s,s:s+,s:s}", "dtype", dtype_name(dtype), "variant",
+                                    example->family->name, choices[i], "storage",
+                                    choice_name(STORAGE_CHOICES, storage)),
+                          offers);
     }
 }
 

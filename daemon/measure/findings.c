@@ -45,7 +45,7 @@ static const struct {
     const char *description;
 } KINDS[] = {
     {"small_layers", is_small, 0.1,
-     "of under 20 µs each. A larger batch would give each launch more to do"},
+     "of under 20 µs each. More data at a time would give each launch more to do"},
     {"no_products", has_no_products, 0.2,
      "with no multiply-accumulates, such as copies, activations and norms"},
     {"memory_bound", is_memory_bound, 0.3,

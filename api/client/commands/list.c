@@ -29,8 +29,9 @@ const Command NNBENCH_COMMAND = {
                "  1    A job failed, or someone else cancelled it; a board did not qualify\n"
                "  2    A wrong command line, file or request\n"
                "  3    The daemon cannot be reached, refuses the token, or is in trouble\n"
-               "  4    A regression past the threshold\n"
+               "  4    A regression past the threshold, or a job over its budget\n"
                "  5    A changed output\n"
+               "  6    compare --strict could not compare everything\n"
                "  130  Ctrl-C\n",
     .examples = "nnbench qualify\n"
                 "nnbench run mobilenet --dtype f16\n"

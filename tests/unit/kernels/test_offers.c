@@ -27,10 +27,13 @@ static void add_offers(const char *description, json_t *keys)
     size_t index;
     json_t *offer;
     json_array_foreach (json_object_get(offers, "kernels"), index, offer) {
+        const char *dtype = json_get_string(offer, "dtype"),
+                   *arithmetic = json_get_string(offer, "arithmetic");
+        /* Coverage counts a product on a rounded input under f32, in both float types. */
+        if (strcmp(dtype, "f16") == 0 && strstr(arithmetic, "dot"))
+            dtype = "f32";
         CLEANUP(free)
-        char *key =
-            must_format("%s %s %s", json_get_string(offer, "family"),
-                        json_get_string(offer, "dtype"), json_get_string(offer, "arithmetic"));
+        char *key = must_format("%s %s %s", json_get_string(offer, "family"), dtype, arithmetic);
         json_object_set_new(keys, key, json_true());
     }
 }
