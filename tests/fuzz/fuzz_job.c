@@ -2,6 +2,7 @@
 #include "base/json_print.h"
 #include "formats/job/job.h"
 #include "formats/job/suite.h"
+#include "formats/job/user_kernel.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool build(const json_t *body, BuildDepth depth, Job **ret_job, Graph **ret_graph)
@@ -19,6 +20,15 @@ static bool build(const json_t *body, BuildDepth depth, Job **ret_job, Graph **r
     return false;
 }
 
+static void read_user_kernel(const Job *job, const Graph *graph)
+{
+    Error error = {0};
+    CLEANUP(json_decref) json_t *files = json_object();
+    CLEANUP(user_kernel_done) UserKernel kernel = {0};
+    if (job->kernel && !user_kernel_read(job, files, graph, &kernel, &error))
+        check_error(&error);
+}
+
 static void exercise_job(const json_t *body)
 {
     CLEANUP(job_free) Job *job = NULL;
@@ -28,6 +38,7 @@ static void exercise_job(const json_t *body)
     json_decref(job_request(job));
     json_decref(job_native_request(job));
     json_decref(graph_json(graph));
+    read_user_kernel(job, graph);
     if (!is_small(graph))
         return;
     CLEANUP(job_free) Job *again = NULL;

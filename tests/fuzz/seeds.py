@@ -33,7 +33,22 @@ TENSORS = {
     "weights": {"fill": 2, "scale": [0.1, 0.2]},
     "bias": {"values": [1, 2]},
 }
+KERNEL = {
+    "source": "/* a */ kernel void k(global float *x) {} // b",
+    "options": ["-DT=2", "-D T=4 -cl-mad-enable"],
+    "global": ["NN_OUTPUT_COUNT/T", "NN_INPUT_1*2"],
+    "local": [[4, 1], [8, 2]],
+}
 REQUESTS = [
+    {**CONV, "kernel": KERNEL},
+    {**CONV, "variant": "conv_direct/m4n4v4", "storage": "image", "budget_ms": 2},
+    {"model": "lenet", "dtype": "f16", "accuracy": {"inputs": ["a.png"], "classes": [1]}},
+    {"model": "net.gguf", "llm": {"prompt": [1, 2], "generate": 2, "depth": 3}},
+    {
+        "model": "net.onnx",
+        "device": "onnxruntime",
+        "runtime": {"threads": 2, "options": {"a": "b"}},
+    },
     {**CONV, "dtype": "qasymm8_signed", "tensors": TENSORS, "seed": "7", "tags": ["a"]},
     {**CONV, "measure": {"runs": 3.0, "warmup": 1}, "versus": {"layout": "nchw"}},
     {"graph": GRAPH, "dtype": "qasymm8"},
