@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-#include "ops/operator.h"
+#include "ops/operators/linear/packed.h"
 
 Graph *graph_new(Layout layout)
 {
@@ -326,9 +326,8 @@ static int64_t params_in(const Graph *graph, const Node *node, int slot)
     if (input->role == ROLE_ACTIVATION ||
         (graph->stage_count && input->last_reader != node - graph->nodes))
         return 0;
-    return operator_use(node->op, slot) == USE_PACKED
-               ? (int64_t)node->params.packed.rows * node->params.packed.depth
-               : shape_elements(&input->shape);
+    return operator_use(node->op, slot) == USE_PACKED ? packed_weight_count(graph, node, slot)
+                                                      : shape_elements(&input->shape);
 }
 
 Work node_work(const Graph *graph, const Node *node)

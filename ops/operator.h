@@ -27,10 +27,16 @@ typedef struct {
 /* How a kernel adds up its float products. It may take them in any order. */
 typedef enum {
     SUM_IN_FLOAT,
-    SUM_IN_HALF,     /* up to 16 at a time, before they join a float sum */
-    SUM_BY_WINOGRAD, /* over transformed patches, in float */
-    SUM_OF_CODES,    /* of an input rounded to 8 bits; see block_rounding.h */
+    SUM_IN_HALF,       /* up to 16 at a time, before they join a float sum */
+    SUM_BY_WINOGRAD,   /* over transformed patches, in float */
+    SUM_OF_CODES,      /* of an input rounded to 8 bits; see block_rounding.h */
+    SUM_OF_WIDE_CODES, /* likewise to 16 bits */
 } Summation;
+
+static inline bool rounds_to_codes(Summation summation)
+{
+    return summation == SUM_OF_CODES || summation == SUM_OF_WIDE_CODES;
+}
 
 /* Asks how far each element of a right kernel's output may lie from the reference's. */
 typedef struct {
@@ -134,6 +140,11 @@ struct Operator {
      * are none for an element-wise operator or a movement, and otherwise all but `batch_axis`. */
     unsigned (*mixed_axes)(const Graph *graph, const Node *node, int slot);
 
+    /* Whether one kernel can compute `node` along with `other`, which has the same operator and the
+     * same first input. */
+    bool (*is_twin)(const Node *node, const Node *other);
+
+    bool takes_norm;    /* its kernels can apply an f32 rms_norm to their first input */
     bool headless;      /* its bound cannot carry an input's error, so nothing is fused before it */
     bool only_reshapes; /* the elements keep their order */
     bool has_many_constants; /* a function of x alone, made of several long polynomials */

@@ -37,8 +37,8 @@ static bool treats_rows_apart(const Subgraph *subgraph)
     const Graph *graph = subgraph->graph;
     for (int i = 0; i < subgraph->count; i++) {
         const Node *node = node_of(subgraph, i);
-        if (node->op->kind != KIND_ELEMENT_WISE &&
-            (node->op->kind != KIND_PRODUCT || (node_mixed_axes(graph, node, 0) & 1)))
+        bool may_mix = node->op->kind == KIND_PRODUCT || node->op->kind == KIND_REDUCTION;
+        if (may_mix ? node_mixed_axes(graph, node, 0) & 1 : node->op->kind != KIND_ELEMENT_WISE)
             return false;
     }
     return graph->stage_count > 0;

@@ -63,7 +63,8 @@ static Work launched_work(const Plan *plan, int step)
         const Node *root = &graph->nodes[each->root];
         if (root->op->moved_bytes)
             return node_work(graph, root);
-        traffic.work.macs += node_work(graph, root).macs;
+        for (int i = 0; i < each->node_count; i++)
+            traffic.work.macs += node_work(graph, &graph->nodes[each->nodes[i]]).macs;
         step_each_input(program, each, add_input, &traffic);
     }
     traffic.work.bytes += (int64_t)tensor_bytes(&graph->tensors[program->steps[step].output]);
@@ -129,8 +130,8 @@ static json_t *describe_node(const Worker *worker, const Side *side, int index, 
             json_object_set_new(layer, "counters", step_counters_json(&side->counters, step));
     }
     if (peaks) {
-        Roofline roofline =
-            roofline_of_step(peaks, work, dtype_is_quantized(output->dtype), abs(report.launches));
+        bool on_codes = dtype_is_quantized(output->dtype) || rounds_to_codes(report.summation);
+        Roofline roofline = roofline_of_step(peaks, work, on_codes, abs(report.launches));
         roofline_add(total, roofline, graph_runs_of(graph, index));
         if (side->profile.steps)
             roofline_describe(roofline, times.time_ms, layer);

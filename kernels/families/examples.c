@@ -38,6 +38,8 @@ JOBS(TOP_K, {"op": "top_k", "input": [7, 300], "params": {"k": 5}});
 JOBS(NORM, {"op": "layer_norm", "input": [21, 192]});
 JOBS(ATTENTION, {"op": "attention", "input": [3, 21, 32], "params": {"causal": true},
                  "tensors": {"keys": {"shape": [3, 75, 32]}, "values": {"shape": [3, 75, 32]}}});
+JOBS(DECODING, {"op": "cached_attention", "input": [1, 6, 48], "params": {"context": 333, "heads": 2},
+                "tensors": {"position": {"values": [301]}}});
 JOBS(APPEND_ROWS, {"op": "cache_append", "input": [7, 3, 32], "params": {"context": 21}});
 JOBS(BICUBIC, {"op": "resize_bicubic", "input": [1, 7, 9, 16], "params": {"size": [13, 21]}});
 /* clang-format on */
@@ -81,6 +83,7 @@ EXAMPLE_AND_PLAIN(top_k, USE_OCCASIONAL, TOP_K);
 EXAMPLE_AND_PLAIN(norm, USE_OCCASIONAL, NORM);
 EXAMPLE_AND_PLAIN(attention, USE_OCCASIONAL, ATTENTION);
 EXAMPLE(attention_shared, USE_OCCASIONAL, ATTENTION);
+EXAMPLE(attention_teams, USE_OCCASIONAL, DECODING);
 EXAMPLE(cache_append_plain, USE_OCCASIONAL, APPEND_ROWS);
 EXAMPLE_AND_PLAIN(bicubic, USE_OCCASIONAL, BICUBIC);
 

@@ -2,7 +2,7 @@
  *
  * Tails (epilogues) come first. Walking the graph backwards, a node joins the group that is its
  * only reader, if it is element-wise or the group has no root yet. A group that ends up with no
- * root then becomes the head (prologue) of its reader, where that pays. */
+ * root then becomes the head (prologue) of its reader, where that pays, and so does an RMS norm. */
 #include "kernels/program/program.h"
 
 #include "kernels/program/views.h"
@@ -18,6 +18,7 @@ typedef struct {
     const Graph *graph;
     int *group_of; /* by node */
     int *roots;    /* by group */
+    bool *paired;  /* by group: its root has a twin */
 } Groups;
 
 static bool is_map(const Node *node)
@@ -33,6 +34,18 @@ static bool has_kernel_of_its_own(const Node *node)
 static int64_t output_elements(const Graph *graph, int node)
 {
     return shape_elements(&node_output(graph, &graph->nodes[node])->shape);
+}
+
+/* Whether a node with a kernel can be the group's root, or else that root's twin. */
+static bool takes_kernel(Groups *groups, int group, const Node *node)
+{
+    if (groups->roots[group] == NO_ROOT)
+        return true;
+    const Node *root = &groups->graph->nodes[groups->roots[group]];
+    bool pairs = !groups->paired[group] && node->op == root->op && node->op->is_twin &&
+                 node->inputs[0] == root->inputs[0] && node->op->is_twin(node, root);
+    groups->paired[group] |= pairs;
+    return pairs;
 }
 
 static void find_tails(Groups *groups)
@@ -53,11 +66,11 @@ static void find_tails(Groups *groups)
         bool is_inner = is_map(node) || (joins && node->op->only_reshapes);
         if (joins)
             joins = is_inner ? sizes[group]++ < MAX_FUSED_NODES - 1
-                             : has_kernel_of_its_own(node) && groups->roots[group] == NO_ROOT;
+                             : has_kernel_of_its_own(node) && takes_kernel(groups, group, node);
         is_inner = is_map(node) || (joins && is_inner);
         groups->group_of[i] = group = joins ? group : i;
         groups->roots[i] = NO_ROOT;
-        if (!is_inner)
+        if (!is_inner && groups->roots[group] == NO_ROOT)
             groups->roots[group] = i;
         for (const int *input = node->inputs; input < node->inputs + node->input_count; input++)
             if (*input != NO_TENSOR)
@@ -147,15 +160,45 @@ static bool can_be_head(const Program *program, const Step *step, const Node *ro
     return reads_once || loads.cost <= 1;
 }
 
+bool has_head(const Program *program, const Node *root)
+{
+    int producer = graph_producer(program->graph, root->inputs[0]);
+    return producer >= 0 && program->in_head[producer];
+}
+
+/* Whether a step is just an RMS norm, which only one root reads, with its twin if it has one. */
+static bool is_norm_of_a_root(const Program *program, const Step *step)
+{
+    const Graph *graph = program->graph;
+    const Tensor *output = &graph->tensors[step->output];
+    const Node *norm = &graph->nodes[step->root];
+    if (norm->op != &op_rms_norm || step->node_count > 1 || output->dtype != DTYPE_F32 ||
+        !node_input(graph, norm, INPUT_WEIGHTS) || node_input(graph, norm, INPUT_BIAS) ||
+        has_head(program, norm) || output->is_output || output->is_update ||
+        output->reader_count == 0)
+        return false;
+    const Step *reading = &program->steps[program->step_of[output->last_reader]];
+    int readers = 0;
+    for (int i = 0; i < reading->node_count; i++) {
+        const Node *node = &graph->nodes[reading->nodes[i]];
+        readers += node->op->takes_norm && node->inputs[0] == step->output;
+    }
+    return readers == output->reader_count;
+}
+
 static void find_heads(Program *program, Groups *groups)
 {
     const Graph *graph = program->graph;
     for (const Step *step = program->steps; step < program->steps + program->step_count; step++) {
         const Node *reader = graph_sole_reader(graph, step->output);
-        if (!is_map(&graph->nodes[step->root]) || !reader || !can_be_head(program, step, reader))
+        bool fuses = is_map(&graph->nodes[step->root])
+                         ? reader && can_be_head(program, step, reader)
+                         : is_norm_of_a_root(program, step);
+        if (!fuses)
             continue;
+        int group = groups->group_of[graph_last_reader(graph, step->output)];
         for (int i = 0; i < step->node_count; i++) {
-            groups->group_of[step->nodes[i]] = groups->group_of[reader - graph->nodes];
+            groups->group_of[step->nodes[i]] = group;
             program->in_head[step->nodes[i]] = true;
         }
     }
@@ -164,7 +207,8 @@ static void find_heads(Program *program, Groups *groups)
 static Program program_new(const Graph *graph, Groups *ret_groups)
 {
     int count = graph->node_count;
-    *ret_groups = (Groups){graph, must_calloc(count, sizeof(int)), must_calloc(count, sizeof(int))};
+    *ret_groups = (Groups){graph, must_calloc(count, sizeof(int)), must_calloc(count, sizeof(int)),
+                           must_calloc(count, sizeof(bool))};
     Program program = {graph,
                        must_calloc(graph->tensor_count, sizeof(Stored)),
                        must_calloc(graph->tensor_count, sizeof(Image2d)),
@@ -182,6 +226,7 @@ static void groups_done(Groups *groups)
 {
     free(groups->group_of);
     free(groups->roots);
+    free(groups->paired);
 }
 
 Program program_lower(const Graph *graph)

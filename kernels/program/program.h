@@ -14,7 +14,10 @@ typedef struct {
 /* A step is a group of fused nodes: one root node, the element-wise nodes that its kernel applies
  * as it loads its first input (the head, or prologue), and those that it applies before it stores
  * (the tail, or epilogue). If a step has only element-wise nodes, all are tail, and the last one
- * that computes anything counts as the root. */
+ * that computes anything counts as the root.
+ *
+ * Where the root's operator allows it, the head can be one RMS norm instead, and the tail can also
+ * read a twin: a second such node on the same input, as in a gated activation. */
 typedef struct {
     const int *nodes; /* in the graph's order; the last one's output is the step's */
     int node_count;
@@ -48,6 +51,8 @@ StepRange stage_steps(const Program *program, int stage);
 
 /* The layout that a tensor has when it gets a buffer of its own. */
 View own_view(const Graph *graph, int tensor);
+
+bool has_head(const Program *program, const Node *root);
 
 /* Whether an input of a node such as concat is already stored in its part of the node's output, and
  * so needs no copy. */

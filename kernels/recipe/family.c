@@ -76,10 +76,10 @@ VariantName variant_name(const Variant *variant)
         char letter;
         int value;
     } PARTS[] = {
-        {'t', knobs->tile},    {'h', knobs->height}, {'w', knobs->width},  {'m', knobs->rows},
-        {'n', knobs->columns}, {'v', knobs->vector}, {'x', knobs->across}, {'y', knobs->down},
-        {'s', knobs->split},   {'k', knobs->stage},  {'f', knobs->half},   {'q', knobs->rounded},
-        {'i', knobs->image},
+        {'t', knobs->tile},     {'h', knobs->height}, {'w', knobs->width},  {'m', knobs->rows},
+        {'n', knobs->columns},  {'v', knobs->vector}, {'x', knobs->across}, {'y', knobs->down},
+        {'s', knobs->split},    {'k', knobs->stage},  {'f', knobs->half},   {'q', knobs->rounded},
+        {'p', knobs->prepares}, {'i', knobs->image},
     };
     VariantName name;
     int used = snprintf(name.text, sizeof name.text, "%s", variant->family->name);

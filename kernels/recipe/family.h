@@ -8,19 +8,20 @@
 
 /* A knob that a family does not use stays 0. Their letters spell a variant's name. */
 typedef struct {
-    int tile;    /* t: Winograd's output tile */
-    int height;  /* h: rows of pixels per work-item */
-    int width;   /* w: columns of pixels, likewise; a chain's are per work-group */
-    int rows;    /* m: pixels, or matrix rows, per work-item */
-    int columns; /* n: channels per work-item */
-    int vector;  /* v: elements per load */
-    int across;  /* x: work-items along the columns, where the kernel fixes its work-group */
-    int down;    /* y: likewise along the rows */
-    int split;   /* s: work-items that share one sum; a chain's slices of the channels */
-    int stage;   /* k: words of the sum staged in local memory at a time */
-    int half;    /* f: products in half precision */
-    int rounded; /* q: the input is rounded to 8 bits, for dot products */
-    int image;   /* i: the weights are in an image */
+    int tile;     /* t: Winograd's output tile */
+    int height;   /* h: rows of pixels per work-item */
+    int width;    /* w: columns of pixels, likewise; a chain's are per work-group */
+    int rows;     /* m: pixels, or matrix rows, per work-item */
+    int columns;  /* n: channels per work-item */
+    int vector;   /* v: elements per load */
+    int across;   /* x: work-items along the columns, where the kernel fixes its work-group */
+    int down;     /* y: likewise along the rows */
+    int split;    /* s: work-items that share one sum; a chain's slices of the channels */
+    int stage;    /* k: words of the sum staged in local memory at a time */
+    int half;     /* f: products in half precision */
+    int rounded;  /* q: the input is rounded to so many bytes, for dot products */
+    int prepares; /* p: each work-group normalizes and rounds the input for itself */
+    int image;    /* i: the weights are in an image */
 } Knobs;
 
 typedef struct Family Family;

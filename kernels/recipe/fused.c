@@ -272,11 +272,15 @@ static Term value_of(Expression *expression, int tensor, const Shape *seen_as)
 
     const Node *node = &site->graph->nodes[producer];
     DType dtype = site->graph->tensors[tensor].dtype;
+    const Node *twin = site_twin(site);
     Term value;
-    if (tensor == expression->given) {
+    if (tensor == expression->given || node == twin) {
         value = declare(expression, tensor);
-        buffer_format(&expression->body, "    %s %s = value;\n",
-                      value_type(dtype, expression->frame->width).text, value.text);
+        buffer_format(&expression->body, "    %s %s = value%s;\n",
+                      value_type(dtype, expression->frame->width).text, value.text,
+                      node == twin ? ".hi"
+                      : twin       ? ".lo"
+                                   : "");
     } else if (node->op->only_reshapes) {
         return value_of(expression, node->inputs[0], &node_input(site->graph, node, 0)->shape);
     } else {
@@ -296,8 +300,14 @@ static void expression_done(Expression *expression)
 
 void prelude_input(Prelude *prelude, const Site *site, const Frame *frame)
 {
-    int input = site->node->inputs[0];
-    if (!site_has_head(site)) {
+    const Node *norm = site_norm(site);
+    int input = (norm ?: site->node)->inputs[0];
+    if (norm) {
+        Place gains = place_of(site, norm->inputs[INPUT_WEIGHTS]);
+        prelude_load(prelude, "gains", &gains,
+                     &(Frame){{0, 0, 0, last_dimension(&site->input->shape)}, frame->width});
+    }
+    if (norm || !site_has_head(site)) {
         Place place = place_of(site, input);
         prelude_load(prelude, "input", &place, frame);
         return;
@@ -326,8 +336,9 @@ void prelude_output(Prelude *prelude, const Site *site, const Frame *frame, bool
     Term value = value_of(&tail, output, &site->graph->tensors[output].shape);
     Place place = place_of(site, output);
     emit_write(prelude, &tail.body, value.text, &place, frame);
-    emit_function(prelude, "store_output", "void",
-                  value_type(site->output->dtype, frame->width).text, &tail.body);
+    int width = frame->width * (site_twin(site) ? 2 : 1);
+    emit_function(prelude, "store_output", "void", value_type(site->output->dtype, width).text,
+                  &tail.body);
     expression_done(&tail);
 }
 

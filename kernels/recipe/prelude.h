@@ -54,11 +54,13 @@ typedef struct {
 void prelude_load(Prelude *prelude, const char *name, const Place *place, const Frame *frame);
 
 /* Defines load_input for the root's first input. With a head, RAW_input is 0 and there is no
- * pointer. */
+ * pointer. A head that is an RMS norm is left to the kernel: load_input gives the norm's input, and
+ * load_gains its weights. */
 void prelude_input(Prelude *prelude, const Site *site, const Frame *frame);
 
 /* Defines store_output, for the root's results. `clamped` says that the kernel applies site_bounds.
- * In a step with no root the values are ignored. */
+ * In a step with no root the values are ignored. With a twin they are twice as wide: the root's,
+ * and then the twin's. */
 void prelude_output(Prelude *prelude, const Site *site, const Frame *frame, bool clamped);
 
 /* Defines store_output with no tail. */

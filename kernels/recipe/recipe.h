@@ -44,6 +44,10 @@ typedef struct {
     ConstantFill *fill; /* with `index`, it identifies a constant among a step's variants */
     void *data;         /* of a table or a value; the recipe owns it */
 
+    /* Set for a constant that is made of this node's weights alone. All steps that have the same
+     * weights share it, and `fill` gets a site with that node. */
+    const Node *weights_of;
+
     Image2d image; /* the shape of a tensor or constant that is stored as an image */
     bool written;
     bool splits_texels; /* the kernel takes an image's elements one by one */

@@ -20,8 +20,25 @@ Site site_link(const Site *site, int link)
 
 bool site_has_head(const Site *site)
 {
-    int producer = graph_producer(site->graph, site->node->inputs[0]);
-    return producer >= 0 && site->program->in_head[producer];
+    return has_head(site->program, site->node);
+}
+
+const Node *site_norm(const Site *site)
+{
+    if (!site_has_head(site))
+        return NULL;
+    const Node *last = &site->graph->nodes[graph_producer(site->graph, site->node->inputs[0])];
+    return last->op == &op_rms_norm ? last : NULL;
+}
+
+const Node *site_twin(const Site *site)
+{
+    for (int i = 0; site->node->op->is_twin && i < site->step->node_count; i++) {
+        const Node *node = &site->graph->nodes[site->step->nodes[i]];
+        if (node != site->node && node->op == site->node->op)
+            return node;
+    }
+    return NULL;
 }
 
 View site_input_view(const Site *site)

@@ -24,6 +24,10 @@ Site site_link(const Site *site, int link);
 
 bool site_has_head(const Site *site);
 
+/* The RMS norm that is the step's head, and the root's twin; NULL if there is none. */
+const Node *site_norm(const Site *site);
+const Node *site_twin(const Site *site);
+
 /* The view through which the root's first input is loaded. If the step has a head, this is the view
  * of the head's largest operand. */
 View site_input_view(const Site *site);

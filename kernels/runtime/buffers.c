@@ -26,17 +26,11 @@ void buffer_release(Device *device, cl_mem buffer)
         device->cl.ReleaseMemObject(buffer);
 }
 
-bool buffer_write_at(Device *device, cl_mem buffer, size_t offset, const void *data, size_t bytes,
-                     Error *error)
-{
-    cl_int status = device->cl.EnqueueWriteBuffer(device->queue, buffer, CL_TRUE, offset, bytes,
-                                                  data, 0, NULL, NULL);
-    return device_check(device, status, "clEnqueueWriteBuffer", error);
-}
-
 bool buffer_write(Device *device, cl_mem buffer, const void *data, size_t bytes, Error *error)
 {
-    return buffer_write_at(device, buffer, 0, data, bytes, error);
+    cl_int status = device->cl.EnqueueWriteBuffer(device->queue, buffer, CL_TRUE, 0, bytes, data, 0,
+                                                  NULL, NULL);
+    return device_check(device, status, "clEnqueueWriteBuffer", error);
 }
 
 bool buffer_read(Device *device, cl_mem buffer, void *ret_data, size_t bytes, Error *error)

@@ -72,8 +72,6 @@ json_t *device_recall(const Device *device, const char *key);
 
 bool buffer_create(Device *device, uint64_t bytes, cl_mem *ret, Error *error);
 void buffer_release(Device *device, cl_mem buffer);
-bool buffer_write_at(Device *device, cl_mem buffer, size_t offset, const void *data, size_t bytes,
-                     Error *error);
 bool buffer_write(Device *device, cl_mem buffer, const void *data, size_t bytes, Error *error);
 bool buffer_read(Device *device, cl_mem buffer, void *ret_data, size_t bytes, Error *error);
 

@@ -9,6 +9,9 @@ Storage storage_for(Device *device, Graph *graph, Program *program)
 {
     Storage storage = {device, graph, program};
     storage.uploaded = must_calloc(graph->tensor_count, sizeof(Allocation));
+    /* The device gets its own copy, so the process need not hold a mapped file's pages too. */
+    for (int i = 0; i < graph->tensor_count; i++)
+        graph->tensors[i].data_spare = graph->tensors[i].data_mapped;
     storage_hold_until(&storage, NULL);
     return storage;
 }
@@ -161,31 +164,14 @@ static bool keep_single_copy(Storage *storage, Tensor *tensor, Allocation *alloc
     return true;
 }
 
-/* In pieces, so that the process never holds much of the file beside the device's copy. */
-static bool write_mapped(Storage *storage, const Allocation *to, Tensor *tensor, Error *error)
-{
-    enum { PIECE_BYTES = 4 << 20 };
-    tensor->data_spare = true;
-    for (size_t at = 0; at < to->bytes; at += PIECE_BYTES) {
-        size_t bytes = MIN(to->bytes - at, PIECE_BYTES);
-        if (!buffer_write_at(storage->device, to->buffer, at, (char *)tensor->data + at, bytes,
-                             error))
-            return false;
-        tensor_release_pages(tensor, at, bytes);
-    }
-    return true;
-}
-
 static bool upload(Storage *storage, int home, Allocation *allocation, Error *error)
 {
     Tensor *tensor = &storage->graph->tensors[home];
     double start_ms = monotonic_ms();
-    bool uploaded =
-        allocate(storage, tensor_bytes(tensor), storage->program->images[home], allocation,
-                 error) &&
-        (tensor->data_mapped ? write_mapped(storage, allocation, tensor, error)
-                             : write_whole(storage, allocation, home, tensor->data, error)) &&
-        keep_single_copy(storage, tensor, allocation, error);
+    bool uploaded = allocate(storage, tensor_bytes(tensor), storage->program->images[home],
+                             allocation, error) &&
+                    write_whole(storage, allocation, home, tensor->data, error) &&
+                    keep_single_copy(storage, tensor, allocation, error);
     if (!uploaded)
         release(storage, allocation);
     storage->upload_ms += monotonic_ms() - start_ms;
@@ -245,21 +231,38 @@ static void fill_constant(const void *context, void *data, size_t bytes)
     request->argument->fill(request->site, request->argument->index, data);
 }
 
+static bool have_same_weights(const Graph *graph, const Node *a, const Node *b)
+{
+    for (int slot = INPUT_WEIGHTS; slot < MAX(a->input_count, b->input_count); slot++)
+        if (node_input(graph, a, slot) != node_input(graph, b, slot))
+            return false;
+    return true;
+}
+
+static bool serves(const Constant *known, const Site *site, const Argument *argument)
+{
+    if (known->fill != argument->fill || known->setting != argument->index ||
+        known->allocation.bytes != argument->bytes ||
+        known->allocation.image.width != argument->image.width)
+        return false;
+    return argument->weights_of ? have_same_weights(site->graph, known->node, argument->weights_of)
+                                : known->node == site->node;
+}
+
 bool storage_constant(Storage *storage, const Site *site, const Argument *argument, cl_mem *ret,
                       Error *error)
 {
     for (int i = storage->constant_count - 1; i >= 0; i--) {
-        const Constant *known = &storage->constants[i];
-        if (known->node == site->node && known->fill == argument->fill &&
-            known->setting == argument->index && known->allocation.bytes == argument->bytes &&
-            known->allocation.image.width == argument->image.width) {
-            *ret = known->allocation.buffer;
+        if (serves(&storage->constants[i], site, argument)) {
+            *ret = storage->constants[i].allocation.buffer;
             return true;
         }
     }
     double start_ms = monotonic_ms();
-    Constant constant = {.node = site->node, .fill = argument->fill, .setting = argument->index};
-    ConstantRequest request = {site, argument};
+    Site own = *site;
+    own.node = argument->weights_of ?: site->node;
+    Constant constant = {.node = own.node, .fill = argument->fill, .setting = argument->index};
+    ConstantRequest request = {&own, argument};
     if (!allocate(storage, argument->bytes, argument->image, &constant.allocation, error) ||
         !fill_bytes(storage, &constant.allocation, argument->bytes, fill_constant, &request,
                     error)) {

@@ -221,7 +221,9 @@ bool choices_for(const Traits *device, const Program *program, const PlanOptions
         if (choice->site.step->is_view)
             continue;
         /* Half of what is spare is for scratch. The rest is for weights that grow in repacking. */
+        const Node *twin = site_twin(&choice->site);
         uint64_t own = constant_bytes(graph, choice->site.node), half = spare_bytes / 2;
+        own += twin ? constant_bytes(graph, twin) : 0;
         uint64_t growth = (uint64_t)((double)half * ((double)own / all_constants));
         choice->allowance = (Allowance){own + growth + (1U << 20), half};
         list_variants(choice, options);

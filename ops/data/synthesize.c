@@ -7,6 +7,7 @@
 #include "ops/data/fit/fit.h"
 #include "ops/data/generator.h"
 #include "ops/data/whole_numbers.h"
+#include "ops/operators/linear/packed.h"
 #include "ops/operators/support/span.h"
 
 #define FLOAT_BIAS_BOUND 0.125
@@ -168,7 +169,7 @@ static void tame_blocks(const Graph *graph, const Node *node, int slot)
 {
     const PackedParams *matrix = &node->params.packed;
     packed_tame(matrix->type, node_input(graph, node, slot)->data,
-                (int64_t)matrix->rows * matrix->depth, 1 / sqrtf((float)matrix->depth));
+                packed_weight_count(graph, node, slot), 1 / sqrtf((float)matrix->depth));
 }
 
 /* A tensor's first reader decides its range. */

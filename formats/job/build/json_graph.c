@@ -68,6 +68,8 @@ static DType usual_dtype(const Graph *graph, const Node *node, int slot)
         return use == USE_CONDITION && !dtype_is_integer(own) ? DTYPE_BOOL : own;
     if (use == USE_BIAS && dtype_is_quantized(first))
         return DTYPE_I32;
+    if (use == USE_PACKED)
+        return DTYPE_QASYMM8;
     Operand operand;
     Error ignored; /* it may need parameters that the weights will supply */
     return node_describe_operand(graph, node, slot, &operand, &ignored) && operand.name

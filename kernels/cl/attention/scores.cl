@@ -1,4 +1,4 @@
-/* What both attention kernels share. They go through the keys a few at a time, and rescale their sums
+/* What the attention kernels share. They go through the keys a few at a time, and rescale their sums
  * whenever a larger score turns up, so the scores are never stored. Operands are counted as
  * [matrix, row, element]; queries and keys are loaded DEPTH elements at a time. */
 typedef WIDE(float, DEPTH) Terms;

@@ -1,14 +1,38 @@
 /* The arithmetic of a product on packed weights, a piece at a time; see pieces.cl.
  *
- * With DOT, round_rows has made the input 8-bit codes, and `steps` has for each group its step and
- * the sum of its rounded elements. A Term is then a whole piece, and otherwise one of its sides. */
+ * With DOT the input is codes (see input_codes.cl). A Term is then a whole piece, and otherwise
+ * one of its sides.
+ *
+ * A step with a twin has two MATRICES. A work-item's COLUMNS sums are then OUTPUTS columns of the
+ * root's, followed by the same columns of the twin's. */
 #include "pieces.cl"
+
+#define OUTPUTS (COLUMNS / MATRICES)
+#define MATRIX_PARAMETERS                                                                          \
+    int rows, int columns, int depth, __global const uchar *restrict weights,                      \
+        __global const uchar *restrict twin_weights,
+#define fetch_column(matrix, column, start, ret)                                                   \
+    fetch_piece(MATRICES > 1 && (matrix) ? twin_weights : weights, columns, depth,                 \
+                min(column, columns - 1), start, ret)
+
+#if PREPARES
+#define PREPARED __local
+#include "prepare.cl"
+#define INPUT_PARAMETERS PREPARED_PARAMETERS
+#define INPUT_ARGUMENTS PREPARED_ARGUMENTS
+#elif DOT
+#include "input_codes.cl"
+#define PREPARED __global
+#define INPUT_PARAMETERS __global const uint4 *restrict codes, __global const float2 *restrict steps,
+#define INPUT_ARGUMENTS codes, steps,
+#else
+#define INPUT_PARAMETERS
+#define INPUT_ARGUMENTS
+#endif
 
 #if DOT
 #include "dot.cl"
 #define TERMS_IN_PIECE 1
-#define INPUT_PARAMETERS __global const uchar *restrict codes, __global const float2 *restrict steps,
-#define INPUT_ARGUMENTS codes, steps,
 typedef float Sum;
 #define total_of(sum) (sum)
 
@@ -17,13 +41,16 @@ typedef float Sum;
 typedef struct {
     Words first, second;
     float2 factors;
+#if CODE_BYTES == 2
+    Words low_first, low_second;
+#endif
 } Term;
 
-INLINE Term weight_term(Bytes row, uint start, int part)
+INLINE Term weight_term(const Piece *piece, uint start, int part)
 {
     Side first, second;
-    read_side(row, start, 0, &first);
-    read_side(row, start, 1, &second);
+    unpack_side(piece, start, 0, &first);
+    unpack_side(piece, start, 1, &second);
 #if PACKED_Q6_K
     return (Term){first.codes, second.codes, (float2)(first.scale, second.scale)};
 #else
@@ -35,9 +62,13 @@ INLINE Term weight_term(Bytes row, uint start, int part)
 
 INLINE Term input_term(int row, int depth, uint start, int part, INPUT_PARAMETERS OPERAND_PARAMETERS)
 {
-    uint at = row * depth + start;
-    return (Term){*(__global const Words *)(codes + at), *(__global const Words *)(codes + at + 16),
-                  steps[at / 32]};
+    uint groups = (uint)depth / 32, group = start / 32;
+#define run_of(side) ((PREPARED const Words *)(codes + side_at(row, groups, group, side)))[start % 16 / RUN]
+#if CODE_BYTES == 2
+    return (Term){run_of(0), run_of(1), steps[row * groups + group], run_of(2), run_of(3)};
+#else
+    return (Term){run_of(0), run_of(1), steps[row * groups + group]};
+#endif
 }
 
 INLINE int dot_run(Words a, Words b, int sum)
@@ -51,11 +82,19 @@ INLINE int dot_run(Words a, Words b, int sum)
 
 INLINE Sum add_product(Sum sum, Term x, Term w)
 {
-    int first = dot_run(x.first, w.first, 0);
 #if PACKED_Q6_K
-    return sum + x.factors.x * (w.factors.x * first + w.factors.y * dot_run(x.second, w.second, 0));
+    int first = dot_run(x.first, w.first, 0), second = dot_run(x.second, w.second, 0);
+#if CODE_BYTES == 2
+    first = dot_run(x.low_first, w.first, 256 * first);
+    second = dot_run(x.low_second, w.second, 256 * second);
+#endif
+    return sum + x.factors.x * (w.factors.x * first + w.factors.y * second);
 #else
-    sum += x.factors.x * w.factors.x * dot_run(x.second, w.second, first);
+    int both = dot_run(x.second, w.second, dot_run(x.first, w.first, 0));
+#if CODE_BYTES == 2
+    both = dot_run(x.low_second, w.second, dot_run(x.low_first, w.first, 256 * both));
+#endif
+    sum += x.factors.x * w.factors.x * both;
 #if HAS_OFFSET
     sum += x.factors.y * w.factors.y;
 #endif
@@ -65,14 +104,16 @@ INLINE Sum add_product(Sum sum, Term x, Term w)
 
 #else
 #define TERMS_IN_PIECE 2
-#define INPUT_PARAMETERS
-#define INPUT_ARGUMENTS
 typedef Run Term;
-#define weight_term weights_at
+#define weight_term weights_of
 
-INLINE Term input_term(int row, int depth, uint start, int part, OPERAND_PARAMETERS)
+INLINE Term input_term(int row, int depth, uint start, int part, INPUT_PARAMETERS OPERAND_PARAMETERS)
 {
+#if PREPARES
+    return ((__local const Run *)floats)[(start + 16 * part) / RUN];
+#else
     return load_input(0, 0, row, start + 16 * part, RUN);
+#endif
 }
 
 #if RUN == 16

@@ -73,3 +73,16 @@
         STORE(half, width, x, (half *)&bits);                                                      \
         x = LOAD(half, width, (const half *)&bits);                                                \
     }
+
+/* The half in a word's low 16 bits. */
+INLINE float widen_half(uint word)
+{
+    ushort bits = word;
+#if PTX
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+#else
+    return vload_half(0, (const half *)&bits);
+#endif
+}

@@ -45,16 +45,21 @@ static int held_vectors(const Site *site, const Knobs *knobs, int32_t length)
     return held * knobs->vector <= most ? held : 0;
 }
 
-void launch_over_shared_rows(Launch *launch, const Site *site, SharedRows rows, const Knobs *knobs)
+void launch_over_streamed_rows(Launch *launch, int32_t rows, const Knobs *knobs)
 {
     launch_define(launch, "V", MAX(knobs->vector, 1));
     launch_define(launch, "SPLIT", MAX(knobs->split, 1));
-    launch_define(launch, "HELD", held_vectors(site, knobs, rows.length));
-    launch_items(launch, rows.rows, 1, 1);
+    launch_items(launch, rows, 1, 1);
     if (knobs->split > 1) {
         launch_define(launch, "DOWN", knobs->down);
-        launch_items(launch, knobs->split, rows.rows, 1);
+        launch_items(launch, knobs->split, rows, 1);
         launch_group(launch, knobs->split, knobs->down, 1);
         launch->local_bytes = 2 * sizeof(float) * knobs->split * knobs->down;
     }
+}
+
+void launch_over_shared_rows(Launch *launch, const Site *site, SharedRows rows, const Knobs *knobs)
+{
+    launch_over_streamed_rows(launch, rows.rows, knobs);
+    launch_define(launch, "HELD", held_vectors(site, knobs, rows.length));
 }

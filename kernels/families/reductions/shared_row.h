@@ -12,3 +12,6 @@ void propose_shared_rows(const Site *site, SharedRows rows, Variants *variants);
 
 /* Defines V, SPLIT, DOWN and HELD, and lays out the work-items. */
 void launch_over_shared_rows(Launch *launch, const Site *site, SharedRows rows, const Knobs *knobs);
+
+/* The same for a kernel that keeps none of a row in registers. */
+void launch_over_streamed_rows(Launch *launch, int32_t rows, const Knobs *knobs);

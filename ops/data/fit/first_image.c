@@ -22,7 +22,7 @@ static bool is_per_image(const Graph *graph, const Node *node, int slot, int32_t
         return false;
     if (slot == 0)
         return true;
-    if (node_accumulates(node) ||
+    if (node_accumulates(node) || operator_use(node->op, slot) == USE_PACKED ||
         (node->op->kind == KIND_PRODUCT && node->op->max_inputs == 2 && input->shape.rank == 2))
         return false;
     return input->shape.rank == node_output(graph, node)->shape.rank;

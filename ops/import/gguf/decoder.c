@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "ops/import/gguf/architecture.h"
-#include "ops/operator.h"
+#include "ops/operators/linear/packed.h"
 
 /* A longer prompt is read in equal chunks, as by llama.cpp, so that activations stay small. */
 #define MAX_CHUNK 512
@@ -16,6 +16,7 @@ typedef struct {
     Graph *graph;
     int32_t context;
     int rotations;
+    bool *used; /* by tensor of the file */
 
     /* Of the nodes that are being added. */
     const char *stage;
@@ -87,22 +88,25 @@ static const GgufTensor *require(Builder *b, const char *name)
     const GgufTensor *found = b->failed ? NULL : gguf_tensor(b->file, name);
     if (!found && !b->failed)
         b->failed = !fail(b->error, ERROR_INVALID, "the file has no tensor \"%s\"", name);
+    if (found)
+        b->used[found - b->file->tensors] = true;
     return found;
 }
 
-/* A norm's weights or a bias, as floats. */
-static int add_vector(Builder *b, const char *name, TensorRole role, int32_t length)
+/* Unpacks a norm's weights or a bias, unless `ret` is NULL. */
+static void read_vector(Builder *b, const char *name, int32_t length, float *ret)
 {
     const GgufTensor *source = require(b, name);
     if (source && !shape_equal(&source->shape, &(Shape){1, {length}}))
         b->failed = !fail(b->error, ERROR_INVALID, "tensor \"%s\" is %s, and must be [%d]", name,
                           shape_text(&source->shape).text, length);
-    int index =
-        add_tensor(b, (Tensor){(char *)name, TENSOR_CONSTANT, role, DTYPE_F32, {1, {length}}});
-    float *values = new_data(b, index);
-    if (source && values)
-        packed_unpack(source->type, source->bytes, length, values);
-    return index;
+    else if (source && ret)
+        packed_unpack(source->type, source->bytes, length, ret);
+}
+
+static int add_vector(Builder *b, const char *name, TensorRole role, int32_t length)
+{
+    return add_tensor(b, (Tensor){(char *)name, TENSOR_CONSTANT, role, DTYPE_F32, {1, {length}}});
 }
 
 static int add_node(Builder *b, const char *name, Node node)
@@ -129,40 +133,76 @@ static int store_in(Builder *b, int state, int value)
     return value;
 }
 
-static int add_packed(Builder *b, const char *name, const Operator *op, int input,
-                      const char *matrix)
+static void stack_matrix(Builder *b, Node *node, const char *matrix)
 {
     const GgufTensor *source = require(b, matrix);
     if (!source)
-        return NO_TENSOR;
-    Node node = NODE(op, input, NO_TENSOR);
-    node.params.packed.type = source->type;
-    if (!find(b, matrix, &node.inputs[1]))
-        b->failed =
-            !gguf_add_packed(b->graph, source, b->options->mapped, &node.inputs[1], b->error);
+        return;
+    int *input = &node->inputs[node->input_count++];
+    node->params.packed.type = source->type;
+    if (!find(b, matrix, input))
+        b->failed = !gguf_add_packed(b->graph, source, b->options->mapped, input, b->error);
+}
+
+static int add_packed(Builder *b, const char *name, const Operator *op, int input,
+                      const char *matrix)
+{
+    Node node = NODE(op, input);
+    stack_matrix(b, &node, matrix);
     return add_node(b, name, node);
 }
 
-static int project(Builder *b, const char *name, int rows)
+static bool has_bias(const Builder *b, const char *layer)
 {
-    int product =
-        add_packed(b, name, &op_packed_matmul, rows, name_in_block(b, name, ".weight").text);
-    Name bias = name_in_block(b, name, ".bias");
-    if (!gguf_tensor(b->file, bias.text))
-        return product;
-    CLEANUP(free) char *sum = must_format("%s/bias", name);
-    int addend = add_vector(b, bias.text, ROLE_BIAS, shape_of(b, product).dims[1]);
-    return add_node(b, sum, NODE(&op_add, product, addend));
+    return gguf_tensor(b->file, name_in_block(b, layer, ".bias").text);
 }
 
-static int normalize(Builder *b, const char *name, int rows)
+static int32_t units_of(Builder *b, const char *layer)
+{
+    const GgufTensor *matrix = require(b, name_in_block(b, layer, ".weight").text);
+    return matrix ? matrix->shape.dims[0] : 0;
+}
+
+/* One product for several layers of the file, whose outputs then lie side by side. */
+static int project_together(Builder *b, const char *name, const char *const *layers, int count,
+                            int rows)
+{
+    Node node = NODE(&op_packed_matmul, rows);
+    for (int i = 0; i < count; i++)
+        stack_matrix(b, &node, name_in_block(b, layers[i], ".weight").text);
+    int product = add_node(b, name, node);
+    if (!has_bias(b, layers[0]))
+        return product;
+    int biases = add_vector(b, name_in_block(b, name, ".bias").text, ROLE_BIAS,
+                            shape_of(b, product).dims[1]);
+    float *values = new_data(b, biases);
+    for (int32_t i = 0, first = 0; i < count; first += units_of(b, layers[i++]))
+        read_vector(b, name_in_block(b, layers[i], ".bias").text, units_of(b, layers[i]),
+                    values ? values + first : NULL);
+    CLEANUP(free) char *sum = must_format("%s/bias", name);
+    return add_node(b, sum, NODE(&op_add, product, biases));
+}
+
+static int project(Builder *b, const char *layer, int rows)
+{
+    return project_together(b, layer, &layer, 1, rows);
+}
+
+static int normalize_as(Builder *b, const char *name, const char *layer, int rows)
 {
     Shape shape = shape_of(b, rows);
-    int weights = add_vector(b, name_in_block(b, name, ".weight").text, ROLE_WEIGHTS,
-                             shape.dims[MAX(shape.rank - 1, 0)]);
+    int32_t length = shape.dims[MAX(shape.rank - 1, 0)];
+    Name source = name_in_block(b, layer, ".weight");
+    int weights = add_vector(b, source.text, ROLE_WEIGHTS, length);
+    read_vector(b, source.text, length, new_data(b, weights));
     Node node = NODE(&op_rms_norm, rows, weights);
     node.params.norm.epsilon = b->sizes.epsilon;
     return add_node(b, name, node);
+}
+
+static int normalize(Builder *b, const char *layer, int rows)
+{
+    return normalize_as(b, layer, layer, rows);
 }
 
 static int reshape(Builder *b, const char *name, int input, Shape shape)
@@ -181,13 +221,46 @@ static int last_row(Builder *b, const char *name, int rows)
     return shape.dims[0] == 1 ? rows : add_node(b, name, node);
 }
 
-static int project_heads(Builder *b, const char *name, int rows, int32_t heads, bool normalized)
+static int take_columns(Builder *b, const char *name, int rows, int32_t first, int32_t count)
+{
+    Node node = NODE(&op_slice, rows);
+    node.params.view.begin = (AxisList){2, {0, first}};
+    node.params.view.shape = (Shape){2, {shape_of(b, rows).dims[0], count}};
+    return add_node(b, name, node);
+}
+
+static bool can_stack(Builder *b, const char *layer, const char *other)
+{
+    const GgufTensor *own = require(b, name_in_block(b, layer, ".weight").text);
+    const GgufTensor *theirs = require(b, name_in_block(b, other, ".weight").text);
+    return own && theirs && own->type == theirs->type && has_bias(b, layer) == has_bias(b, other);
+}
+
+static const char *const PROJECTIONS[MOST_STACKED] = {"attn_q", "attn_k", "attn_v"};
+
+/* Queries, keys and values come from one product, as far as their weights have one type. Each
+ * product gets a norm of its own, so that it can be fused. */
+static void project_attention(Builder *b, int rows, int *ret)
+{
+    for (int first = 0, count; first < MOST_STACKED; first += count) {
+        const char *const *layers = PROJECTIONS + first;
+        for (count = 1; first + count < MOST_STACKED && can_stack(b, layers[0], layers[count]);)
+            count++;
+        CLEANUP(free) char *name = must_format("attn_%.*s", count, &"qkv"[first]);
+        CLEANUP(free) char *norm = must_format("%s/norm", name);
+        int normed = normalize_as(b, first ? norm : "attn_norm", "attn_norm", rows);
+        int all = ret[first] = project_together(b, name, layers, count, normed);
+        for (int32_t i = 0, begin = 0; count > 1 && i < count; begin += units_of(b, layers[i++]))
+            ret[first + i] = take_columns(b, layers[i], all, begin, units_of(b, layers[i]));
+    }
+}
+
+static int split_heads(Builder *b, const char *name, int rows, int32_t heads, bool normalized)
 {
     CLEANUP(free) char *split = must_format("%s/heads", name);
     CLEANUP(free) char *norm = must_format("%s_norm", name);
-    Shape shape = {3, {shape_of(b, rows).dims[0], heads, b->sizes.depth}};
-    int projected = reshape(b, split, project(b, name, rows), shape);
-    return normalized ? normalize(b, norm, projected) : projected;
+    rows = reshape(b, split, rows, (Shape){3, {shape_of(b, rows).dims[0], heads, b->sizes.depth}});
+    return normalized ? normalize(b, norm, rows) : rows;
 }
 
 static int use_cache(Builder *b, const char *name, Node node)
@@ -200,9 +273,11 @@ static int use_cache(Builder *b, const char *name, Node node)
 static int attend(Builder *b, int rows)
 {
     const LanguageArchitecture *a = &b->sizes;
-    int queries = project_heads(b, "attn_q", rows, a->heads, a->norms_heads);
-    int keys = project_heads(b, "attn_k", rows, a->cache_heads, a->norms_heads);
-    int values = project_heads(b, "attn_v", rows, a->cache_heads, false);
+    int projected[MOST_STACKED];
+    project_attention(b, rows, projected);
+    int queries = split_heads(b, PROJECTIONS[0], projected[0], a->heads, a->norms_heads);
+    int keys = split_heads(b, PROJECTIONS[1], projected[1], a->cache_heads, a->norms_heads);
+    int values = split_heads(b, PROJECTIONS[2], projected[2], a->cache_heads, false);
     int cache = add_state(b, name_in_block(b, "cache", "").text, DTYPE_F16,
                           (Shape){3, {2 * a->cache_heads, b->context, a->depth}});
     Node append = NODE(&op_cache_append, keys, cache, b->position, b->rotations, values);
@@ -216,7 +291,7 @@ static int attend(Builder *b, int rows)
 /* Only the last token's logits are wanted, so the last block finishes no other row. */
 static int add_block(Builder *b, int rows, bool is_last)
 {
-    int attended = attend(b, normalize(b, "attn_norm", rows));
+    int attended = attend(b, rows);
     if (is_last) {
         attended = last_row(b, "attention/last", attended);
         rows = last_row(b, "last", rows);
@@ -318,8 +393,7 @@ static bool check_all_are_used(const Builder *b, Error *error)
 {
     for (const GgufTensor *each = b->file->tensors; each < b->file->tensors + b->file->tensor_count;
          each++)
-        if (each != b->sizes.rope_factors &&
-            graph_find_tensor(b->graph, gguf_label(each->name).text) == NO_TENSOR)
+        if (each != b->sizes.rope_factors && !b->used[each - b->file->tensors])
             return fail(error, ERROR_UNSUPPORTED, "tensor \"%s\" is no part of a supported layer",
                         gguf_label(each->name).text);
     return true;
@@ -328,7 +402,8 @@ static bool check_all_are_used(const Builder *b, Error *error)
 bool decoder_build(const Gguf *file, const DecoderOptions *options, Graph **ret, Error *error)
 {
     CLEANUP(graph_free) Graph *graph = graph_new(LAYOUT_NHWC);
-    Builder b = {file, options, .graph = graph, .error = error};
+    CLEANUP(free) bool *used = must_calloc(file->tensor_count + 1, sizeof *used);
+    Builder b = {file, options, .graph = graph, .used = used, .error = error};
     if (!architecture_read(file, &b.sizes, error))
         return false;
     b.context = options->depth + options->prompt + options->generate;

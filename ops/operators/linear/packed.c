@@ -1,4 +1,7 @@
 /* The operators on a constant matrix of GGUF blocks, which is unpacked a span at a time. */
+#include "ops/operators/linear/packed.h"
+
+#include <inttypes.h>
 #include <math.h>
 
 #include "ops/operators/support/block_rounding.h"
@@ -55,9 +58,10 @@ static bool matrix_operand(const PackedParams *params, int32_t depth, Operand *r
 static bool product_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
                             Error *error)
 {
-    (void)slot;
-    return expect_float(first, error) &&
-           matrix_operand(&params->packed, last_dimension(&first->shape), ret, error);
+    *ret = (Operand){0};
+    return slot > INPUT_WEIGHTS ||
+           (expect_float(first, error) &&
+            matrix_operand(&params->packed, last_dimension(&first->shape), ret, error));
 }
 
 static bool gather_operand(const Params *params, const Tensor *first, int slot, Operand *ret,
@@ -68,24 +72,45 @@ static bool gather_operand(const Params *params, const Tensor *first, int slot, 
            matrix_operand(&params->packed, params->packed.depth, ret, error);
 }
 
-/* A constant has a buffer to itself, so kernels can rely on its blocks' alignment. */
+int64_t packed_weight_count(const Graph *graph, const Node *node, int slot)
+{
+    const Tensor *weights = node_input(graph, node, slot);
+    return weights ? (int64_t)weights->shape.dims[0] * node->params.packed.depth : 0;
+}
+
+static bool check_weights(const Graph *graph, const Node *node, int slot, Error *error)
+{
+    const Tensor *weights = node_input(graph, node, slot);
+    if (weights->kind != TENSOR_CONSTANT)
+        return fail(error, ERROR_INVALID, "the weights must be a constant");
+    PackedParams own = node->params.packed;
+    own.rows = weights->shape.dims[0];
+    Shape shape;
+    return matrix_shape(&own, own.depth, &shape, error) &&
+           expect_optional_input(graph, node, slot, "the weights", DTYPE_QASYMM8, &shape, error);
+}
+
 static bool settle_matrix(const Graph *graph, Node *node, Error *error)
 {
     PackedParams *params = &node->params.packed;
-    const Tensor *weights =
+    const Tensor *first =
         require_input(graph, node, INPUT_WEIGHTS, "the weights", DTYPE_QASYMM8, error);
-    if (!weights || !check_type(params, error) ||
-        !settle_param(&params->rows, weights->shape.dims[0], "n", weights, error))
+    if (!first || !check_type(params, error))
         return false;
-    if (weights->kind != TENSOR_CONSTANT)
-        return fail(error, ERROR_INVALID, "the weights must be a constant");
     const PackedTraits *traits = &PACKED_TYPES[params->type];
-    int64_t held = (int64_t)(last_dimension(&weights->shape) / traits->bytes) * traits->weights;
+    int64_t held = (int64_t)(last_dimension(&first->shape) / traits->bytes) * traits->weights;
     params->depth = params->depth ?: (int32_t)MIN(held, INT32_MAX);
-    Shape shape;
-    return matrix_shape(params, params->depth, &shape, error) &&
-           expect_optional_input(graph, node, INPUT_WEIGHTS, "the weights", DTYPE_QASYMM8, &shape,
-                                 error);
+    int64_t weights = 0;
+    for (int slot = INPUT_WEIGHTS; slot < node->input_count; slot++) {
+        if (node_input(graph, node, slot) && !check_weights(graph, node, slot, error))
+            return false;
+        weights += packed_weight_count(graph, node, slot);
+    }
+    if (packed_bytes(params->type, weights) > MAX_ELEMENTS)
+        return fail(error, ERROR_TOO_LARGE,
+                    "the weights have %" PRId64 " bytes together, and may have %" PRId64,
+                    packed_bytes(params->type, weights), MAX_ELEMENTS);
+    return settle_param(&params->rows, (int32_t)(weights / params->depth), "n", first, error);
 }
 
 static bool infer_product(const Graph *graph, Node *node, Tensor *output, Error *error)
@@ -118,23 +143,32 @@ static int64_t macs(const Graph *graph, const Node *node)
     return shape_elements(&node_output(graph, node)->shape) * node->params.packed.depth;
 }
 
-static int64_t offset_of(const Evaluation *evaluation, int32_t row, int32_t weight)
-{
-    const PackedParams *params = &evaluation->node->params.packed;
-    return packed_bytes(params->type, (int64_t)row * params->depth + weight);
-}
-
 static void unpack_stretch(const Evaluation *evaluation, Stretch run, float *ret)
 {
-    const uint8_t *bytes = evaluation->inputs[INPUT_WEIGHTS];
-    packed_unpack(evaluation->node->params.packed.type,
-                  bytes + offset_of(evaluation, run.index, run.begin), run.count, ret);
+    const PackedParams *params = &evaluation->node->params.packed;
+    int64_t weight = (int64_t)run.index * params->depth + run.begin, held;
+    int slot = INPUT_WEIGHTS;
+    for (; weight >= (held = packed_weight_count(evaluation->graph, evaluation->node, slot));
+         slot++)
+        weight -= held;
+    const uint8_t *bytes = evaluation->inputs[slot];
+    packed_unpack(params->type, bytes + packed_bytes(params->type, weight), run.count, ret);
 }
 
 static void release_rows(const Evaluation *evaluation, int32_t first, int32_t count)
 {
-    tensor_release_pages(evaluated_input(evaluation, INPUT_WEIGHTS),
-                         offset_of(evaluation, first, 0), offset_of(evaluation, count, 0));
+    const PackedParams *params = &evaluation->node->params.packed;
+    int64_t begin = (int64_t)first * params->depth, end = begin + (int64_t)count * params->depth;
+    for (int slot = INPUT_WEIGHTS; slot < evaluation->node->input_count; slot++) {
+        int64_t held = packed_weight_count(evaluation->graph, evaluation->node, slot);
+        int64_t from = MAX(begin, 0), to = MIN(end, held);
+        if (from < to)
+            tensor_release_pages(evaluated_input(evaluation, slot),
+                                 packed_bytes(params->type, from),
+                                 packed_bytes(params->type, to - from));
+        begin -= held;
+        end -= held;
+    }
 }
 
 typedef struct {
@@ -187,13 +221,13 @@ static bool reference_product(const Evaluation *evaluation, Error *error)
     return true;
 }
 
-/* A kernel that rounds its input to 8 bits is allowed what that rounding does to each sum, and no
+/* A kernel that rounds its input to codes is allowed what that rounding does to each sum, and no
  * more: the worst case for any rounding would be a third of a typical result. */
 static bool bound_product(const Bounding *bounding, Error *error)
 {
     const Evaluation *expected = bounding->expected;
     int32_t depth = expected->node->params.packed.depth;
-    if (bounding->summation != SUM_OF_CODES)
+    if (!rounds_to_codes(bounding->summation))
         return bound_sum(bounding, depth, error);
 
     const Tensor *input = evaluated_input(expected, INPUT_DATA);
@@ -204,8 +238,7 @@ static bool bound_product(const Bounding *bounding, Error *error)
     CLEANUP(free) float *shifts = checked_alloc(sizeof(float) * (uint64_t)outputs, error);
     if (!moves || !doubts || !shifts)
         return false;
-    round_in_groups(input, expected->inputs[INPUT_DATA], bounding->carried[INPUT_DATA], moves,
-                    doubts);
+    round_in_groups(bounding, moves, doubts);
     Bounding rounded = *bounding;
     rounded.carried[INPUT_DATA] = doubts;
     if (!bound_sum(&rounded, depth, error))
@@ -215,6 +248,12 @@ static bool bound_product(const Bounding *bounding, Error *error)
     for (int64_t i = 0; i < outputs; i++)
         bounding->bounds[i] += 1.01F * fabsf(shifts[i]);
     return true;
+}
+
+static bool is_twin(const Node *node, const Node *other)
+{
+    return node->params.packed.type == other->params.packed.type &&
+           node->params.packed.rows == other->params.packed.rows;
 }
 
 static void gather_span(const void *context, Span span)
@@ -260,8 +299,7 @@ static int64_t gathered_bytes(const Graph *graph, const Node *node)
 }
 
 #define PACKED_OPERATOR                                                                            \
-    .min_inputs = 2, .max_inputs = 2, .kind = KIND_PRODUCT, .uses = {USE_ANY, USE_PACKED},         \
-    .scale_rule = SCALE_OWN
+    .min_inputs = 2, .kind = KIND_PRODUCT, .uses = {USE_ANY, USE_PACKED}, .scale_rule = SCALE_OWN
 
 const Operator op_packed_matmul = {
     .name = "packed_matmul",
@@ -269,6 +307,7 @@ const Operator op_packed_matmul = {
                "blocks. Float only.",
     .example = "{\"op\":\"packed_matmul\",\"input\":[1,1024],\"params\":{\"n\":256}}",
     PACKED_OPERATOR,
+    .max_inputs = 1 + MOST_STACKED,
     .fields = PRODUCT_FIELDS,
     .operand = product_operand,
     .infer = infer_product,
@@ -276,6 +315,8 @@ const Operator op_packed_matmul = {
     .mixed_axes = last_axis_only,
     .reference = reference_product,
     .bound = bound_product,
+    .takes_norm = true,
+    .is_twin = is_twin,
 };
 
 const Operator op_packed_gather = {
@@ -284,6 +325,7 @@ const Operator op_packed_gather = {
     .example = "{\"op\":\"packed_gather\",\"dtype\":\"i32\",\"input\":[16],"
                "\"params\":{\"n\":128,\"k\":256}}",
     PACKED_OPERATOR,
+    .max_inputs = 2,
     .fields = GATHER_FIELDS,
     .operand = gather_operand,
     .infer = infer_gather,

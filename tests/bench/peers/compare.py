@@ -196,25 +196,56 @@ def quantized_against_float(bench: Bench) -> None:
 
 
 def time_llama(
-    bench: Bench, model: Path, prompt: int, generate: int, depth: int, env: dict[str, str]
-) -> tuple[float, str]:
-    """The median of tokens a second, and the back ends that llama.cpp had."""
-    options = {"m": model, "p": prompt, "n": generate, "d": depth, "r": LLM_RUNS, "o": "json"}
+    bench: Bench, model: Path, env: dict[str, str], **sizes: int
+) -> tuple[list[float], str]:
+    """The median tokens a second of each test, and the back ends that llama.cpp had."""
+    options = {"m": model, "r": LLM_RUNS, "o": "json", **sizes}
     command = [bench.options.llama_bench, "-ngl", "99", "-fa", "1"]
     command += [word for name, value in options.items() for word in (f"-{name}", str(value))]
-    (test,) = json.loads(subprocess.check_output(command, env=os.environ | env))
-    return statistics.median(test["samples_ts"]), test["backends"]
+    tests = json.loads(subprocess.check_output(command, env=os.environ | env))
+    return [statistics.median(test["samples_ts"]) for test in tests], tests[0]["backends"]
 
 
-def time_language_model(bench: Bench, model: Path) -> tuple[Json, Json]:
-    """A first job and its repeat, on a daemon that has compiled and tuned nothing."""
+def time_language_model(bench: Bench, model: Path) -> list[Json]:
+    """A first job on a daemon that has compiled and tuned nothing, its repeat, and one whose prompt
+    is a single token."""
     prompt, generate = bench.options.tokens
-    request = {"model": model.name, "llm": {"prompt": prompt, "generate": generate}}
-    with Daemon(binary=bench.daemon.binary) as daemon:
+    # NVIDIA's driver has a cache of its own, which would hide the compiling.
+    with Daemon(binary=bench.daemon.binary, env={"CUDA_CACHE_DISABLE": "1"}) as daemon:
         fresh = Bench(daemon, bench.options, bench.device)
         daemon.upload(model.name, model)
-        cold = fresh.run({**request, "measure": {"runs": 1}})
-        return cold, fresh.run({**request, "measure": {"runs": LLM_RUNS}, "verify": False})
+        return [
+            fresh.run(
+                {
+                    "model": model.name,
+                    "llm": {"prompt": tokens, "generate": generate},
+                    "measure": {"runs": runs, "warmup": 1},
+                }
+            )
+            for tokens, runs in ((prompt, 1), (prompt, LLM_RUNS), (1, LLM_RUNS))
+        ]
+
+
+def compare_language_model(bench: Bench, model: Path) -> dict[str, float]:
+    """Prints a model's rows, and gives each test's ratio."""
+    prompt, generate = bench.options.tokens
+    cold, warm, shallow = time_language_model(bench, model)
+    (with_units, empty), backends = time_llama(bench, model, {}, p=prompt, n=generate)
+    (without_units,), _ = time_llama(bench, model, NO_MATRIX_UNITS, p=prompt, n=0)
+    (filled,), _ = time_llama(bench, model, {}, p=0, n=generate, d=prompt)
+    tests = {
+        f"prefill of {prompt}, llama.cpp with matrix units": (warm["llm"]["prefill"], with_units),
+        f"prefill of {prompt}, llama.cpp without": (warm["llm"]["prefill"], without_units),
+        f"decode of {generate}": (shallow["llm"]["decode"], empty),
+        f"decode of {generate} after the prompt": (warm["llm"]["decode"], filled),
+    }
+    setup = ", ".join(f"{result['setup_ms']['total'] / 1e3:.3g}" for result in (cold, warm))
+    ratios = {}
+    for test, (ours, theirs) in tests.items():
+        rate = ours["tokens_per_s"]
+        ratios[test] = rate / theirs
+        row(model.stem, test, rate, theirs, backends, ratios[test], share(ours), setup)
+    return ratios
 
 
 def against_llama(bench: Bench) -> None:
@@ -224,31 +255,14 @@ def against_llama(bench: Bench) -> None:
     models = sorted(bench.options.gguf.glob("*.gguf"), key=lambda path: path.stat().st_size)
     if not models:
         sys.exit(f"{bench.options.gguf} has no .gguf file")
-    prompt, generate = bench.options.tokens
     heading(
-        *("tokens a second", "back end"),
-        *(f"prefill of {prompt}", "llama.cpp", "without matrix units", "ratio to that", "roofline"),
-        *(f"decode of {generate}", "llama.cpp", "ratio", "roofline"),
-        *("cold set-up, s", "warm"),
+        *("model", "tokens a second", "ours", "llama.cpp", "back end", "ratio", "roofline"),
+        "set-up cold and warm, s",
     )
-    prefill_ratios, decode_ratios = [], []
-    for model in models:
-        cold, warm = time_language_model(bench, model)
-        with_units, backends = time_llama(bench, model, prompt, 0, 0, {})
-        without, _ = time_llama(bench, model, prompt, 0, 0, NO_MATRIX_UNITS)
-        # Ours decodes after the prompt, so llama.cpp starts with as much in its cache.
-        theirs, _ = time_llama(bench, model, 0, generate, prompt, {})
-        prefill, decode = warm["llm"]["prefill"], warm["llm"]["decode"]
-        prefill_ratios.append(prefill["tokens_per_s"] / without)
-        decode_ratios.append(decode["tokens_per_s"] / theirs)
-        row(
-            *(model.stem, backends),
-            *(prefill["tokens_per_s"], with_units, without, prefill_ratios[-1], share(prefill)),
-            *(decode["tokens_per_s"], theirs, decode_ratios[-1], share(decode)),
-            *(result["setup_ms"]["total"] / 1e3 for result in (cold, warm)),
-        )
-    means = [statistics.geometric_mean(ratios) for ratios in (prefill_ratios, decode_ratios)]
-    row("geometric mean", *[""] * 4, means[0], *[""] * 3, means[1], *[""] * 3)
+    ratios = [compare_language_model(bench, model) for model in models]
+    for test in ratios[0]:
+        mean = statistics.geometric_mean(each[test] for each in ratios)
+        row("geometric mean", test, "", "", "", mean, "", "")
 
 
 TABLES: dict[str, Callable[[Bench], None]] = {

@@ -102,7 +102,7 @@ def test_one_token_in_and_out_beside_another_length(daemon, upload):
         (lambda w: w.add_rope_scaling_type(gguf.RopeScalingType.YARN), '"yarn"'),
         (lambda w: w.add_expert_count(8), "expert_count is 8"),
         (lambda w: w.add_rope_dimension_count(8), "dimension_count is 8"),
-        (lambda w: w.add_block_count(3), "blk.2.attn_norm.weight"),
+        (lambda w: w.add_block_count(3), "blk.2.attn_q.weight"),
         (lambda w: w.add_block_count(1), "blk.1."),
         (lambda w: w.add_head_count_kv(3), "attn_k"),
     ],

@@ -22,7 +22,7 @@ static unsigned types_of(const Family *family)
     } OTHERS[] = {
         {"conv_winograd recurrent norm attention attention_shared cache_append bicubic",
          FLOAT_TYPES},
-        {"packed packed_staged", FLOAT_TYPES},
+        {"packed packed_staged attention_teams", FLOAT_TYPES},
         {"depthwise_dot", CODE_TYPES},
         {"cumsum", FLOAT_TYPES | INTEGER_TYPES},
         {"top_k", ALL_TYPES & ~(1 << DTYPE_I64)},
@@ -89,6 +89,37 @@ static void add_options(json_t *keys, const Family *family, const Site *site)
         add_key(keys, family, DTYPE_F16, "cells");
 }
 
+/* The same for the layers of a language model, which is all f32. */
+static const struct {
+    const Family *family;
+    const char *names[9];
+} MODEL_OPTIONS[] = {
+    {&family_packed_plain, {"twin", "norm"}},
+    {&family_packed,
+     {"twin", "twin in teams", "norm", "norm of codes", "prepared norm", "prepared norm of codes",
+      "8-bit codes", "16-bit codes"}},
+    {&family_packed_staged, {"twin", "norm of codes"}},
+    {&family_attention_teams, {"whole", "parts", "several queries"}},
+};
+
+static void add_model_options(json_t *keys, const Variant *variant, const Site *site)
+{
+    static const char *const NORMS[2][2] = {{"norm", "norm of codes"},
+                                            {"prepared norm", "prepared norm of codes"}};
+    const Family *family = variant->family;
+    const Knobs *knobs = &variant->knobs;
+    if (site_twin(site))
+        add_key(keys, family, DTYPE_F32, knobs->split > 1 ? "twin in teams" : "twin");
+    if (site_norm(site))
+        add_key(keys, family, DTYPE_F32, NORMS[knobs->prepares][knobs->rounded > 0]);
+    if (knobs->rounded)
+        add_key(keys, family, DTYPE_F32, knobs->rounded == 1 ? "8-bit codes" : "16-bit codes");
+    if (family == &family_attention_teams)
+        add_key(keys, family, DTYPE_F32, knobs->split > 1 ? "parts" : "whole");
+    if (family == &family_attention_teams && knobs->rows > 1)
+        add_key(keys, family, DTYPE_F32, "several queries");
+}
+
 /* Those that read an image with code of their own, and not only through the prelude. */
 static bool is_due_in_images(const Family *family)
 {
@@ -115,6 +146,8 @@ json_t *coverage_of(const Variant *variant, const Site *site)
     }
     if (dtype == DTYPE_F16 && !family->plain)
         add_options(keys, family, site);
+    if (dtype == DTYPE_F32)
+        add_model_options(keys, variant, site);
     return keys;
 }
 
@@ -153,6 +186,10 @@ void coverage_add_wanted(json_t *keys, DType dtype, const char *families, bool i
             for (size_t k = 0; k < COUNT_OF(OPTIONS[j].names); k++)
                 if (OPTIONS[j].family == family && OPTIONS[j].names[k])
                     add_key(keys, family, dtype, OPTIONS[j].names[k]);
+        for (size_t j = 0; j < COUNT_OF(MODEL_OPTIONS) && dtype == DTYPE_F32; j++)
+            for (const char *const *name = MODEL_OPTIONS[j].names; *name; name++)
+                if (MODEL_OPTIONS[j].family == family)
+                    add_key(keys, family, dtype, *name);
     }
 }
 

@@ -251,6 +251,7 @@ const RandomKind RANDOM_KINDS[] = {
     {"chain", chain, JOB_TYPES, GPU_NHWC_CHAIN},
     {"squeeze", squeeze, FLOAT_TYPES, GPU_NHWC_CHAIN},
     {"depthwise_3x3", depthwise_3x3, CODE_TYPES, GPU_NHWC},
+    {"gated_matmul", random_gated_matmul, FLOAT_TYPES},
     {NULL},
 };
 

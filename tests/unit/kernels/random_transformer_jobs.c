@@ -115,6 +115,36 @@ char *random_packed_matmul(const Draw *draw)
                       draw->dtype);
 }
 
+/* A feed-forward layer's start: an RMS norm, and two products of which one gates the other. */
+char *random_gated_matmul(const Draw *draw)
+{
+    PackedType type = (PackedType)ANY(0, PACKED_TYPE_COUNT - 1);
+    Shape input = {2, {PICK(int, 1, 1, 1, 2, 9, 70)}};
+    input.dims[1] = packed_depth(draw, type) * PICK(int, 1, 1, 4);
+    Parts parts = {0};
+    add_first(draw, &parts, input, ",'range':[-9,9]");
+    if (ANY(0, 3)) {
+        buffer_format(&parts.layers, "{'name':'n','op':'rms_norm','inputs':[%s],",
+                      parts.operands.bytes);
+        buffer_format(&parts.layers, "'params':{'epsilon':%g}},", PICK(double, 1e-5, 20));
+        buffer_done(&parts.operands);
+        buffer_add_text(&parts.operands, "'n'");
+    }
+    char *params = must_format("'type':'%s','n':%d", choice_name(PACKED_TYPE_CHOICES, type),
+                               channel_count(draw));
+    if (ANY(0, 3) == 0)
+        return finish_job(draw, &parts, "packed_matmul", params, draw->dtype);
+    for (const char *name = "gu"; *name; name++)
+        buffer_format(&parts.layers,
+                      "{'name':'%c','op':'packed_matmul','inputs':[%s],'params':{%s}},", *name,
+                      parts.operands.bytes, params);
+    free(params);
+    buffer_add_text(&parts.layers, "{'name':'a','op':'silu','inputs':['g']},");
+    buffer_done(&parts.operands);
+    buffer_add_text(&parts.operands, "'u','a'");
+    return finish_job(draw, &parts, "mul", must_strdup(""), draw->dtype);
+}
+
 char *random_packed_gather(const Draw *draw)
 {
     PackedType type = (PackedType)ANY(0, PACKED_TYPE_COUNT - 1);

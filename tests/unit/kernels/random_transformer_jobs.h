@@ -9,6 +9,7 @@ char *random_cached_attention(const Draw *draw);
 char *random_cache_append(const Draw *draw);
 char *random_block_matmul(const Draw *draw);
 char *random_packed_matmul(const Draw *draw);
+char *random_gated_matmul(const Draw *draw);
 char *random_packed_gather(const Draw *draw);
 char *random_sums(const Draw *draw);
 char *random_norm(const Draw *draw);

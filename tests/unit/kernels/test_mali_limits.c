@@ -46,15 +46,12 @@ static Traits traits_of(const json_t *listing)
 }
 
 /* A Mali's local memory is slow. A reduction may join its work-items' sums there, and attention may
- * stage what it reads many times. */
+ * stage what it reads many times, as may a product its one row of input. */
 static uint64_t local_allowance(const Traits *device, const Operator *op)
 {
-    if (op == &op_attention || op == &op_cached_attention)
+    if (op == &op_attention || op == &op_cached_attention || op == &op_packed_matmul)
         return device->local_limit;
-    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ||
-                   op == &op_packed_matmul
-               ? 4096
-               : 0;
+    return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ? 4096 : 0;
 }
 
 static void check_launch(const Traits *device, const Operator *op, const Launch *launch)

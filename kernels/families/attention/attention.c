@@ -2,33 +2,13 @@
 
 #include <math.h>
 
-#include "kernels/families/cache.h"
+#include "kernels/families/attention/cache.h"
 #include "ops/operators/linear/cache.h"
 #include "ops/operators/linear/matmul.h"
 
 static bool is_cached(const Site *site)
 {
     return site->node->op == &op_cached_attention;
-}
-
-/* On a cache, `keys` is how many a query usually sees. */
-static Attention cached_sizes(const Site *site)
-{
-    Caching c = caching_of(site->graph, site->node);
-    const CacheParams *params = &site->node->params.cache;
-    return (Attention){
-        .matrices = c.heads,
-        .queries = c.tokens * c.group,
-        .keys = params->usual_position + DIV_UP(c.tokens, 2),
-        .depth = c.depth,
-        .width = c.depth,
-        .causal = true,
-        .scale = 1 / sqrtf((float)c.depth),
-        .tokens = c.tokens,
-        .group = c.group,
-        .twice_group = divisor_of(2 * (int64_t)c.group),
-        .interleaved = params->interleaved,
-    };
 }
 
 static Attention sizes_of(const Site *site)
@@ -169,9 +149,7 @@ static void add_cache_operands(Launch *launch, const Site *site, const Knobs *kn
     } else {
         prelude_rotation(&prelude, site);
     }
-    Place cache = place_of(site, site->node->inputs[INPUT_CACHE]);
-    Frame halves = {{2, a.matrices, a.keys, a.depth}, depth};
-    prelude_load(&prelude, "cache", &cache, &halves);
+    prelude_cache(&prelude, site, depth);
     prelude_output(&prelude, site, &(Frame){{a.tokens, a.matrices, a.group, a.width}, vector},
                    false);
     launch_prelude(launch, &prelude);

@@ -1,6 +1,27 @@
-#include "kernels/families/cache.h"
+#include "kernels/families/attention/cache.h"
+
+#include <math.h>
 
 #include "ops/operators/linear/cache.h"
+
+Attention cached_sizes(const Site *site)
+{
+    Caching c = caching_of(site->graph, site->node);
+    const CacheParams *params = &site->node->params.cache;
+    return (Attention){
+        .matrices = c.heads,
+        .queries = c.tokens * c.group,
+        .keys = params->usual_position + DIV_UP(c.tokens, 2),
+        .depth = c.depth,
+        .width = c.depth,
+        .causal = true,
+        .scale = 1 / sqrtf((float)c.depth),
+        .tokens = c.tokens,
+        .group = c.group,
+        .twice_group = divisor_of(2 * (int64_t)c.group),
+        .interleaved = params->interleaved,
+    };
+}
 
 static void load_input(Prelude *prelude, const Site *site, const char *name, int slot, Frame frame)
 {
@@ -26,6 +47,13 @@ void prelude_rotation(Prelude *prelude, const Site *site)
     load_input(prelude, site, "rotations", INPUT_ROTATIONS, (Frame){{0, c.context, 2, c.depth}, 1});
 }
 
+void prelude_cache(Prelude *prelude, const Site *site, int width)
+{
+    Caching c = caching_of(site->graph, site->node);
+    load_input(prelude, site, "cache", INPUT_CACHE,
+               (Frame){{2, c.heads, c.context, c.depth}, width});
+}
+
 static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
 {
     (void)knobs;
@@ -41,7 +69,7 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     prelude_rotation(&prelude, site);
     load_input(&prelude, site, "values", INPUT_NEW_VALUES, rows_frame(c));
     if (!in_place)
-        load_input(&prelude, site, "cache", INPUT_CACHE, cache);
+        prelude_cache(&prelude, site, 1);
     prelude_output(&prelude, site, &cache, false);
     launch_prelude(launch, &prelude);
 }
