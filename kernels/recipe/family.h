@@ -45,7 +45,7 @@ struct Family {
     bool (*runs)(const Operator *op); /* a test to use instead of listing `ops` */
 
     /* A plain family is the baseline and the last resort: its kernel uses no tiles, local memory or
-     * repacked weights, so any variant that it proposes can run. */
+     * extra copy of the weights, so any variant that it proposes can run. */
     bool plain;
 
     /* Set only by families that run chains (sites whose `lead` is not 0). It builds the chain's

@@ -12,7 +12,7 @@ int tasks_add(Tasks *tasks, StepChoice *choice)
         *APPEND(tasks->items, tasks->count) = (Task){choice, .best_ms = INFINITY};
         json_object_set_new(tasks->by_key, choice->key, json_integer(index));
     }
-    tasks->items[index].repeats++;
+    tasks->items[index].repeats += graph_runs_of(choice->site.graph, choice->site.step->root);
     return index;
 }
 

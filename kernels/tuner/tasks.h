@@ -13,7 +13,7 @@ typedef struct {
     double weight;     /* its claim on tuning time: the untuned time of all its sites */
     double default_ms; /* one site's untuned time; infinite if the default does not run */
     double best_ms;
-    int repeats;
+    double repeats; /* how often its sites run in one run of the job */
 } Task;
 
 typedef struct {

@@ -8,6 +8,8 @@ CONTEXT = 640
 # Llama 3.1 8B.
 SIZES = [(9, 3, 64), (32, 8, 64), (16, 8, 128), (32, 8, 128)]
 
+DECODING = ["attention_shared", "attention_teams/s1", "attention_teams/s4"]
+
 
 def cache_jobs() -> list[dict[str, Any]]:
     jobs = []
@@ -22,4 +24,8 @@ def cache_jobs() -> list[dict[str, Any]]:
                     "params": room | {"heads": cache_heads},
                 },
             ]
+        # A decode step's default depends on its position, which only a whole model knows.
+        step: dict[str, Any] = {"op": "cached_attention", "input": [1, heads, depth]}
+        step["params"] = {"context": CONTEXT, "heads": cache_heads}
+        jobs += [step | {"variant": variant} for variant in DECODING]
     return jobs

@@ -24,11 +24,11 @@ static void print_program(const StepChoice *choice, const KernelSource *source, 
     putchar('\n');
 }
 
-static bool print_plan(const Traits *device, const Program *program, TuneMode tune,
+static bool print_plan(const Traits *device, const Program *program, PlanOptions options,
                        const char *network, KernelSources *seen, Error *error)
 {
     StepChoice *choices;
-    if (!choices_for(device, program, &(PlanOptions){tune}, SPARE_BYTES, &choices, error))
+    if (!choices_for(device, program, &options, SPARE_BYTES, &choices, error))
         return false;
     for (const StepChoice *choice = choices; choice < choices + program->step_count; choice++) {
         int first = seen->count;
@@ -50,8 +50,10 @@ static bool print_job(const Traits *device, const json_t *body, KernelSources *s
         return false;
     Program program = program_lower(graph);
     const char *network = job->model ?: "graph";
-    bool printed = print_plan(device, &program, TUNE_OFF, network, seen, error) &&
-                   print_plan(device, &program, TUNE_QUICK, network, seen, error);
+    bool printed = print_plan(device, &program, (PlanOptions){TUNE_OFF, .variant = job->variant},
+                              network, seen, error) &&
+                   print_plan(device, &program, (PlanOptions){TUNE_QUICK, .variant = job->variant},
+                              network, seen, error);
     program_done(&program);
     return printed;
 }

@@ -21,7 +21,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from mesa.cache import cache_jobs
-from mesa.packed import packed_job
+from mesa.packed import block_jobs, packed_job
 from mesa.vit import vit_job
 
 # Each one's id for Mesa's shim, and its cores on a common board.
@@ -59,7 +59,7 @@ def default_programs(build: Path, gpu: str, dtype: str) -> list[Program]:
     }
     program = build / "tests/mesa/default_kernels"
     jobs = [vit_job(dtype)] if dtype == "qasymm8" else [vit_job(dtype), packed_job(dtype)]
-    jobs += cache_jobs() if dtype == "f32" else []
+    jobs += cache_jobs() + block_jobs() if dtype == "f32" else []
     lines = subprocess.check_output(
         [program, json.dumps(description), dtype, *map(json.dumps, jobs)], text=True
     )

@@ -28,3 +28,34 @@ def packed_job(dtype: str) -> dict[str, Any]:
         {"name": "ids", "shape": [512], "dtype": "i32"},
     ]
     return {"dtype": dtype, "graph": {"inputs": inputs, "layers": layers, "outputs": outputs}}
+
+
+def block_job(kind: str, tokens: int) -> dict[str, Any]:
+    """The products of a 1B model's block, with the norms and the gate that are fused into them."""
+
+    def product(name: str, source: str, width: int) -> dict[str, Any]:
+        params = {"n": width, "type": kind}
+        return {
+            "name": f"{kind}_{name}",
+            "op": "packed_matmul",
+            "inputs": [source],
+            "params": params,
+        }
+
+    layers = [
+        {"name": "attn_norm", "op": "rms_norm", "inputs": ["x"]},
+        product("qkv", "attn_norm", 3072),
+        {"name": "ffn_norm", "op": "rms_norm", "inputs": ["x"]},
+        product("gate", "ffn_norm", 8192),
+        {"name": "silu", "op": "silu"},
+        product("up", "ffn_norm", 8192),
+        {"name": "gated", "op": "mul", "inputs": [f"{kind}_up", "silu"]},
+        product("down", "gated", 2048),
+        {"name": "residual", "op": "add", "inputs": [f"{kind}_down", "x"]},
+    ]
+    inputs = [{"name": "x", "shape": [tokens, 2048]}]
+    return {"graph": {"inputs": inputs, "layers": layers, "outputs": [f"{kind}_qkv", "residual"]}}
+
+
+def block_jobs() -> list[dict[str, Any]]:
+    return [block_job(kind, tokens) for kind in TYPES for tokens in (1, 512)]

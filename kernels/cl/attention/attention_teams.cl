@@ -85,21 +85,21 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
 attention_teams(Attention a, int parts, __global float *restrict found, OPERAND_PARAMETERS)
 {
     __local float4 exchange[EXCHANGED * ITEMS / 4];
+    __local Terms queries[ROWS][LANES];
     __local float by_team[2 * TEAMS];
     int item = get_local_id(0), lane = (uint)item % LANES, team = (uint)item / LANES;
     int first = get_global_id(1) * ROWS, matrix = get_global_id(2);
     int element = min(lane * DEPTH, a.depth - DEPTH);
     stop_at_position(a);
 
-    Terms queries[ROWS], sums[ROWS];
+    for (uint i = item; i < ROWS * LANES * DEPTH; i += ITEMS) {
+        int query = min(first + (int)(i / (LANES * DEPTH)), a.queries - 1), at = i % (LANES * DEPTH);
+        ((__local float *)queries)[i] = at < a.depth ? load_queries(0, matrix, query, at, 1) : 0;
+    }
+    Terms sums[ROWS];
     float largest[ROWS], totals[ROWS];
-#define LOAD_ELEMENT(i)                                                                            \
-    query.lane[i] = load_queries(0, matrix, min(first + r, a.queries - 1), element + i, 1)
     EACH_ROW(r)
     {
-        LANES_OF(float, DEPTH) query;
-        REPEAT(DEPTH, LOAD_ELEMENT)
-        queries[r] = lane * DEPTH < a.depth ? query.all : 0;
         sums[r] = totals[r] = 0;
         largest[r] = -INFINITY;
     }
@@ -110,11 +110,12 @@ attention_teams(Attention a, int parts, __global float *restrict found, OPERAND_
         Fetched keys[KEYS], values[KEYS];
         EACH_KEY(j) keys[j] = fetch(0, min(key_of(j), end - 1));
         EACH_KEY(j) values[j] = fetch(1, min(key_of(j), end - 1));
+        barrier(CLK_LOCAL_MEM_FENCE);
         EACH_KEY(j)
         {
             Terms key = widened(keys[j]);
             EACH_ROW(r)
-            ((__local float *)exchange)[(r * KEYS + j) * ITEMS + item] = sum_of_products(queries[r], key);
+            ((__local float *)exchange)[(r * KEYS + j) * ITEMS + item] = sum_of_products(queries[r][lane], key);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         float shares[ROWS][KEYS];
@@ -138,7 +139,6 @@ attention_teams(Attention a, int parts, __global float *restrict found, OPERAND_
             Terms value = widened(values[j]);
             EACH_ROW(r) sums[r] += shares[r][j] * value;
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
     }
 #define JOIN_ROW(r)                                                                                \
     join_teams(sums[r], largest[r], totals[r], first + r, exchange, by_team, a, parts, found,      \

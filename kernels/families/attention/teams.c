@@ -7,9 +7,6 @@
 #define MOST_QUERIES 16
 #define MOST_PARTS 64
 
-/* What a compute unit could have done in the time of the launch that joins the parts. */
-#define LAUNCH_COST 4e5
-
 /* The work-items of a team. They exchange their scores four at a time. */
 static int lanes_for(int depth)
 {
@@ -19,9 +16,10 @@ static int lanes_for(int depth)
     return lanes;
 }
 
-static uint64_t declared_bytes(const Knobs *knobs)
+static uint64_t declared_bytes(const Knobs *knobs, int depth)
 {
-    return sizeof(float) * knobs->across * (MAX(knobs->rows * knobs->stage, LANE_ELEMENTS) + 1);
+    return sizeof(float) * (knobs->across * (MAX(knobs->rows * knobs->stage, LANE_ELEMENTS) + 1) +
+                            knobs->rows * lanes_for(depth) * LANE_ELEMENTS);
 }
 
 static void offer_splits(const Site *site, Knobs knobs, Variants *variants)
@@ -35,12 +33,12 @@ static void offer_splits(const Site *site, Knobs knobs, Variants *variants)
         double items = a.matrices * tiles_over(a.queries, knobs.rows) * knobs.split * knobs.across;
         double key = 24 + knobs.rows * (36 + 1.25 * lanes_for(a.depth));
         /* Each block also waits for its loads and for two barriers. */
-        double each =
-            tiles_over(blocks, knobs.split) * (knobs.stage * key + 150) + 250 * knobs.rows;
+        double each = tiles_over(DIV_UP(a.keys, block), knobs.split) * (knobs.stage * key + 150) +
+                      150 * knobs.rows;
         double idleness = idleness_cost(device, items);
         variants_add(variants, knobs,
                      items * each * idleness * idleness +
-                         (knobs.split > 1 ? LAUNCH_COST * device->compute_units : 0));
+                         (knobs.split > 1 ? launch_cost(device) : 0));
     }
 }
 
@@ -58,9 +56,9 @@ static void propose(const Site *site, Variants *variants)
          rows *= 2) {
         for (int keys = 2; keys <= 8; keys *= 2) {
             Knobs knobs = {.rows = rows, .across = items, .stage = keys};
-            /* A query and its sums take 16 registers, and a key with its value 8. */
+            /* A query's sums and scores take 16 registers, and a key with its value 8. */
             if (16 * rows + 8 * keys <= MAX(device->max_tile, 32) &&
-                declared_bytes(&knobs) + 256 <= device->local_limit)
+                declared_bytes(&knobs, a.depth) + 256 <= device->local_limit)
                 offer_splits(site, knobs, variants);
         }
     }
@@ -104,7 +102,7 @@ static void build(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_items(launch, (int64_t)knobs->across * knobs->split, DIV_UP(a.queries, knobs->rows),
                  a.matrices);
     launch_group(launch, knobs->across, 1, 1);
-    launch->local_bytes = declared_bytes(knobs);
+    launch->local_bytes = declared_bytes(knobs, a.depth);
     launch->work = 8.0 * a.matrices * a.queries * a.keys * a.depth;
     launch_arguments(launch, argument_struct(a), argument_int(knobs->split),
                      knobs->split > 1 ? parts_argument(a, knobs) : (Argument){ARGUMENT_NULL});

@@ -1,9 +1,7 @@
 /* Which variants of a product on GGUF blocks suit a site, and a guess at what each costs. */
 #include "kernels/families/packed/packed.h"
 
-/* Costs are in instructions of one work-item. This is what a compute unit could have done in the
- * time of a launch, and what preparing one group of the input takes. */
-#define LAUNCH_COST 6e5
+/* Costs are in instructions of one work-item. This is for one group of the input. */
 #define PREPARING_COST 250
 
 /* With fewer rows than this, reading the weights is most of a product's time. */
@@ -40,7 +38,7 @@ static double product_cost(const Knobs *knobs)
 static void offer(const Site *site, Knobs knobs, double items, double each, Variants *variants)
 {
     double idleness = idleness_cost(site->device, items);
-    double preparing = LAUNCH_COST * site->device->compute_units +
+    double preparing = launch_cost(site->device) +
                        PREPARING_COST * (double)shape_elements(&site->input->shape) / PACKED_GROUP;
     bool launches_twice = needs_preparing(site, &knobs) && !knobs.prepares;
     variants_add(variants, knobs,
@@ -50,10 +48,13 @@ static void offer(const Site *site, Knobs knobs, double items, double each, Vari
 static int registers_for(const Site *site, const Knobs *knobs)
 {
     int term = knobs->rounded ? knobs->vector / 2 + 2 : knobs->vector + knobs->vector / 4 + 2;
-    /* A piece of Q6_K comes from six places. */
-    int loading = matrix_of(site)->type == PACKED_Q6_K ? 4 + knobs->vector / 2 : 0;
+    /* A piece of Q6_K comes from six places, and one of Q5_K from five. */
+    PackedType type = matrix_of(site)->type;
+    int loading = type == PACKED_Q6_K ? 4 + knobs->vector / 2 : type == PACKED_Q5_K ? 2 : 0;
+    int twin = site->device->architecture == ARCHITECTURE_VALHALL ? 2 : 5;
+    int addresses = knobs->rows + knobs->columns + (site_twin(site) ? twin : 0);
     return knobs->rows * knobs->columns + knobs->columns * (term + loading) +
-           MAX(knobs->rounded, 1) * term + knobs->rows + knobs->columns;
+           MAX(knobs->rounded, 1) * term + addresses;
 }
 
 /* Those that addresses leave. Mesa makes a Bifrost's dot products of single multiplications. */
@@ -86,7 +87,7 @@ static void offer_direct(const Site *site, Knobs knobs, Variants *variants)
     int tile = knobs.rows * knobs.columns, pieces = depth / (2 * knobs.vector);
     if (tile > (cpu ? 16 : knobs.split > 1 ? 8 : device->max_tile) || knobs.split >= 2 * pieces)
         return;
-    double loading = knobs.rounded ? 12 : 2.0 * knobs.vector;
+    double loading = knobs.rounded ? 12.0 * knobs.rounded : 2.0 * knobs.vector;
     double each =
         tiles_over(pieces, knobs.split) * (knobs.columns * unpacking_cost(site, &knobs) +
                                            knobs.rows * loading + tile * product_cost(&knobs)) +
@@ -96,8 +97,9 @@ static void offer_direct(const Site *site, Knobs knobs, Variants *variants)
     /* With few rows memory is the limit, and only a team's loads are neighbours. */
     if (!cpu && input_rows(site) < MANY_ROWS && knobs.split < (is_mali(device) ? 4 : 16))
         each *= 3;
-    if (!cpu && registers_for(site, &knobs) > spare_registers(device, &knobs))
-        each *= 4;
+    int excess = registers_for(site, &knobs) - spare_registers(device, &knobs);
+    if (!cpu && excess > 0)
+        each *= 4 + excess / 2.0;
     offer(site, knobs,
           tiles_over(input_rows(site), knobs.rows) * tiles_over(all_columns(site), knobs.columns) *
               knobs.split,
@@ -157,8 +159,8 @@ static void offer_staged(const Site *site, Knobs knobs, Variants *variants)
         return;
     double piece = tile * product_cost(&knobs) + 6 * (knobs.rows + knobs.columns) +
                    (width * unpacking_cost(site, &knobs) + height * 16) / group;
-    /* Each of these work-items has enough independent sums to stand for several. */
-    double worth = tile / 16.0;
+    /* Each of these work-items has enough independent sums to stand for two. */
+    double worth = 2;
     offer(site, knobs,
           tiles_over(all_columns(site), width) * tiles_over(input_rows(site), height) * group *
               worth,

@@ -156,3 +156,8 @@ double idleness_cost(const Traits *device, double items)
     double wanted = device->architecture == ARCHITECTURE_CPU ? 4 : is_mali(device) ? 256 : 512;
     return sqrt(MAX(wanted * device->compute_units / items, 1));
 }
+
+double launch_cost(const Traits *device)
+{
+    return 1e6 * device->compute_units;
+}

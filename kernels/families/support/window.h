@@ -52,3 +52,6 @@ double tiles_over(int64_t length, int64_t size);
  * work-items where the device has room for more. Both are 1 at best. */
 double vector_cost(const Site *site, int vector);
 double idleness_cost(const Traits *device, double items);
+
+/* What one more launch costs, in the instructions that all work-items could have run meanwhile. */
+double launch_cost(const Traits *device);
