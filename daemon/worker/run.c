@@ -18,9 +18,6 @@
 #include "formats/job/user_kernel.h"
 #include "ops/data/synthesize.h"
 
-/* Drivers that do not state their event clock's resolution are taken to have Mali's. */
-#define USUAL_TICK_NS 1000
-
 typedef struct {
     Worker *worker;
     const json_t *message;
@@ -79,31 +76,9 @@ static void pin_governor(JobRun *run)
                     error.detail);
 }
 
-static bool run_side(void *context, int repeats, RunTime *ret, Error *error)
-{
-    Side *side = context;
-    if (job_is_llm(side->job))
-        return generation_run(&side->generation, repeats, ret, error);
-    return plan_run(side->prepared->plan, repeats, side->job->measure.transfers, ret, error);
-}
-
-static bool run_side_by_events(void *context, int repeats, RunTime *ret, Error *error)
-{
-    const Side *side = context;
-    return plan_run_by_events(side->prepared->plan, repeats, side->job->measure.transfers, ret,
-                              error);
-}
-
-static bool read_cold_outputs(void *context, Error *error)
-{
-    Side *side = context;
-    return !side->job->verify || outputs_read(side->prepared->plan, &side->cold_outputs, error);
-}
-
 static Sampler make_sampler(JobRun *run)
 {
     Worker *worker = run->worker;
-    double tick_ns = json_get_number(worker->description, "timer_resolution_ns", USUAL_TICK_NS);
     Sampler sampler = {
         .options = main_job(run)->measure,
         .side_count = run->side_count,
@@ -115,12 +90,8 @@ static Sampler make_sampler(JobRun *run)
         /* On a board one run outlasts max_seconds, and would leave the rates with no interval. */
         .fewest_runs = job_is_llm(main_job(run)) ? LLM_RUNS : 0,
     };
-    bool has_event_clock = worker->device && !device_clock_problem(worker->device);
     for (int i = 0; i < run->side_count; i++)
-        sampler.sides[i] = (Subject){
-            run_side, read_cold_outputs, &run->sides[i],
-            worker->device ? MAX(tick_ns, 1) * 1e-6 : 0,
-            has_event_clock && !job_is_llm(run->sides[i].job) ? run_side_by_events : NULL};
+        sampler.sides[i] = side_subject(worker, &run->sides[i]);
     return sampler;
 }
 
@@ -139,18 +110,6 @@ static bool try_user_kernels(JobRun *run, Error *error)
     return true;
 }
 
-/* Two sides share the meter, so neither reads it. */
-static bool begin_side(JobRun *run, Side *side, Error *error)
-{
-    if (!side_poison(side, error))
-        return false;
-    if (!job_is_llm(side->job))
-        return true;
-    side->generation = (Generation){side->job, side->prepared->plan, &run->worker->cancellation,
-                                    run->side_count == 1 ? sensors_power(run->sensors) : NULL};
-    return generation_begin(&side->generation, error);
-}
-
 static bool measure(JobRun *run, Error *error)
 {
     run->sensors = sensors_find(run->worker->sysfs_root, run->worker->power_sensor, run->warnings);
@@ -166,8 +125,10 @@ static bool measure(JobRun *run, Error *error)
     double idle_watts;
     if (!measure_idle_power(&run->sampler, &idle_watts, error))
         return false;
+    /* Two sides would share the meter, so then neither reads it. */
+    const PowerSensor *meter = run->side_count == 1 ? sensors_power(run->sensors) : NULL;
     for (int i = 0; i < run->side_count; i++)
-        if (!begin_side(run, &run->sides[i], error))
+        if (!side_begin_runs(run->worker, &run->sides[i], meter, error))
             return false;
 
     Reading reading = sensors_read(run->sensors);
@@ -182,9 +143,7 @@ static bool measure(JobRun *run, Error *error)
     json_object_set_new(run->conditions, "governor_pinned", json_boolean(run->governor_pinned));
 
     for (Side *side = run->sides; side < run->sides + run->side_count; side++)
-        if (!outputs_read(side->prepared->plan, &side->outputs, error) ||
-            (job_is_llm(side->job) &&
-             !generation_digest(&side->generation, &side->last_step, error)))
+        if (!side_end_runs(side, error))
             return false;
     return true;
 }

@@ -54,6 +54,12 @@ bool side_is_one_operator(const Side *side); /* whose output is the only one */
 /* Overwrites every computed tensor, so that a kernel which writes nothing is caught. */
 bool side_poison(const Side *side, Error *error);
 
+/* The timed runs: what comes before them, how the sampler makes one, and the reading of the last
+ * one's outputs. `meter` may be NULL. */
+bool side_begin_runs(const Worker *worker, Side *side, const PowerSensor *meter, Error *error);
+Subject side_subject(const Worker *worker, Side *side);
+bool side_end_runs(Side *side, Error *error);
+
 /* Checks the timed runs' outputs. A wrong one gives ERROR_WRONG_OUTPUT, and still has a report. */
 bool side_verify(Worker *worker, Side *side, json_t **ret_report, Error *error);
 
