@@ -33,6 +33,7 @@ class TinyLlm:
     tied: bool = False
     rope_base: float = 500.0
     scaling: dict[str, Any] = field(default_factory=dict)
+    halved: tuple[str, ...] = ()  # the ends of the names of weights that are stored as F16
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """By transformers' names."""
@@ -106,7 +107,8 @@ class TinyLlm:
         for name, values in self.weights().items():
             target = names.get_name(name, try_suffixes=(".weight", ".bias"))
             assert target
-            writer.add_tensor(target, self.stored(name, values))
+            kind = np.float16 if name.endswith(self.halved) else np.float32
+            writer.add_tensor(target, self.stored(name, values).astype(kind))
         if amend:
             amend(writer)
         writer.write_header_to_file()

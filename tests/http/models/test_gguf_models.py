@@ -1,6 +1,7 @@
 """GGUF language models, from the file to the logits, against transformers."""
 
 import re
+from dataclasses import replace
 
 import gguf
 import numpy as np
@@ -43,6 +44,20 @@ def assert_as_recorded(daemon, job, name):
 @pytest.mark.parametrize("name", tiny.TINY_LLMS)
 def test_each_architecture_matches_transformers(daemon, upload, name):
     assert_as_recorded(daemon, daemon.run(upload(name)), name)
+
+
+@pytest.mark.parametrize(
+    ("halved", "products"),
+    [("q_proj", ["q", "kv"]), ("k_proj", ["q", "k", "v"]), ("v_proj", ["qk", "v"])],
+)
+def test_projections_of_different_types_are_separate_products(daemon, tmp_path, halved, products):
+    """A Q4_K_M file is such a mixture."""
+    model = replace(tiny.TINY_LLMS["qwen2"], halved=(f"0.self_attn.{halved}.weight",))
+    daemon.upload("tiny.gguf", model.write(tmp_path / "tiny.gguf"))
+    job = daemon.run(ON_CPU)
+    assert_as_recorded(daemon, job, "qwen2")
+    names = [layer["name"] for layer in job["result"]["layers"] if layer["op"] == "packed_matmul"]
+    assert re.findall(r"decode/blk\.0\.attn_([qkv]+)\b", " ".join(names)) == products
 
 
 def test_a_long_prompt_is_read_in_chunks(daemon, upload):
@@ -135,9 +150,15 @@ def test_opencl_matches_transformers_and_stays_warm(board):
     assert_as_recorded(small, again, "llama")
     assert again["result"]["warm"]
 
-    layers = {layer["name"]: layer for layer in first["result"]["layers"]}
-    assert layers["decode/blk.0.ffn_silu"]["fused_into"] == "decode/blk.0.ffn_up"
-    assert layers["decode/blk.0.ffn_residual"]["fused_into"] == "decode/blk.0.ffn_down"
+    roots = {layer["name"]: layer.get("fused_into") for layer in first["result"]["layers"]}
+    for layer, root in {
+        "attn_norm": "attn_qkv",
+        "ffn_norm": "ffn_up",
+        "ffn_gate": "ffn_up",
+        "ffn_silu": "ffn_up",
+        "ffn_residual": "ffn_down",
+    }.items():
+        assert roots[f"decode/blk.0.{layer}"] == f"decode/blk.0.{root}"
     weights = sum(values.nbytes for values in tiny.TINY_LLMS["llama"].weights().values())
     assert weights <= first["result"]["memory"]["weights_bytes"] < 1.1 * weights
 

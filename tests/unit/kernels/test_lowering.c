@@ -80,6 +80,40 @@ static void only_cheap_float_nodes_become_the_head_of_a_product(void **state)
     }
 }
 
+static int normalized_input(Graph *graph)
+{
+    int x = sketch_input(graph, "x", DTYPE_F32, SHAPE(1, 64));
+    return sketch_layer(graph, "n", &op_rms_norm, operator_defaults(&op_rms_norm), x);
+}
+
+static int packed(Graph *graph, const char *name, int input, PackedType type)
+{
+    Params params = {.packed = {.rows = 8, .type = type}};
+    return sketch_layer(graph, name, &op_packed_matmul, params, input);
+}
+
+static void a_gate_shares_a_launch_and_a_norm_only_with_its_twin(void **state)
+{
+    (void)state;
+    for (int is_twin = 0; is_twin <= 1; is_twin++) {
+        Graph *graph = graph_new(LAYOUT_NHWC);
+        int n = normalized_input(graph);
+        int gate = sketch_unary(graph, "s", &op_silu, packed(graph, "g", n, PACKED_Q4_0));
+        int up = packed(graph, "u", n, is_twin ? PACKED_Q4_0 : PACKED_Q8_0);
+        assert_launches(graph, sketch_binary(graph, "m", &op_mul, up, gate),
+                        is_twin ? "[n]g+s+u+m" : "n g s+u+m");
+    }
+}
+
+static void a_norm_that_is_also_an_output_is_stored(void **state)
+{
+    (void)state;
+    Graph *graph = graph_new(LAYOUT_NHWC);
+    int n = normalized_input(graph);
+    graph_add_output(graph, n);
+    assert_launches(graph, packed(graph, "p", n, PACKED_Q4_0), "n p");
+}
+
 static void a_dense_block_copies_nothing(void **state)
 {
     (void)state;
@@ -243,6 +277,8 @@ int main(void)
         cmocka_unit_test(a_tail_takes_a_diamond_and_a_residual),
         cmocka_unit_test(a_value_that_another_step_reads_is_stored),
         cmocka_unit_test(only_cheap_float_nodes_become_the_head_of_a_product),
+        cmocka_unit_test(a_gate_shares_a_launch_and_a_norm_only_with_its_twin),
+        cmocka_unit_test(a_norm_that_is_also_an_output_is_stored),
         cmocka_unit_test(a_dense_block_copies_nothing),
         cmocka_unit_test(the_halves_of_a_split_stay_where_a_concat_needs_them),
         cmocka_unit_test(a_shuffle_copies_only_the_half_that_passes_through),

@@ -9,12 +9,7 @@
 #include "kernels/plan.h"
 #include "ops/data/synthesize.h"
 #include "ops/passes/passes.h"
-
-static int setting(const char *name, int fallback)
-{
-    const char *text = getenv(name);
-    return text ? (int)strtol(text, NULL, 10) : fallback;
-}
+#include "tests/unit/kernels/setting.h"
 
 static void check_step(Plan *plan, int index, int seed)
 {

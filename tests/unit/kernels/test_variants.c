@@ -17,12 +17,7 @@
 #include "tests/unit/job/job_support.h"
 #include "tests/unit/kernels/coverage.h"
 #include "tests/unit/kernels/random_jobs.h"
-
-static int setting(const char *name, int fallback)
-{
-    const char *text = getenv(name);
-    return text ? (int)strtol(text, NULL, 10) : fallback;
-}
+#include "tests/unit/kernels/setting.h"
 
 static bool is_wanted(const char *filter, const char *name)
 {
