@@ -148,6 +148,23 @@ static bool measure(JobRun *run, Error *error)
     return true;
 }
 
+/* Measuring the peaks takes seconds, which only a profiled job is asked to spend, or a language
+ * model's that is tuned. */
+static bool take_peaks(JobRun *run, Error *error)
+{
+    Worker *worker = run->worker;
+    const Job *job = main_job(run);
+    bool wants_peaks =
+        job->profile || (job_is_llm(job) && (job->tune == TUNE_QUICK || job->tune == TUNE_FULL));
+    if (!worker->device || !(wants_peaks || device_has_peaks(worker->device)))
+        return true;
+    run->has_peaks = device_peaks(worker->device, &run->peaks, error);
+    if (!run->has_peaks)
+        warning_add(run->warnings, "no_peaks", "The device's peaks could not be measured: %s.",
+                    error->detail);
+    return !device_is_lost(worker->device);
+}
+
 static bool profile(JobRun *run, Error *error)
 {
     Worker *worker = run->worker;
@@ -158,17 +175,7 @@ static bool profile(JobRun *run, Error *error)
                           &side->profile, error))
             return false;
     }
-    /* Measuring the peaks takes seconds, which only a profiled job is asked to spend, or a
-     * language model's that is tuned. */
-    bool wants_peaks =
-        job->profile || (job_is_llm(job) && (job->tune == TUNE_QUICK || job->tune == TUNE_FULL));
-    if (!worker->device || !(wants_peaks || device_has_peaks(worker->device)))
-        return true;
-    run->has_peaks = device_peaks(worker->device, &run->peaks, error);
-    if (!run->has_peaks)
-        warning_add(run->warnings, "no_peaks", "The device's peaks could not be measured: %s.",
-                    error->detail);
-    return !device_is_lost(worker->device);
+    return job_is_llm(job) || take_peaks(run, error);
 }
 
 static bool read_counters(JobRun *run, Error *error)
@@ -354,7 +361,9 @@ static bool carry_out(JobRun *run, Error *error)
     if (strcmp(device_id(run), LLAMA_DEVICE) == 0)
         return llama_job_run(run->worker, run->sides[0].job, run->sides[0].files, run->warnings,
                              run->answer, error);
-    if (!test_clock(run, error) || !side_prepare(run->worker, &run->sides[0], error))
+    /* A language model's weights may leave no room for the buffers that measure the peaks. */
+    if (!test_clock(run, error) || (job_is_llm(main_job(run)) && !take_peaks(run, error)) ||
+        !side_prepare(run->worker, &run->sides[0], error))
         return false;
     if (run->side_count > 1 && !side_prepare(run->worker, &run->sides[1], error)) {
         error_nest(error, "/versus");
