@@ -105,9 +105,9 @@ static Launch *launch_product(const Site *site, const Knobs *knobs, int width, R
     return launch;
 }
 
-static void build_direct(const Site *site, const Knobs *knobs, Recipe *recipe)
+/* A work-item has so many `outputs` in each row. With a twin, each takes two of its columns. */
+static void launch_direct(const Site *site, const Knobs *knobs, int outputs, Recipe *recipe)
 {
-    int outputs = knobs->columns / matrix_count(site);
     Launch *launch = launch_product(site, knobs, knobs->split > 1 ? 1 : outputs, recipe);
     launch_define(launch, "SPLIT", knobs->split);
     int64_t across = DIV_UP(matrix_of(site)->rows, outputs);
@@ -120,6 +120,11 @@ static void build_direct(const Site *site, const Knobs *knobs, Recipe *recipe)
     launch_items(launch, knobs->split, across, down);
     launch_group(launch, knobs->split, knobs->down, 1);
     launch->local_bytes = exchanged_bytes(knobs);
+}
+
+static void build_direct(const Site *site, const Knobs *knobs, Recipe *recipe)
+{
+    launch_direct(site, knobs, knobs->columns / matrix_count(site), recipe);
 }
 
 static void build_staged(const Site *site, const Knobs *knobs, Recipe *recipe)
@@ -156,7 +161,7 @@ static void build_plain(const Site *site, const Knobs *knobs, Recipe *recipe)
     if (site->node->op == &op_packed_gather)
         build_gather(site, smallest.vector, recipe);
     else
-        build_direct(site, &smallest, recipe);
+        launch_direct(site, &smallest, 1, recipe);
 }
 
 static const Operator *const BOTH[] = {&op_packed_matmul, &op_packed_gather, NULL};
