@@ -47,14 +47,19 @@ static Traits traits_of(const json_t *listing)
 
 /* A Mali's local memory is slow. A reduction may join its work-items' sums there, and attention may
  * stage what it reads many times, as may a product its one row of input. */
-static uint64_t local_allowance(const Traits *device, const Operator *op)
+static uint64_t local_allowance(const Traits *device, const Site *site)
 {
-    if (op == &op_attention || op == &op_cached_attention || op == &op_packed_matmul)
+    const Operator *op = site->node->op;
+    if (op == &op_attention || op == &op_cached_attention)
         return device->local_limit;
+    if (op == &op_packed_matmul) {
+        bool is_one_row = shape_elements(&site->input->shape) == site->node->params.packed.depth;
+        return MIN(4096 + (is_one_row ? tensor_bytes(site->input) : 0), device->local_limit);
+    }
     return op->kind == KIND_REDUCTION || op == &op_matmul || op == &op_block_matmul ? 4096 : 0;
 }
 
-static void check_launch(const Traits *device, const Operator *op, const Launch *launch)
+static void check_launch(const Traits *device, const Site *site, const Launch *launch)
 {
     /* Midgard leaves a register-hungry kernel work-groups of 64. */
     int limit = device->architecture == ARCHITECTURE_MIDGARD ? 64 : device->max_group;
@@ -62,7 +67,7 @@ static void check_launch(const Traits *device, const Operator *op, const Launch 
     Error error;
     bool fits = geometry_of(device, launch, (GroupShape){0}, limit, &geometry, &error);
     if (!fits)
-        print_error("%s: %s\n", op->name, error.detail);
+        print_error("%s: %s\n", site->node->op->name, error.detail);
     assert_true(fits);
     assert_in_range(geometry.group[0] * geometry.group[1] * geometry.group[2], 1, limit);
     for (int i = 0; i < 3; i++) {
@@ -77,7 +82,7 @@ static void check_launch(const Traits *device, const Operator *op, const Launch 
         assert_true(argument->bytes <= device->max_allocation);
         parameter_bytes += argument->kind == ARGUMENT_VALUE ? ROUND_UP(argument->bytes, 8) : 8;
     }
-    assert_in_range(local_bytes, 0, local_allowance(device, op));
+    assert_in_range(local_bytes, 0, local_allowance(device, site));
     assert_true(parameter_bytes <= 256); /* the least that OpenCL allows a device */
 }
 
@@ -104,7 +109,7 @@ static void check_plan(const Traits *device, const Graph *graph)
         }
         Recipe recipe = variant_recipe(variant, &choice->site);
         for (int i = 0; i < recipe.launch_count; i++)
-            check_launch(device, choice->site.node->op, &recipe.launches[i]);
+            check_launch(device, &choice->site, &recipe.launches[i]);
         recipe_done(&recipe);
     }
     choices_free(choices, program.step_count);
