@@ -8,6 +8,9 @@
  * identical jobs in twenty would be called faster or slower. */
 #define NORMAL_99 2.58
 
+/* The median absolute value of a standard normal variable. */
+#define NORMAL_MEDIAN 0.6745
+
 /* The logarithm of a time or of a ratio, with its standard error. */
 typedef struct {
     double value, error;

@@ -13,8 +13,6 @@
 #define BASELINE_JOBS 10
 /* How many consecutive jobs at a new level confirm a step. One odd job is only an outlier. */
 #define CONFIRMING_JOBS 3
-/* The median absolute value of a standard normal variable. */
-#define NORMAL_MEDIAN 0.6745
 
 static const json_t *result_of(const json_t *job)
 {

@@ -11,7 +11,6 @@
 /* A repeat is an outlier if it is slower than its side's median by this many deviations. */
 #define OUTLIER_DEVIATIONS 5
 #define FEWEST_FOR_OUTLIERS 4
-#define NORMAL_MEDIAN 0.6745 /* the median absolute value of a standard normal variable */
 
 /* The error that is common to all of a suite's repeats, such as from the board's temperature, and
  * so does not average out. These are standard deviations of the log time. */

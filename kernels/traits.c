@@ -51,6 +51,11 @@ bool is_mali(const Traits *traits)
            traits->architecture != ARCHITECTURE_OTHER_GPU;
 }
 
+bool local_memory_fits(const Traits *traits, uint64_t bytes)
+{
+    return bytes + 256 <= traits->local_limit;
+}
+
 bool has_images(const Traits *traits)
 {
     return traits->images.width > 0 && traits->images.height > 0;

@@ -45,6 +45,10 @@ Traits traits_from(const json_t *description);
 
 bool is_mali(const Traits *traits);
 bool has_images(const Traits *traits);
+
+/* Whether a work-group can have so much local memory, beside what the driver takes for itself. */
+bool local_memory_fits(const Traits *traits, uint64_t bytes);
+
 Architecture architecture_of(const char *device_name, bool gpu);
 const char *architecture_name(Architecture architecture);
 const char *dot_product_name(DotProduct dot);

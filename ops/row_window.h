@@ -14,8 +14,8 @@ typedef struct {
 /* About what the reference does for the whole of the nodes, in multiply-adds. */
 double subgraph_cost(const Subgraph *subgraph);
 
-/* The last rows that are cheap enough to check. It is all of them unless the nodes are one product
- * that treats its rows apart, with element-wise nodes, in a graph that has stages. */
+/* The last rows that are cheap enough to check. It is all of them unless the graph has stages, and
+ * each node is element-wise, or a product or reduction that treats its rows apart. */
 RowWindow affordable_rows(const Subgraph *subgraph);
 
 /* expect_nodes for those rows alone. */

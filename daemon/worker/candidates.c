@@ -16,7 +16,6 @@
 /* What the output holds before each checked run. Two bytes, since either may be a right 8-bit
  * value; a float's poison is NaN both times. */
 static const uint8_t POISONS[] = {0xa5, 0x5a};
-#define FLOAT_POISON 0xff
 
 typedef struct {
     Plan *plan;

@@ -9,10 +9,6 @@
 #include "formats/job/upload_check.h"
 #include "ops/passes/passes.h"
 
-/* As a float it is NaN, but as an 8-bit code it would pass for saturation. */
-#define FLOAT_POISON 0xff
-#define INTEGER_POISON 0xa5
-
 void side_done(Side *side)
 {
     job_free(side->job);

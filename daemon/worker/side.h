@@ -51,6 +51,10 @@ void side_take_plan(Worker *worker, Side *side, const Digest *key, Plan *plan, W
 bool side_computes_floats(const Side *side);
 bool side_is_one_operator(const Side *side); /* whose output is the only one */
 
+/* As a float it is NaN, but as an 8-bit code it would pass for saturation. */
+#define FLOAT_POISON 0xff
+#define INTEGER_POISON 0xa5
+
 /* Overwrites every computed tensor, so that a kernel which writes nothing is caught. */
 bool side_poison(const Side *side, Error *error);
 

@@ -1,7 +1,7 @@
 /* Picks a decoder, and turns what it gives upright. */
 #include <string.h>
 
-#include "formats/codecs/bytes.h"
+#include "base/bytes.h"
 #include "formats/codecs/decoders.h"
 #include "formats/codecs/image.h"
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/codecs/bytes.h"
+#include "base/bytes.h"
 
 #define MAGIC "\x93NUMPY"
 #define MAGIC_SIZE 6

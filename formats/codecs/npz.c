@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "formats/codecs/bytes.h"
+#include "base/bytes.h"
 #include "formats/codecs/npy.h"
 
 #define MAX_MEMBERS 65536

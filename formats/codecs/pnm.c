@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/memory.h"
-#include "formats/codecs/bytes.h"
 #include "formats/codecs/decoders.h"
 
 typedef struct {

@@ -78,7 +78,7 @@ static void propose_shared(const Site *site, Variants *variants)
              items *= 2) {
             Knobs knobs = {.rows = rows, .vector = vector, .across = items};
             if (a.width / vector > items ||
-                declared_bytes(&knobs) + sizeof(float) * rows * a.depth + 256 > device->local_limit)
+                !local_memory_fits(device, declared_bytes(&knobs) + sizeof(float) * rows * a.depth))
                 continue;
             double all = a.matrices * tiles_over(a.queries, rows) * items;
             double each = tiles_over(a.keys, items) *

@@ -58,7 +58,7 @@ static void propose(const Site *site, Variants *variants)
             Knobs knobs = {.rows = rows, .across = items, .stage = keys};
             /* A query's sums and scores take 16 registers, and a key with its value 8. */
             if (16 * rows + 8 * keys <= MAX(device->max_tile, 32) &&
-                declared_bytes(&knobs, a.depth) + 256 <= device->local_limit)
+                local_memory_fits(device, declared_bytes(&knobs, a.depth)))
                 offer_splits(site, knobs, variants);
         }
     }

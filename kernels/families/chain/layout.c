@@ -181,6 +181,5 @@ bool chain_lay_out(const Site *site, const Knobs *knobs, ChainLayout *ret)
     int64_t quad_bytes = 4 * (int64_t)dtype_size(site->input->dtype);
     ret->chain.exchange = (int)DIV_UP((halves[0] + halves[1]) * quad_bytes, 16);
     ret->local_bytes = 16 * (uint64_t)(ret->chain.exchange + exchange);
-    /* 256 bytes are left for the driver's own use. */
-    return ret->local_bytes + CHAIN_TABLE_BYTES + 256 <= site->device->local_limit;
+    return local_memory_fits(site->device, ret->local_bytes + CHAIN_TABLE_BYTES);
 }

@@ -117,7 +117,7 @@ static void propose_teams(const Site *site, Knobs knobs, Variants *variants)
     knobs.prepares = 1;
     knobs.down = MIN(2 * device->preferred_group, device->max_group) / knobs.split;
     PreparedBytes prepared = prepared_bytes(&knobs, matrix_of(site)->depth);
-    if (exchanged_bytes(&knobs) + prepared.values + prepared.steps + 256 <= device->local_limit)
+    if (local_memory_fits(device, exchanged_bytes(&knobs) + prepared.values + prepared.steps))
         offer_direct(site, knobs, variants);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/bytes.h"
 #include "ops/half.h"
 
 #define DEFAULT_ALIGNMENT 32
@@ -42,18 +43,10 @@ static const uint8_t *take(Cursor *cursor, uint64_t count, size_t each)
     return start;
 }
 
-static uint64_t little_endian(const uint8_t *bytes, size_t size)
-{
-    uint64_t value = 0;
-    while (size--)
-        value = value << 8 | bytes[size];
-    return value;
-}
-
 static uint64_t take_number(Cursor *cursor, size_t size)
 {
     const uint8_t *bytes = take(cursor, 1, size);
-    return cursor->overran ? 0 : little_endian(bytes, size);
+    return cursor->overran ? 0 : load_little(bytes, (int)size);
 }
 
 static GgufText take_text(Cursor *cursor)
@@ -267,7 +260,7 @@ static const GgufValue *single_value(const Gguf *file, const char *key, bool is_
 
 static double number_of(const GgufValue *value)
 {
-    uint64_t bits = little_endian(value->bytes, KIND_BYTES[value->kind]);
+    uint64_t bits = load_little(value->bytes, KIND_BYTES[value->kind]);
     double wide;
     memcpy(&wide, &bits, sizeof wide);
     switch (value->kind) {
@@ -319,7 +312,7 @@ bool gguf_text(const Gguf *file, const char *key, GgufText *ret, Error *error)
 {
     const GgufValue *value = single_value(file, key, true, error);
     if (value)
-        *ret = (GgufText){(const char *)value->bytes + 8, (size_t)little_endian(value->bytes, 8)};
+        *ret = (GgufText){(const char *)value->bytes + 8, (size_t)load_little(value->bytes, 8)};
     return value;
 }
 
